@@ -13,7 +13,7 @@ from lab.packets import CE, ECT_0, ECT_1, HEADER_SIZE, NOT_ECT, forwarded, parse
 from lab.scripted_esp import selector
 from lab.wait import wait_for
 
-pytestmark = pytest.mark.usefixtures("esp_tunnels", "wide_tunnels", "narrowing_tunnel")
+pytestmark = pytest.mark.usefixtures("esp_tunnels", "wide_tunnels", "narrowing_tunnel", "hubs")
 
 MTU = {4: 1420, 6: 1400}  # by the outer family
 EXPEDITED, ASSURED = 46 << 2, 10 << 2
@@ -32,6 +32,13 @@ def wide_tunnels(plan):
 def narrowing_tunnel(plan):
     """For the one test after which its path is known to be narrow."""
     return plan.add_ipsec(6, initiate=False)
+
+
+@pytest.fixture(scope="module")
+def hubs(plan):
+    """Their local subnets hold the other tunnels' too."""
+    subnets = addresses.PRIVATE.both()
+    return {outer: plan.add_ipsec(outer, initiate=False, local_subnets=subnets) for outer in MTU}
 
 
 def carrier(peer, message, **fields):
@@ -174,8 +181,8 @@ def test_ecn_is_merged_inward(new_esp_flow, lan, gateway, family, outer):
         flow.peer.send_packet(flow.inbound(b"cannot be marked"), CE)
 
 
-def test_from_ipsec_to_wireguard_and_back_is_one_hop(new_esp_flow, new_flow, family):
-    ipsec = new_esp_flow(family, local=[selector(addresses.PRIVATE[family])])
+def test_from_ipsec_to_wireguard_and_back_is_one_hop(new_esp_flow, hubs, new_flow, family):
+    ipsec = new_esp_flow(family, tunnel=hubs[4], local=[selector(addresses.PRIVATE[family])])
     wireguard = new_flow(family)
     for source, target in itertools.permutations([ipsec, wireguard]):
         packet = packets.udp(source.far, target.far, b"across")
@@ -183,9 +190,10 @@ def test_from_ipsec_to_wireguard_and_back_is_one_hop(new_esp_flow, new_flow, fam
         assert bytes(parse(target.peer.receive_packet())) == forwarded(packet)
 
 
-def test_from_one_ipsec_tunnel_to_another_only_within_both_selectors(new_esp_flow, gateway):
+def test_from_one_ipsec_tunnel_to_another_only_within_both_selectors(new_esp_flow, hubs, gateway):
     everything = [selector(addresses.PRIVATE[4])]
-    a, b = new_esp_flow(local=everything), new_esp_flow(outer=6, suite="aes256cbc_sha256")
+    a = new_esp_flow(tunnel=hubs[4], local=everything)
+    b = new_esp_flow(tunnel=hubs[6], suite="aes256cbc_sha256")
     packet = packets.udp(a.far, b.far, b"across")
     with gateway.dropping("no_selector"):
         a.peer.send_packet(packet)

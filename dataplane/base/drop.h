@@ -35,7 +35,7 @@
 	X(TWIN_RATE_LIMITED, "twin_rate_limited", "Too many packets came for the gateway itself.") \
 	X(TWIN_DOWN, "twin_down", "Linux did not take the packet; the twin is probably down.") \
 	X(CONTROL_QUEUE_FULL, "control_queue_full", "The packet threads did not keep up with what the gateway itself sends.") \
-	X(NO_PEER, "no_peer", "It is routed into a tunnel, but no peer's allowed IPs hold its destination. The sender is told.") \
+	X(NO_PEER, "no_peer", "It is routed into a tunnel, but its destination is a disabled peer's, or in no peer's allowed IPs. The sender is told.") \
 	X(NO_ENDPOINT, "no_endpoint", "The peer has no endpoint and has not called yet. The sender is told.") \
 	X(HANDSHAKE_TIMEOUT, "handshake_timeout", "It waited for a handshake that did not complete.") \
 	X(PEER_QUEUE_FULL, "peer_queue_full", "Too many packets were waiting for a handshake.") \
@@ -46,7 +46,7 @@
 	X(REPLAYED, "replayed", "A WireGuard or ESP packet's counter has been seen before.") \
 	X(TOO_OLD, "too_old", "A WireGuard or ESP packet's counter is behind the replay window, or outside the protocol's limits.") \
 	X(BAD_INNER_PACKET, "bad_inner_packet", "What the peer sealed is not a sound IP packet.") \
-	X(SOURCE_NOT_ALLOWED, "source_not_allowed", "The inner source address is not in the peer's allowed IPs.") \
+	X(SOURCE_NOT_ALLOWED, "source_not_allowed", "The inner source address is not in the peer's allowed IPs, or belongs to the LAN, the gateway, or another peer or tunnel.") \
 	X(ECN_CONFLICT, "ecn_conflict", "The path marked congestion, and the inner packet cannot carry the mark.") \
 	X(HANDSHAKE_QUEUE_FULL, "handshake_queue_full", "Too many handshake messages were waiting.") \
 	X(BAD_MAC1, "bad_mac1", "A handshake message was not made for this tunnel's public key.") \

@@ -1,21 +1,9 @@
 /* The agent's requests about IPsec tunnels. */
 #include <stdlib.h>
 
-#include "base/memory.h"
 #include "control/commands.h"
 #include "control/twin.h"
 #include "ports/port.h"
-
-static bool read_subnets(struct call *call, const json_t *list, struct prefix *subnets)
-{
-	for (size_t i = 0; i < json_array_size(list); i++) {
-		const char *text = json_string_value(json_array_get(list, i));
-
-		if (!text || !prefix_parse(text, &subnets[i]))
-			return fail(&call->error, "A remote subnet is not a prefix.");
-	}
-	return true;
-}
 
 static struct esp_tunnel *set_tunnel(struct call *call, const struct esp_tunnel_config *config)
 {
@@ -36,27 +24,33 @@ static struct esp_tunnel *set_tunnel(struct call *call, const struct esp_tunnel_
 	return tunnel;
 }
 
+static bool read_config(struct call *call, struct esp_tunnel_config *config)
+{
+	json_int_t mtu;
+	int clamp_mss, is_enabled = true, admit_transit = false;
+
+	if (!unpack(call, call->request, "{s:s,s:I,s:b,s?b,s?b}", "name", &config->name, "mtu",
+		    &mtu, "clamp_mss", &clamp_mss, "enabled", &is_enabled, "admit_transit",
+		    &admit_transit) ||
+	    !check_name(call, config->name) ||
+	    !check_range(call, "mtu", mtu, IPV4_MIN_MTU, MAX_PORT_MTU))
+		return false;
+	config->mtu = mtu;
+	config->clamp_mss = clamp_mss;
+	config->is_disabled = !is_enabled;
+	config->admit_transit = admit_transit;
+	return read_prefixes(call, call->request, "local_subnets", &config->local_subnets) &&
+	       read_prefixes(call, call->request, "remote_subnets", &config->remote_subnets);
+}
+
 bool command_ipsec_set(struct call *call)
 {
-	const char *name;
-	json_int_t mtu;
-	json_t *list;
-	int clamp_mss, is_enabled = true;
-
-	if (!unpack(call, call->request, "{s:s,s:I,s:b,s:o,s?b}", "name", &name, "mtu", &mtu,
-		    "clamp_mss", &clamp_mss, "remote_subnets", &list, "enabled", &is_enabled) ||
-	    !check_name(call, name) || !check_range(call, "mtu", mtu, IPV4_MIN_MTU, MAX_PORT_MTU) ||
-	    !check_list(call, "remote_subnets", list))
-		return false;
-
-	struct prefix *subnets = allocate(json_array_size(list) * sizeof *subnets);
-	struct esp_tunnel_config config = {
-		name, mtu, clamp_mss, subnets, json_array_size(list), !is_enabled
-	};
+	struct esp_tunnel_config config = { 0 };
 	const struct esp_tunnel *tunnel =
-		read_subnets(call, list, subnets) ? set_tunnel(call, &config) : NULL;
+		read_config(call, &config) ? set_tunnel(call, &config) : NULL;
 
-	free(subnets);
+	free(config.local_subnets.each);
+	free(config.remote_subnets.each);
 	if (tunnel)
 		put_number(call->reply, "number", tunnel->interface.linux_index);
 	return tunnel;

@@ -166,6 +166,8 @@ static bool add_sa(struct call *call, struct sa_config *config)
 	    !read_selectors(call, "local", &config->local) ||
 	    !read_selectors(call, "remote", &config->remote))
 		return false;
+	if (!esp_tunnel_covers(name.tunnel, config->local, config->remote))
+		return fail(&call->error, "The traffic selectors exceed the tunnel's subnets.");
 
 	struct sa *sa = sa_add(name.tunnel, config, clock_now(), &call->error);
 

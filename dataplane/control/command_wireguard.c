@@ -2,7 +2,6 @@
 #include <sodium.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
 #include "control/commands.h"
 #include "control/twin.h"
 #include "control/wg_socket.h"
@@ -13,11 +12,11 @@ static bool set_tunnel(struct call *call, struct tunnel_config *config)
 {
 	json_int_t port, mtu;
 	const char *private_key;
-	int clamp_mss, claim_routes;
+	int clamp_mss, claim_routes, admit_transit = false;
 
-	if (!unpack(call, call->request, "{s:s,s:s,s:I,s:I,s:b,s:b}", "name", &config->name,
+	if (!unpack(call, call->request, "{s:s,s:s,s:I,s:I,s:b,s:b,s?b}", "name", &config->name,
 		    "private_key", &private_key, "listen_port", &port, "mtu", &mtu, "clamp_mss",
-		    &clamp_mss, "claim_routes", &claim_routes) ||
+		    &clamp_mss, "claim_routes", &claim_routes, "admit_transit", &admit_transit) ||
 	    !check_name(call, config->name) ||
 	    !check_range(call, "listen_port", port, 1, UINT16_MAX) ||
 	    !check_range(call, "mtu", mtu, IPV4_MIN_MTU, MAX_PORT_MTU) ||
@@ -27,6 +26,7 @@ static bool set_tunnel(struct call *call, struct tunnel_config *config)
 	config->mtu = mtu;
 	config->clamp_mss = clamp_mss;
 	config->claim_routes = claim_routes;
+	config->admit_transit = admit_transit;
 	if (tunnel_by_name(config->name))
 		return tunnel_set(config, &call->error);
 	if (call->passed->count != 2)
@@ -102,32 +102,22 @@ static bool read_endpoint(struct call *call, json_t *object, struct endpoint *en
 static bool read_peer(struct call *call, json_t *entry, struct peer_config *config)
 {
 	const char *public_key, *preshared_key = NULL;
-	json_t *endpoint = NULL, *prefixes;
+	json_t *endpoint = NULL;
 	json_int_t keepalive;
 	int resets_endpoint = false;
 
-	if (!unpack(call, entry, "{s:s,s?s,s?o,s?b,s:o,s:I}", "public_key", &public_key,
+	if (!unpack(call, entry, "{s:s,s?s,s?o,s?b,s:I}", "public_key", &public_key,
 		    "preshared_key", &preshared_key, "endpoint", &endpoint, "reset_endpoint",
-		    &resets_endpoint, "allowed_ips", &prefixes, "persistent_keepalive",
-		    &keepalive) ||
+		    &resets_endpoint, "persistent_keepalive", &keepalive) ||
 	    !read_key(call, "public_key", public_key, config->public_key) ||
 	    (preshared_key &&
 	     !read_key(call, "preshared_key", preshared_key, config->preshared_key)) ||
 	    (endpoint && !read_endpoint(call, endpoint, &config->endpoint)) ||
 	    !check_range(call, "persistent_keepalive", keepalive, 0, UINT16_MAX) ||
-	    !check_list(call, "allowed_ips", prefixes))
+	    !read_prefixes(call, entry, "allowed_ips", &config->allowed_ips))
 		return false;
 	config->resets_endpoint = resets_endpoint;
 	config->persistent_keepalive = keepalive;
-	config->allowed_ip_count = json_array_size(prefixes);
-	config->allowed_ips = allocate(config->allowed_ip_count * sizeof *config->allowed_ips);
-	for (unsigned i = 0; i < config->allowed_ip_count; i++) {
-		const char *text = json_string_value(json_array_get(prefixes, i));
-
-		if (!text || !prefix_parse(text, &config->allowed_ips[i]))
-			return fail(&call->error, "An allowed IP of %s is not a prefix.",
-				    public_key);
-	}
 	return true;
 }
 
@@ -151,7 +141,7 @@ static bool set_peer(struct call *call, struct tunnel *tunnel, json_t *entry)
 
 	if (peer && json_is_true(json_object_get(entry, "call")))
 		timers_call_once(peer);
-	free(config.allowed_ips);
+	free(config.allowed_ips.each);
 	sodium_memzero(&config, sizeof config);
 	return peer;
 }

@@ -24,6 +24,8 @@ static const struct command {
 	{ "capture", command_capture },
 	{ "tunnel.set", command_tunnel_set },
 	{ "tunnel.remove", command_tunnel_remove },
+	{ "tunnel.reserve", command_tunnel_reserve },
+	{ "routes.hold", command_routes_hold },
 	{ "peers.set", command_peers_set },
 	{ "peers.remove", command_peers_remove },
 	{ "peers.get", command_peers_get },

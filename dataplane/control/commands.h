@@ -22,6 +22,8 @@ bool command_telemetry(struct call *call);
 bool command_capture(struct call *call);
 bool command_tunnel_set(struct call *call);
 bool command_tunnel_remove(struct call *call);
+bool command_tunnel_reserve(struct call *call);
+bool command_routes_hold(struct call *call);
 bool command_peers_set(struct call *call);
 bool command_peers_remove(struct call *call);
 bool command_peers_get(struct call *call);
@@ -45,6 +47,9 @@ bool check_range(struct call *call, const char *field, json_int_t value, json_in
 bool check_list(struct call *call, const char *field, const json_t *list);
 bool check_name(struct call *call, const char *name);
 bool read_key(struct call *call, const char *field, const char *base64, uint8_t key[KEY_LEN]);
+/* The caller frees the list, whatever the result. */
+bool read_prefixes(struct call *call, const json_t *object, const char *field,
+		   struct prefix_list *list);
 int take_fd(struct call *call, unsigned index);
 struct tunnel *named_tunnel(struct call *call, const char *field);
 bool for_each_entry(struct call *call, const char *field,

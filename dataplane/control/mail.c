@@ -3,10 +3,10 @@
 #include <netinet/icmp6.h>
 #include <rte_ether.h>
 
+#include "control/icmp_errors.h"
 #include "control/inject.h"
 #include "control/twin.h"
 #include "pipeline/mailbox.h"
-#include "routing/icmp.h"
 #include "routing/mirror.h"
 #include "routing/outside.h"
 #include "routing/path_mtu.h"
@@ -113,39 +113,6 @@ static void pass_to_linux(struct rte_mbuf *buffer, instant_t now)
 {
 	notice_path_mtu(buffer, now);
 	twin_deliver(buffer);
-}
-
-/* Where the packet came in; failing that any inside address, as a tunnel need not have one. */
-static const struct address *error_source(unsigned interface_id, const struct address *sender)
-{
-	const struct interface *interface = interface_by_id(interface_id);
-	const struct address *source =
-		interface && interface->zone == INSIDE ? interface_source(interface, sender) : NULL;
-
-	return source ? source : zone_source(INSIDE, sender);
-}
-
-static void tell_sender(struct rte_mbuf *offender, instant_t now)
-{
-	const struct note *note = note_of(offender);
-	const uint8_t *ip = buffer_bytes(offender);
-	enum family family = ip_family(ip);
-	struct address sender = address_from(family, ip_source(ip, family));
-	const struct address *source = error_source(note->interface, &sender);
-	enum hop_kind way_back = route_kind(route_lookup(INSIDE, family, sender.bytes));
-	bool due = source && (way_back == HOP_PORT || way_back == HOP_TUNNEL) &&
-		   icmp_error_is_due(ip, offender->data_len);
-	struct rte_mbuf *error = due ? inject_allocate(ICMP_ERROR_MAX_LEN) : NULL;
-
-	if (error) {
-		uint8_t *out = buffer_bytes(error);
-
-		buffer_select(error, out,
-			      icmp_write_error(out, source, ip, offender->data_len, note->reason,
-					       note->mtu));
-		inject(error, (struct note){ .errand = ERRAND_ROUTE });
-	}
-	rte_pktmbuf_free(offender); /* reject() has counted it */
 }
 
 static void read_buffers(enum mail kind, instant_t now,

@@ -1,10 +1,11 @@
 control_dependencies = [pipeline, dependency('jansson'), dependency('libcap')]
 control = declare_dependency(
   link_with: static_library('control',
-    'card_status.c', 'command_capture.c', 'command_ipsec.c', 'command_peer_state.c',
+    'card_status.c', 'command_capture.c', 'command_claims.c',
+    'command_ipsec.c', 'command_peer_state.c',
     'command_sa.c', 'command_start.c',
     'command_status.c', 'command_telemetry.c', 'command_wireguard.c', 'commands.c', 'daemon.c',
-    'log_copy.c', 'mail.c', 'offload.c', 'process.c', 'server.c', 'text.c', 'twin.c', 'watch.c',
+    'icmp_errors.c', 'log_copy.c', 'mail.c', 'offload.c', 'process.c', 'server.c', 'text.c', 'twin.c', 'watch.c',
     'wg_socket.c',
     dependencies: control_dependencies),
   # The libraries below call back into it.
@@ -14,7 +15,7 @@ control = declare_dependency(
 if cmocka.found()
   foreach name : ['timers', 'timer_model']
     test(name, executable('test-' + name, 'tests/test_' + name + '.c', 'tests/world.c',
-                          'inject.c', 'mail.c',
+                          'icmp_errors.c', 'inject.c', 'mail.c',
                           link_with: test_eal, dependencies: [pipeline, cmocka]),
          timeout: 300)
   endforeach

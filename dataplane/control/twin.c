@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "control/inject.h"
 #include "control/watch.h"
+#include "esp/outside_address.h"
 #include "routing/mirror.h"
 #include "routing/outside.h"
 
@@ -51,6 +52,18 @@ static void take_from_linux(const struct interface *interface, const uint8_t *by
 			      .interface = interface->id });
 }
 
+/* Linux routes all from an outside address by its port, even what an IPsec tunnel protects. */
+static void take_from_outside_twin(const struct interface *port, const uint8_t *frame, unsigned len)
+{
+	struct outgoing packet = outside_outgoing(frame, len);
+	const struct esp_tunnel *tunnel = packet.ip ? esp_tunnel_for_outgoing(&packet) : NULL;
+
+	if (tunnel)
+		take_from_linux(&tunnel->interface, packet.ip, packet.len);
+	else
+		take_from_linux(port, frame, len);
+}
+
 static void read_packets(struct watch *watch, uint32_t events)
 {
 	const struct interface *interface = ((struct twin *)watch)->interface;
@@ -63,7 +76,10 @@ static void read_packets(struct watch *watch, uint32_t events)
 			errx(EXIT_FAILURE, "the twin %s has been deleted", interface->name);
 		if (len <= 0)
 			return;
-		take_from_linux(interface, bytes, len);
+		if (interface->zone == OUTSIDE)
+			take_from_outside_twin(interface, bytes, len);
+		else
+			take_from_linux(interface, bytes, len);
 	}
 }
 

@@ -49,8 +49,8 @@ static void write_peer(void *object, void *context)
 	text_printf(out, "tx_bytes=%" PRIu64 "\n", peer_bytes_sent(peer));
 	text_printf(out, "rx_bytes=%" PRIu64 "\n", peer_bytes_received(peer));
 	text_printf(out, "persistent_keepalive_interval=%u\n", peer->timers.persistent_keepalive);
-	for (unsigned i = 0; i < peer->allowed_ip_count; i++) {
-		const struct prefix *prefix = &peer->allowed_ips[i];
+	for (unsigned i = 0; i < peer->allowed_ips.count; i++) {
+		const struct prefix *prefix = &peer->allowed_ips.each[i];
 
 		if (peer_owns(peer, prefix))
 			text_printf(out, "allowed_ip=%s/%u\n",

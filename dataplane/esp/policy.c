@@ -66,6 +66,29 @@ bool policy_holds_ports(const struct policy *policy, const uint8_t *ip, unsigned
 	       selectors_hold(&policy->destinations, family, transport.protocol, destination);
 }
 
+static bool lies_within(const struct selector *selector, const struct prefix *subnet)
+{
+	enum family family = subnet->address.family;
+	unsigned host_bits = 8 * address_size(family) - subnet->length;
+	address_number_t first = address_number(family, subnet->address.bytes);
+	address_number_t last = first | (host_bits ? ~(address_number_t)0 >> (128 - host_bits) : 0);
+
+	return selector->family == family && selector->first >= first && selector->last <= last;
+}
+
+bool selectors_lie_within(struct selectors selectors, struct prefix_list subnets)
+{
+	for (unsigned i = 0; i < selectors.count; i++) {
+		bool is_within = false;
+
+		for (unsigned j = 0; j < subnets.count && !is_within; j++)
+			is_within = lies_within(&selectors.each[i], &subnets.each[j]);
+		if (!is_within)
+			return false;
+	}
+	return true;
+}
+
 static struct selectors adopt(struct policy *policy, struct selectors given)
 {
 	struct selectors kept = { allocate(given.count * sizeof *given.each), given.count };

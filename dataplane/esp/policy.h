@@ -2,6 +2,7 @@
 #pragma once
 
 #include "routing/ip.h"
+#include "routing/prefix_list.h"
 
 enum { MAX_SELECTORS = 255 };
 
@@ -70,6 +71,9 @@ static inline bool policy_holds(const struct policy *policy, const uint8_t *ip, 
 	return selectors_span(&policy->sources, family, ip_source(ip, family)) &&
 	       selectors_span(&policy->destinations, family, ip_destination(ip, family));
 }
+
+/* Whether each lies within one of the subnets. */
+bool selectors_lie_within(struct selectors selectors, struct prefix_list subnets);
 
 /* Copies the selectors. */
 void policy_init(struct policy *policy, struct selectors sources, struct selectors destinations);

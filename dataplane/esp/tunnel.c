@@ -4,7 +4,6 @@
 
 #include "base/memory.h"
 #include "base/reclaim.h"
-#include "routing/routes.h"
 
 static struct esp_tunnel *create(const char *name, struct error *error)
 {
@@ -19,23 +18,46 @@ static struct esp_tunnel *create(const char *name, struct error *error)
 	return tunnel;
 }
 
-/* A prefix that stays is never unclaimed, not even for a moment. */
-static void replace_claims(struct esp_tunnel *tunnel, const struct prefix *prefixes, unsigned count)
+static void set_local_subnet(const struct prefix *prefix, bool is_present, void *context)
 {
-	struct prefix *kept = allocate(count * sizeof *kept);
-	uint32_t claimant = ROUTE_TO_ESP | tunnel->interface.id;
+	struct esp_tunnel *tunnel = context;
 
-	for (unsigned i = 0; i < count; i++) {
-		kept[i] = prefixes[i];
-		route_claim(&kept[i], claimant);
+	prefix_table_set(&tunnel->local.table, prefix, is_present ? tunnel->interface.id : 0);
+}
+
+static void set_remote_subnet(const struct prefix *prefix, bool is_present, void *context)
+{
+	struct esp_tunnel *tunnel = context;
+
+	prefix_table_set(&tunnel->remote.table, prefix, is_present ? tunnel->interface.id : 0);
+	(is_present ? route_claim : route_unclaim)(prefix, esp_claimant(tunnel).claim);
+}
+
+static void replace_subnets(struct esp_tunnel *tunnel, struct prefix_list local,
+			    struct prefix_list remote)
+{
+	prefix_list_replace(&tunnel->local.list, local, set_local_subnet, tunnel);
+	prefix_list_replace(&tunnel->remote.list, remote, set_remote_subnet, tunnel);
+}
+
+bool esp_tunnel_covers(const struct esp_tunnel *tunnel, struct selectors local,
+		       struct selectors remote)
+{
+	return selectors_lie_within(local, tunnel->local.list) &&
+	       selectors_lie_within(remote, tunnel->remote.list);
+}
+
+static void remove_uncovered_sas(struct esp_tunnel *tunnel)
+{
+	for (struct sa *sa = tunnel->newest_sa, *older; sa; sa = older) {
+		const struct policy *policy = &sa->policy;
+
+		older = sa->older;
+		if (!(sa->is_inbound ?
+			      esp_tunnel_covers(tunnel, policy->destinations, policy->sources) :
+			      esp_tunnel_covers(tunnel, policy->sources, policy->destinations)))
+			sa_remove(sa);
 	}
-	qsort(kept, count, sizeof *kept, prefix_compare);
-	for (unsigned i = 0; i < tunnel->claim_count; i++)
-		if (!bsearch(&tunnel->claims[i], kept, count, sizeof *kept, prefix_compare))
-			route_unclaim(&tunnel->claims[i], claimant);
-	free(tunnel->claims);
-	tunnel->claims = kept;
-	tunnel->claim_count = count;
 }
 
 struct esp_tunnel *esp_tunnel_set(const struct esp_tunnel_config *config, struct error *error)
@@ -48,11 +70,13 @@ struct esp_tunnel *esp_tunnel_set(const struct esp_tunnel_config *config, struct
 		return NULL;
 	poke(&tunnel->interface.mtu, config->mtu);
 	poke(&tunnel->clamps_mss, config->clamp_mss);
+	poke(&tunnel->interface.admits_transit, config->admit_transit);
 	interface_register(&tunnel->interface);
-	replace_claims(tunnel, config->remote_subnets, config->remote_subnet_count);
+	replace_subnets(tunnel, config->local_subnets, config->remote_subnets);
 	tunnel->is_disabled = config->is_disabled;
 	if (tunnel->is_disabled)
 		sas_remove_all(tunnel);
+	remove_uncovered_sas(tunnel);
 	return tunnel;
 }
 
@@ -61,14 +85,13 @@ static void destroy(void *object)
 	struct esp_tunnel *tunnel = object;
 
 	free((void *)peek(&tunnel->outbound));
-	free(tunnel->claims);
 	free(tunnel);
 }
 
 void esp_tunnel_remove(struct esp_tunnel *tunnel)
 {
 	sas_remove_all(tunnel);
-	replace_claims(tunnel, NULL, 0);
+	replace_subnets(tunnel, (struct prefix_list){ 0 }, (struct prefix_list){ 0 });
 	interface_retire_tunnel(&tunnel->interface);
 	retire(tunnel, destroy);
 }

@@ -2,27 +2,30 @@
 #pragma once
 
 #include "esp/sa.h"
-#include "routing/interface.h"
+#include "routing/sources.h"
+
+struct subnets {
+	struct prefix_table table; /* to the tunnel's id */
+	struct prefix_list list;   /* for the control thread alone */
+};
 
 struct esp_tunnel {
 	struct interface interface;
 	_Atomic bool clamps_mss;
 	struct sa **_Atomic outbound; /* the newest first, and then NULL; replaced whole */
+	struct subnets local, remote;
 
 	/* For the control thread alone. */
 	bool is_disabled;
 	struct sa *newest_sa; /* of both directions */
-	struct prefix *claims;
-	unsigned claim_count;
 };
 
 struct esp_tunnel_config {
 	const char *name;
 	uint16_t mtu;
 	bool clamp_mss;
-	const struct prefix *remote_subnets;
-	unsigned remote_subnet_count;
-	bool is_disabled;
+	struct prefix_list local_subnets, remote_subnets;
+	bool is_disabled, admit_transit;
 };
 
 static inline struct esp_tunnel *as_esp_tunnel(struct interface *interface)
@@ -36,6 +39,12 @@ static inline struct esp_tunnel *esp_tunnel_by_id(unsigned interface_id)
 	return as_esp_tunnel(interface_by_id(interface_id));
 }
 
+static inline struct claimant esp_claimant(const struct esp_tunnel *tunnel)
+{
+	return (struct claimant){ ROUTE_TO_ESP | tunnel->interface.id, &tunnel->interface,
+				  &tunnel->remote.table };
+}
+
 static inline bool esp_tunnel_is_up(const struct esp_tunnel *tunnel, instant_t now)
 {
 	for (struct sa *const *sa = acquire(&tunnel->outbound); *sa; sa++)
@@ -44,6 +53,10 @@ static inline bool esp_tunnel_is_up(const struct esp_tunnel *tunnel, instant_t n
 	return false;
 }
 
-/* The rest is for the control thread. Changing a tunnel leaves its SAs, unless it disables it. */
+/* The rest is for the control thread. A change leaves the SAs that the tunnel would still take. */
 struct esp_tunnel *esp_tunnel_set(const struct esp_tunnel_config *config, struct error *error);
 void esp_tunnel_remove(struct esp_tunnel *tunnel);
+
+/* Whether each traffic selector lies within one of that side's subnets. */
+bool esp_tunnel_covers(const struct esp_tunnel *tunnel, struct selectors local,
+		       struct selectors remote);

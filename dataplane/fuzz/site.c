@@ -136,15 +136,23 @@ static void add_tunnels(void)
 	struct error error;
 
 	site.tunnel = tunnel_set(
-		&(struct tunnel_config){ "wg0", { 0, 99 }, LISTEN_PORT, 1420, true, true }, &error);
+		&(struct tunnel_config){ "wg0", { 0, 99 }, LISTEN_PORT, 1420, true, true, false },
+		&error);
 	give_twin(&site.tunnel->interface, 10);
 	for (unsigned i = 0; i < SAS; i++) {
-		const struct prefix subnets[] = { network_of(BEHIND_SA + i, IPV4),
-						  network_of(BEHIND_SA + i, IPV6) };
+		struct prefix local[] = { network_of(LAN_HOST, IPV4), network_of(LAN_HOST, IPV6),
+					  network_of(GATEWAY_WAN, IPV4),
+					  network_of(GATEWAY_WAN, IPV6) };
+		struct prefix subnets[] = { network_of(BEHIND_SA + i, IPV4),
+					    network_of(BEHIND_SA + i, IPV6) };
 		const char name[] = { 'e', 's', 'p', (char)('0' + i), 0 };
 
 		site.esp_tunnels[i] = esp_tunnel_set(
-			&(struct esp_tunnel_config){ name, 1400, true, subnets, FAMILIES, false },
+			&(struct esp_tunnel_config){ name,
+						     1400,
+						     true,
+						     { local, RTE_DIM(local) },
+						     .remote_subnets = { subnets, FAMILIES } },
 			&error);
 		give_twin(&site.esp_tunnels[i]->interface, 1 + i);
 	}
@@ -164,8 +172,7 @@ static void add_peer(unsigned number)
 	struct prefix allowed[] = { network_of(BEHIND_PEER + number, IPV4),
 				    network_of(BEHIND_PEER + number, IPV6) };
 	struct peer_config config = { .endpoint = far_endpoint(number % FAMILIES, LISTEN_PORT),
-				      .allowed_ips = allowed,
-				      .allowed_ip_count = FAMILIES };
+				      .allowed_ips = { allowed, FAMILIES } };
 	struct transport_keys keys = { { number, 1 }, { number, 2 } };
 	struct error error;
 

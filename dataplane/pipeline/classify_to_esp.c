@@ -1,4 +1,5 @@
 /* Finds the SA for cleartext that is routed into an IPsec tunnel. */
+#include "esp/icmp_errors.h"
 #include "pipeline/classify_inside.h"
 #include "pipeline/threads.h"
 
@@ -45,7 +46,7 @@ static struct sa *choose_sa(struct classifier *classifier, struct ip_packet pack
 		if (policy_holds(&(*sa)->policy, packet.ip, packet.family, packet.len) &&
 		    sa_can_send(*sa, classifier->now))
 			return classifier->sa = *sa;
-	return NULL;
+	return esp_adopt_outbound_error(tunnel, packet.ip, packet.len, classifier->now);
 }
 
 static void seal_fragments(struct classifier *classifier, struct rte_mbuf *whole, struct sa *sa,

@@ -63,17 +63,18 @@ static __rte_always_inline bool prepare_to_open(struct framer *framer, struct pa
 	return false;
 }
 
-static __rte_always_inline enum drop check_inner(const struct packet *packet, enum family family,
-						 unsigned *len)
+static __rte_always_inline enum drop check_inner(struct framer *framer, const struct packet *packet,
+						 enum family family, unsigned *len)
 {
 	const struct peer *peer = packet->keypair->peer;
 	const struct tunnel *tunnel = peer->tunnel;
+	struct claimant sender = { ROUTE_TO_PEER | peer->id, &tunnel->interface,
+				   &tunnel->allowed_ips };
 	uint8_t *ip = packet->bytes;
 
 	if (unlikely(ip_validate(ip, family, packet->len, len)))
 		return DROP_BAD_INNER_PACKET;
-	if (unlikely(prefix_lookup(&tunnel->allowed_ips, family, ip_source(ip, family)) !=
-		     peer->id))
+	if (unlikely(!source_is_admitted(&framer->admitted, sender, family, ip_source(ip, family))))
 		return DROP_SOURCE_NOT_ALLOWED;
 	if (unlikely(packet->ecn % 2) && !ip_merge_ecn(ip, packet->ecn)) /* CE or ECT(1) */
 		return DROP_ECN_CONFLICT;
@@ -86,12 +87,14 @@ static __rte_always_inline void route_opened(struct framer *framer, struct packe
 					     enum family family)
 {
 	unsigned len;
-	enum drop reason = check_inner(packet, family, &len);
+	enum drop reason = check_inner(framer, packet, family, &len);
 
 	if (unlikely(reason))
 		decide(packet, ACTION_DROP, reason);
 	else
-		deliver_opened(framer, packet, family, len);
+		deliver_opened(framer, packet,
+			       route_inside(framer, family, ip_destination(packet->bytes, family)),
+			       family, len);
 }
 
 static __rte_always_inline void finish_opened(struct framer *framer, struct packet *packet,

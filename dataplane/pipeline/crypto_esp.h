@@ -1,6 +1,8 @@
 /* What the crypto stage does to ESP before and after the cipher, whoever runs that. */
 #pragma once
 
+#include "esp/icmp_errors.h"
+#include "esp/outside_address.h"
 #include "pipeline/framer.h"
 #include "routing/mss.h"
 
@@ -59,6 +61,28 @@ static __rte_always_inline bool prepare_to_open(struct packet *packet)
 	return false;
 }
 
+static __rte_always_inline enum drop check_addresses(struct framer *framer, const struct sa *sa,
+						     const uint8_t *ip, enum family family,
+						     unsigned len)
+{
+	if (unlikely(!policy_holds(&sa->policy, ip, family, len)))
+		return DROP_SELECTOR_MISMATCH;
+	if (unlikely(!source_is_admitted(&framer->admitted, esp_claimant(sa->tunnel), family,
+					 ip_source(ip, family))))
+		return DROP_SOURCE_NOT_ALLOWED;
+	return DROP_NONE;
+}
+
+static __rte_always_inline bool is_for_outside_address(const struct esp_tunnel *tunnel,
+						       route_t route, const uint8_t *ip,
+						       enum family family)
+{
+	const uint8_t *destination = ip_destination(ip, family);
+
+	return !route_is_on_link(route) && is_own_address(OUTSIDE, family, destination) &&
+	       esp_tunnel_protecting(family, destination, ip_source(ip, family)) == tunnel;
+}
+
 /* Whatever follows the inner packet in `room` is padding against traffic analysis. */
 static __rte_always_inline enum drop route_opened(struct framer *framer, struct packet *packet,
 						  enum family family, unsigned room)
@@ -69,13 +93,22 @@ static __rte_always_inline enum drop route_opened(struct framer *framer, struct 
 
 	if (unlikely(ip_validate(ip, family, room, &len)))
 		return DROP_BAD_INNER_PACKET;
-	if (unlikely(!policy_holds(&packet->sa->policy, ip, family, len)))
-		return DROP_SELECTOR_MISMATCH;
+
+	enum drop reason = check_addresses(framer, packet->sa, ip, family, len);
+
+	if (unlikely(reason) && !esp_adopt_inbound_error(packet->sa, ip, len))
+		return reason;
 	if (unlikely(packet->ecn % 2) && !ip_merge_ecn(ip, packet->ecn)) /* CE or ECT(1) */
 		return DROP_ECN_CONFLICT;
 	if (peek(&tunnel->clamps_mss))
 		clamp_mss(ip, family, len, peek(&tunnel->interface.mtu));
-	deliver_opened(framer, packet, family, len);
+
+	route_t route = route_inside(framer, family, ip_destination(ip, family));
+
+	if (unlikely(is_for_outside_address(tunnel, route, ip, family)))
+		set_aside(packet, ip, len, ACTION_TO_TWIN, DROP_NONE);
+	else
+		deliver_opened(framer, packet, route, family, len);
 	return DROP_NONE;
 }
 

@@ -3,7 +3,7 @@
 
 #include "pipeline/egress.h"
 #include "routing/path_mtu.h"
-#include "routing/routes.h"
+#include "routing/sources.h"
 
 /* The stage's state for one batch: what the last packet needed, as the next often needs it too. */
 struct framer {
@@ -17,6 +17,7 @@ struct framer {
 	uint16_t local_port;
 	route_t route_to_peer;
 
+	struct admitted_sources admitted;
 	uint32_t opened_for;  /* the last IPv4 destination inside */
 	route_t route_inside; /* its route, or 0 */
 
@@ -190,10 +191,9 @@ static __rte_always_inline route_t route_inside(struct framer *framer, enum fami
 
 /* For an opened packet that its tunnel's rules admit. */
 static __rte_always_inline void deliver_opened(struct framer *framer, struct packet *packet,
-					       enum family family, unsigned len)
+					       route_t route, enum family family, unsigned len)
 {
 	uint8_t *ip = packet->bytes;
-	route_t route = route_inside(framer, family, ip_destination(ip, family));
 	enum hop_kind kind = route_kind(route);
 
 	if (unlikely(kind == HOP_LOCAL || is_multicast(family, ip_destination(ip, family))))

@@ -189,7 +189,7 @@ static __rte_noinline void dispose(struct transmitter *transmitter, const struct
 		reject(worker, packet->buffer, packet->reason, transmitter->now);
 		break;
 	default:
-		if (packet->reason == DROP_SOURCE_NOT_ALLOWED)
+		if (packet->reason == DROP_SOURCE_NOT_ALLOWED && packet->outcome == OUTCOME_OPENED)
 			poke(&packet->keypair->peer->source_refused_at, transmitter->now);
 		drop(&worker->counters, packet->buffer, packet->reason);
 	}

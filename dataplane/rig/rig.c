@@ -108,8 +108,7 @@ static void add_peer(unsigned number)
 	struct address behind = rig_host_behind(number), outside = rig_endpoint(number);
 	struct prefix allowed = prefix_of(&behind, 24);
 	struct peer_config config = { .endpoint.port = htobe16(RIG_LISTEN_PORT),
-				      .allowed_ips = &allowed,
-				      .allowed_ip_count = 1 };
+				      .allowed_ips = { &allowed, 1 } };
 	struct error error;
 
 	randombytes_buf(config.public_key, KEY_LEN);
@@ -127,8 +126,8 @@ static struct selector selector_around(struct address host)
 static void add_esp_tunnel(unsigned number)
 {
 	struct address behind = rig_host_behind(number), own = parsed("192.0.2.1/32").address;
-	struct prefix subnet = prefix_of(&behind, 24);
-	struct selector local = selector_around(parsed("10.1.0.0/24").address);
+	struct prefix lan = parsed("10.1.0.0/24"), subnet = prefix_of(&behind, 24);
+	struct selector local = selector_around(lan.address);
 	struct selector remote = selector_around(behind);
 	struct sa_config config = { .spi = LOWEST_SPI + number + generation * RIG_MAX_PEERS,
 				    .secrets = { "chacha20-poly1305",
@@ -144,7 +143,9 @@ static void add_esp_tunnel(unsigned number)
 	memcpy(config.path.endpoint.remote, rig_endpoint(number).bytes, sizeof own.bytes);
 
 	struct esp_tunnel *tunnel = esp_tunnel_set(
-		&(struct esp_tunnel_config){ name, 1420, true, &subnet, 1, false }, &error);
+		&(struct esp_tunnel_config){
+			name, 1420, true, { &lan, 1 }, .remote_subnets = { &subnet, 1 } },
+		&error);
 
 	outbound_sas[number] = sa_add(tunnel, &config, clock_now(), &error);
 	config.spi = LOWEST_SPI + number;

@@ -80,3 +80,53 @@ unsigned icmp_write_error(uint8_t *out, const struct address *source, const uint
 		icmp->checksum = transport_checksum(out, protocol, icmp, icmp_len);
 	return overhead + quoted;
 }
+
+static bool is_error(enum family family, uint8_t protocol, uint8_t type)
+{
+	if (family == IPV6)
+		return protocol == IPPROTO_ICMPV6 && type >= ICMP6_DST_UNREACH &&
+		       type <= ICMP6_PARAM_PROB;
+	return protocol == IPPROTO_ICMP &&
+	       (type == ICMP_DEST_UNREACH || type == ICMP_TIME_EXCEEDED ||
+		type == ICMP_PARAMETERPROB);
+}
+
+struct quotation icmp_quotation(const uint8_t *ip, unsigned len)
+{
+	enum family family = ip_family(ip);
+	struct transport transport;
+
+	if (!ip_find_transport(ip, family, len, &transport) || transport.is_fragment ||
+	    len - transport.offset < sizeof(struct icmp_header) + ip_fixed_header_len(family) ||
+	    !is_error(family, transport.protocol, ip[transport.offset]))
+		return (struct quotation){ 0 };
+
+	unsigned start = transport.offset + sizeof(struct icmp_header);
+	struct quotation quoted = { ip + start, len - start, transport.offset };
+
+	if (quoted.ip[0] >> 4 != ip[0] >> 4 ||
+	    (family == IPV4 &&
+	     (quoted.ip[0] < IPV4_WITHOUT_OPTIONS || ipv4_header_len(quoted.ip) > quoted.len)) ||
+	    !ip_is_forwardable(quoted.ip, family) ||
+	    memcmp(ip_source(quoted.ip, family), ip_destination(ip, family),
+		   address_size(family)) != 0)
+		return (struct quotation){ 0 };
+	return quoted;
+}
+
+void icmp_send_as_quoted_destination(uint8_t *ip, struct quotation quoted)
+{
+	if (ip_family(ip) == IPV4) {
+		memcpy(as_ipv4(ip)->source, as_ipv4(quoted.ip)->destination, address_size(IPV4));
+		ipv4_set_checksum(ip);
+		return;
+	}
+
+	struct icmp_header *icmp = (void *)(ip + quoted.icmp_offset);
+	uint8_t *source = as_ipv6(ip)->source;
+	uint16_t before = checksum_fold(checksum_bytes(source, address_size(IPV6)));
+
+	memcpy(source, as_ipv6(quoted.ip)->destination, address_size(IPV6));
+	icmp->checksum = checksum_adjust(icmp->checksum, before,
+					 checksum_fold(checksum_bytes(source, address_size(IPV6))));
+}

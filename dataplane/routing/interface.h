@@ -25,6 +25,7 @@ struct interface {
 	uint8_t zone;
 	bool is_esp; /* else a port, or a WireGuard tunnel */
 	_Atomic uint16_t mtu;
+	_Atomic bool admits_transit; /* a tunnel takes packets from other tunnels' prefixes */
 
 	/* For the control thread alone. */
 	char name[IF_NAMESIZE];

@@ -90,26 +90,41 @@ static bool may_send_from(enum family family, const uint8_t *source, enum servic
 	return is_own_address(OUTSIDE, family, source);
 }
 
+struct outgoing outside_outgoing(const uint8_t *frame, unsigned len)
+{
+	const struct rte_ether_hdr *ethernet = (const void *)frame;
+	uint16_t type = len < sizeof *ethernet ? 0 : be16toh(ethernet->ether_type);
+	enum family family = type == RTE_ETHER_TYPE_IPV6 ? IPV6 : IPV4;
+	struct outgoing packet = { .ip = frame + sizeof *ethernet };
+
+	if ((type != RTE_ETHER_TYPE_IPV4 && type != RTE_ETHER_TYPE_IPV6) ||
+	    ip_validate(packet.ip, family, len - sizeof *ethernet, &packet.len) ||
+	    !ip_find_transport(packet.ip, family, packet.len, &packet.transport))
+		packet.ip = NULL;
+	return packet;
+}
+
+bool outside_is_signalling(const struct outgoing *packet)
+{
+	enum service service = service_of(packet->ip, packet->len, &packet->transport, false);
+
+	return service == ON_LINK || (service == AT_OWN_ADDRESS && packet->transport.has_header &&
+				      packet->transport.protocol == IPPROTO_UDP);
+}
+
 bool outside_releases(const uint8_t *frame, unsigned len)
 {
 	const struct rte_ether_hdr *ethernet = (const void *)frame;
-	const uint8_t *payload = frame + sizeof *ethernet;
-	const struct rte_arp_hdr *arp = (const void *)payload;
+	const struct rte_arp_hdr *arp = (const void *)(ethernet + 1);
+	struct outgoing packet = outside_outgoing(frame, len);
 
-	if (len < sizeof *ethernet)
-		return false;
-
-	uint16_t type = be16toh(ethernet->ether_type);
-	enum family family = type == RTE_ETHER_TYPE_IPV6 ? IPV6 : IPV4;
-	struct transport transport;
-	unsigned ip_len;
-
-	if (type == RTE_ETHER_TYPE_ARP)
+	if (!packet.ip)
 		return len >= sizeof *ethernet + sizeof *arp &&
+		       ethernet->ether_type == htobe16(RTE_ETHER_TYPE_ARP) &&
 		       may_send_from(IPV4, (const uint8_t *)&arp->arp_data.arp_sip, ON_LINK);
-	return (type == RTE_ETHER_TYPE_IPV4 || type == RTE_ETHER_TYPE_IPV6) &&
-	       !ip_validate(payload, family, len - sizeof *ethernet, &ip_len) &&
-	       ip_find_transport(payload, family, ip_len, &transport) &&
-	       may_send_from(family, ip_source(payload, family),
-			     service_of(payload, ip_len, &transport, false));
+
+	enum family family = ip_family(packet.ip);
+
+	return may_send_from(family, ip_source(packet.ip, family),
+			     service_of(packet.ip, packet.len, &packet.transport, false));
 }

@@ -17,5 +17,17 @@ enum drop outside_admits_arp(const struct rte_arp_hdr *arp);
 /* For a validated packet that is no fragment. */
 enum drop outside_admits_ip(const uint8_t *ip, unsigned len, const struct transport *transport);
 
+/* The IP packet in a frame that Linux sent. Its `ip` is NULL if there is no sound one. */
+struct outgoing {
+	const uint8_t *ip;
+	unsigned len;
+	struct transport transport;
+};
+
+struct outgoing outside_outgoing(const uint8_t *frame, unsigned len);
+
+/* IKE, DHCP and ND, without which no tunnel comes up. Not their later fragments. */
+bool outside_is_signalling(const struct outgoing *packet);
+
 /* For a frame that Linux sent. */
 bool outside_releases(const uint8_t *frame, unsigned len);

@@ -11,7 +11,7 @@ extern struct prefix_table path_mtus;
 
 static inline unsigned path_mtu_v6(const uint8_t destination[16], unsigned port_mtu)
 {
-	uint32_t reported = prefix_lookup_v6(&path_mtus, destination);
+	uint32_t reported = prefix_lookup(&path_mtus, IPV6, destination);
 
 	return reported && reported < port_mtu ? reported : port_mtu;
 }

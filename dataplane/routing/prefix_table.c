@@ -41,7 +41,7 @@ static struct trie_node *new_node(const struct place *place, struct trie_node *b
 	while (depth < place->depth && trie_slot(place->key, depth) == trie_slot(below->key, depth))
 		depth += TRIE_STEP;
 	node->depth = depth;
-	node->mask = depth ? ~(trie_key_t)0 << (128 - depth) : 0;
+	node->mask = trie_mask(IPV6, depth);
 	node->key = place->key & node->mask;
 	if (below)
 		poke(&node->child[trie_slot(below->key, depth)], below);
@@ -54,8 +54,11 @@ static void set_in_node(struct trie_node *node, unsigned index, uint32_t value)
 	for (unsigned slot = 0; slot < TRIE_SLOTS; slot++) {
 		uint32_t best = 0;
 
-		for (unsigned bits = TRIE_STEP; bits && !best; bits--)
+		for (unsigned bits = TRIE_STEP; bits && !best; bits--) {
 			best = node->exact[exact_index(slot, bits)];
+			if (best)
+				best |= (node->depth + bits) << TRIE_VALUE_BITS;
+		}
 		publish(&node->best[slot], best);
 	}
 }
@@ -125,18 +128,30 @@ uint32_t prefix_table_get(const struct prefix_table *table, const struct prefix 
 	return 0;
 }
 
-uint32_t prefix_lookup_v6(const struct prefix_table *table, const uint8_t bytes[16])
+static unsigned leading_zeros(trie_key_t key)
+{
+	return key >> 64 ? __builtin_clzll(key >> 64) : 64 + __builtin_clzll(key);
+}
+
+struct prefix_match prefix_match_v6(const struct prefix_table *table, const uint8_t bytes[16])
 {
 	const struct trie_node *node = acquire(&table->root[IPV6]);
 	uint32_t best = acquire(&table->everything[IPV6]);
 	trie_key_t key = trie_key(bytes);
+	unsigned bits = 0;
 
-	while (node && (key & node->mask) == node->key) {
+	while (node) {
+		trie_key_t astray = (key & node->mask) ^ node->key;
+
+		if (astray)
+			return trie_result(best, leading_zeros(astray) + 1);
+
 		unsigned slot = trie_slot(key, node->depth);
 		uint32_t value = acquire(&node->best[slot]);
 
 		best = value ? value : best;
+		bits = node->depth + TRIE_STEP;
 		node = acquire(&node->child[slot]);
 	}
-	return best;
+	return trie_result(best, bits);
 }

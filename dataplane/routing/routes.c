@@ -17,19 +17,21 @@ struct candidate {
 	struct shared_hop *via;
 	uint32_t metric;
 	uint32_t refresh; /* in which it was last added */
+	bool is_listed_as_backup;
 };
 
 /* All that is known of one prefix. */
 struct destination {
 	struct prefix prefix;
 	uint8_t zone;
+	bool is_held;
 	uint32_t claimant;
 	struct candidate *candidates; /* the best first */
 };
 
-enum { BLACKHOLE_ID = 1 };
+enum { BLACKHOLE_ID = 1, UNREACHABLE_ID };
 
-struct prefix_table route_tables[ZONES];
+struct prefix_table route_tables[ZONES], backup_routes[INTERFACE_IDS];
 struct next_hop next_hops[NEXT_HOP_IDS] = { [BLACKHOLE_ID].kind = HOP_BLACKHOLE };
 
 static int compare_hops(const void *a, const void *b)
@@ -40,7 +42,7 @@ static int compare_hops(const void *a, const void *b)
 static struct set shared_hops = { .compare = compare_hops };
 static struct set destinations[ZONES] = { { .compare = prefix_compare },
 					  { .compare = prefix_compare } };
-static struct id_pool hop_ids = { .end = NEXT_HOP_IDS, .highest = BLACKHOLE_ID };
+static struct id_pool hop_ids = { .end = NEXT_HOP_IDS, .highest = UNREACHABLE_ID };
 static uint32_t refresh;
 
 static struct shared_hop *use_hop(const struct next_hop *hop)
@@ -62,11 +64,21 @@ static struct shared_hop *use_hop(const struct next_hop *hop)
 	return shared;
 }
 
-static void remove_candidate(struct candidate **link)
+static void list_as_backup(const struct destination *destination, struct candidate *candidate,
+			   bool is_backup)
+{
+	if (is_backup || candidate->is_listed_as_backup)
+		prefix_table_set(&backup_routes[candidate->via->hop.interface],
+				 &destination->prefix, is_backup);
+	candidate->is_listed_as_backup = is_backup;
+}
+
+static void remove_candidate(const struct destination *destination, struct candidate **link)
 {
 	struct candidate *candidate = *link;
 	struct shared_hop *shared = candidate->via;
 
+	list_as_backup(destination, candidate, false);
 	*link = candidate->next;
 	free(candidate);
 	if (--shared->users)
@@ -93,9 +105,14 @@ static struct destination *destination_for(enum zone zone, const struct prefix *
 /* Puts the winner in the table, and forgets a prefix that has none. */
 static void elect(struct destination *destination)
 {
-	const struct candidate *best = destination->candidates;
-	route_t route = best ? best->via->id : 0;
+	struct candidate *best = destination->candidates;
+	route_t route = destination->is_held ? UNREACHABLE_ID : 0;
 
+	if (best)
+		route = best->via->id;
+	for (struct candidate *each = best; each; each = each->next)
+		list_as_backup(destination, each,
+			       each != best && each->via->hop.kind == HOP_TUNNEL);
 	if (destination->claimant && route_kind(route) != HOP_LOCAL)
 		route = destination->claimant |
 			(destination->claimant & ROUTE_TO_ESP ? 0 : ROUTE_TO_PEER);
@@ -153,7 +170,7 @@ void route_remove(const struct route *route)
 	struct candidate **link = find_candidate(destination, route);
 
 	if (*link)
-		remove_candidate(link);
+		remove_candidate(destination, link);
 	elect(destination);
 }
 
@@ -186,7 +203,7 @@ static void remove_unrefreshed(void *object, void *context)
 		if ((*link)->refresh == refresh)
 			link = &(*link)->next;
 		else
-			remove_candidate(link);
+			remove_candidate(destination, link);
 	}
 	elect(destination);
 }
@@ -212,6 +229,21 @@ void route_unclaim(const struct prefix *prefix, uint32_t claimant)
 	if (destination->claimant == claimant)
 		destination->claimant = 0;
 	elect(destination);
+}
+
+static void hold(const struct prefix *prefix, bool is_present, void *context)
+{
+	struct destination *destination = destination_for(INSIDE, prefix);
+
+	destination->is_held = is_present;
+	elect(destination);
+}
+
+void routes_hold(struct prefix_list prefixes)
+{
+	static struct prefix_list held;
+
+	prefix_list_replace(&held, prefixes, hold, NULL);
 }
 
 const struct address *route_source(enum zone zone, const struct address *destination)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "routing/interface.h"
+#include "routing/prefix_list.h"
 #include "routing/prefix_table.h"
 
 enum hop_kind {
@@ -33,10 +34,14 @@ struct next_hop {
  */
 typedef uint32_t route_t;
 
-enum { ROUTE_TO_PEER = 1 << 30, ROUTE_TO_ESP = 1 << 29, NEXT_HOP_IDS = 1 << 16 };
+enum { ROUTE_TO_PEER = 1 << 23, ROUTE_TO_ESP = 1 << 22, ROUTE_ID = ROUTE_TO_ESP - 1 };
+enum { NEXT_HOP_IDS = 1 << 16 };
 
 extern struct prefix_table route_tables[ZONES];
 extern struct next_hop next_hops[NEXT_HOP_IDS];
+
+/* By a tunnel's id: the prefixes that have a route into it, behind a better one. */
+extern struct prefix_table backup_routes[INTERFACE_IDS];
 
 static inline route_t route_lookup(enum zone zone, enum family family, const uint8_t *address)
 {
@@ -46,6 +51,12 @@ static inline route_t route_lookup(enum zone zone, enum family family, const uin
 static inline enum hop_kind route_kind(route_t route)
 {
 	return route >= ROUTE_TO_ESP ? HOP_TUNNEL : next_hops[route].kind;
+}
+
+/* Whether it leads to the hosts of a port's own subnet. */
+static inline bool route_is_on_link(route_t route)
+{
+	return route_kind(route) == HOP_PORT && !next_hops[route].has_gateway;
 }
 
 static inline bool is_own_address(enum zone zone, enum family family, const uint8_t *address)
@@ -76,6 +87,10 @@ void routes_end_refresh(void);
 /* A claimant is a peer's id, or ROUTE_TO_ESP with an IPsec tunnel's. */
 void route_claim(const struct prefix *prefix, uint32_t claimant);
 void route_unclaim(const struct prefix *prefix, uint32_t claimant); /* if the claim is its own */
+
+/* These inside prefixes are unreachable while they have no route, and do not fall to a wider one.
+ */
+void routes_hold(struct prefix_list prefixes);
 
 /* The address to send from, to reach `destination` in a zone. NULL if there is no way. */
 const struct address *route_source(enum zone zone, const struct address *destination);

@@ -5,47 +5,84 @@
 #include "base/memory.h"
 #include "routing/routes.h"
 
+/* A peer, or all the disabled peers of a tunnel. */
+struct owner {
+	struct tunnel *tunnel;
+	uint32_t id;
+};
+
+static struct owner reserve_of(struct tunnel *tunnel)
+{
+	return (struct owner){ tunnel, PEER_IDS + tunnel->interface.id };
+}
+
+static bool owns(struct owner owner, const struct prefix *prefix)
+{
+	return prefix_table_get(&owner.tunnel->allowed_ips, prefix) == owner.id;
+}
+
 bool peer_owns(const struct peer *peer, const struct prefix *prefix)
 {
-	return prefix_table_get(&peer->tunnel->allowed_ips, prefix) == peer->id;
+	return owns((struct owner){ peer->tunnel, peer->id }, prefix);
 }
 
-static void update_claim(const struct peer *peer, const struct prefix *prefix)
+static void update_claim(struct owner owner, const struct prefix *prefix)
 {
-	if (peer->tunnel->claims_routes && peer_owns(peer, prefix))
-		route_claim(prefix, peer->id);
+	if (owner.tunnel->claims_routes && owns(owner, prefix))
+		route_claim(prefix, owner.id);
 	else
-		route_unclaim(prefix, peer->id);
+		route_unclaim(prefix, owner.id);
 }
 
-void allowed_ips_update_claims(const struct peer *peer)
+static void update_claims_of_peer(void *object, void *context)
 {
-	for (unsigned i = 0; i < peer->allowed_ip_count; i++)
-		update_claim(peer, &peer->allowed_ips[i]);
+	const struct peer *peer = object;
+
+	for (unsigned i = 0; i < peer->allowed_ips.count; i++)
+		update_claim((struct owner){ peer->tunnel, peer->id }, &peer->allowed_ips.each[i]);
 }
 
-void allowed_ips_replace(struct peer *peer, struct prefix *prefixes, unsigned count)
+void allowed_ips_update_claims(struct tunnel *tunnel)
 {
-	struct prefix *kept = count ? allocate(count * sizeof *kept) : NULL;
-	struct prefix_table *table = &peer->tunnel->allowed_ips;
+	set_for_each(&tunnel->peers, update_claims_of_peer, NULL);
+	for (unsigned i = 0; i < tunnel->reserved.count; i++)
+		update_claim(reserve_of(tunnel), &tunnel->reserved.each[i]);
+}
 
-	if (count)
-		qsort(prefixes, count, sizeof *prefixes, prefix_compare);
-	for (unsigned i = 0; i < count; i++) {
-		kept[i] = prefixes[i];
-		prefix_table_set(table, &kept[i], peer->id);
-		update_claim(peer, &kept[i]);
-	}
-	for (unsigned i = 0; i < peer->allowed_ip_count; i++) {
-		const struct prefix *old = &peer->allowed_ips[i];
+static void assign(const struct prefix *prefix, bool is_present, void *context)
+{
+	const struct owner *owner = context;
 
-		if (count && bsearch(old, kept, count, sizeof *kept, prefix_compare))
+	if (is_present || owns(*owner, prefix))
+		prefix_table_set(&owner->tunnel->allowed_ips, prefix, is_present ? owner->id : 0);
+	update_claim(*owner, prefix);
+}
+
+void allowed_ips_replace(struct peer *peer, struct prefix_list prefixes)
+{
+	prefix_list_replace(&peer->allowed_ips, prefixes, assign,
+			    &(struct owner){ peer->tunnel, peer->id });
+}
+
+void allowed_ips_reserve(struct tunnel *tunnel, struct prefix_list prefixes)
+{
+	struct owner reserve = reserve_of(tunnel);
+
+	prefix_list_replace(&tunnel->reserved, prefixes, assign, &reserve);
+}
+
+void allowed_ips_reserve_more(struct tunnel *tunnel, struct prefix_list prefixes)
+{
+	struct owner reserve = reserve_of(tunnel);
+	struct prefix_list *list = &tunnel->reserved;
+
+	if (prefixes.count)
+		list->each =
+			resize_array(list->each, list->count + prefixes.count, sizeof *list->each);
+	for (unsigned i = 0; i < prefixes.count; i++) {
+		if (owns(reserve, &prefixes.each[i]))
 			continue;
-		if (peer_owns(peer, old))
-			prefix_table_set(table, old, 0);
-		update_claim(peer, old);
+		list->each[list->count++] = prefixes.each[i];
+		assign(&prefixes.each[i], true, &reserve);
 	}
-	free(peer->allowed_ips);
-	peer->allowed_ips = kept;
-	peer->allowed_ip_count = count;
 }

@@ -12,7 +12,7 @@
 #include "wireguard/schedule.h"
 #include "wireguard/session.h"
 
-struct peer *_Atomic peers[PEER_IDS];
+struct peer *_Atomic peers[PEER_IDS + INTERFACE_IDS];
 
 static struct id_pool ids = { .end = PEER_IDS };
 static unsigned peer_count;
@@ -110,7 +110,7 @@ struct peer *peer_set(struct tunnel *tunnel, const struct peer_config *config, s
 		configure_endpoint(peer, config->endpoint);
 	memcpy(peer->noise.preshared_key, config->preshared_key, KEY_LEN);
 	peer->timers.persistent_keepalive = config->persistent_keepalive;
-	allowed_ips_replace(peer, config->allowed_ips, config->allowed_ip_count);
+	allowed_ips_replace(peer, config->allowed_ips);
 	schedule_visit(peer, 0);
 	return peer;
 }
@@ -136,7 +136,7 @@ static void destroy(void *peer)
 
 void peer_remove(struct peer *peer)
 {
-	allowed_ips_replace(peer, NULL, 0);
+	allowed_ips_replace(peer, (struct prefix_list){ 0 });
 	publish(&peers[peer->id], NULL);
 	handshake_abandon(peer);
 	session_erase_all(peer);

@@ -49,7 +49,7 @@ struct peer {
 	alignas(RTE_CACHE_LINE_SIZE) struct activity activity;
 	struct traffic received, sent;
 	_Atomic uint32_t events;
-	_Atomic instant_t source_refused_at; /* it sent from outside its allowed IPs; or 0 */
+	_Atomic instant_t source_refused_at; /* it sent from an address not its own; or 0 */
 
 	/* For the control thread alone. */
 	alignas(RTE_CACHE_LINE_SIZE) struct noise_peer noise;
@@ -63,20 +63,19 @@ struct peer {
 	enum drop handshake_fault;  /* why its last message was refused, until one is accepted */
 	bool awaits_response;	    /* nothing has come since our last initiation */
 	struct endpoint configured; /* as last given; the peer may have roamed since */
-	struct prefix *allowed_ips; /* sorted */
-	unsigned allowed_ip_count;
+	struct prefix_list allowed_ips;
 };
 
 struct peer_config {
 	uint8_t public_key[KEY_LEN], preshared_key[KEY_LEN];
 	struct endpoint endpoint; /* with port 0, the peer keeps its own */
 	bool resets_endpoint;	  /* even if it is the one given before, or is none */
-	struct prefix *allowed_ips;
-	unsigned allowed_ip_count;
+	struct prefix_list allowed_ips;
 	uint16_t persistent_keepalive;
 };
 
-extern struct peer *_Atomic peers[PEER_IDS];
+/* The ids from PEER_IDS on are for reserved prefixes, one a tunnel, and never have a peer. */
+extern struct peer *_Atomic peers[PEER_IDS + INTERFACE_IDS];
 
 /* NULL for id 0, and for a peer that has gone. */
 static inline struct peer *peer_by_id(uint32_t id)
@@ -152,7 +151,7 @@ static inline uint64_t peer_bytes_sent(const struct peer *peer)
 int peer_compare(const void *a, const void *b);
 struct peer *peer_find(const struct tunnel *tunnel, const uint8_t public_key[KEY_LEN]);
 
-/* Adds the peer or changes it; its sessions go on. Sorts the allowed IPs that it is given. */
+/* Adds the peer or changes it; its sessions go on. */
 struct peer *peer_set(struct tunnel *tunnel, const struct peer_config *config, struct error *error);
 void peer_remove(struct peer *peer);
 

@@ -51,11 +51,6 @@ static void set_private_key(struct tunnel *tunnel, const uint8_t private_key[KEY
 	sodium_memzero(&identity, sizeof identity);
 }
 
-static void update_claims(void *peer, void *context)
-{
-	allowed_ips_update_claims(peer);
-}
-
 struct tunnel *tunnel_set(const struct tunnel_config *config, struct error *error)
 {
 	struct tunnel *tunnel = tunnel_by_name(config->name);
@@ -74,9 +69,10 @@ struct tunnel *tunnel_set(const struct tunnel_config *config, struct error *erro
 	set_private_key(tunnel, config->private_key);
 	poke(&tunnel->interface.mtu, config->mtu);
 	poke(&tunnel->clamps_mss, config->clamp_mss);
+	poke(&tunnel->interface.admits_transit, config->admit_transit);
 	if (tunnel->claims_routes != config->claim_routes) {
 		tunnel->claims_routes = config->claim_routes;
-		set_for_each(&tunnel->peers, update_claims, NULL);
+		allowed_ips_update_claims(tunnel);
 	}
 	interface_register(&tunnel->interface);
 	if (!listener) {
@@ -102,6 +98,7 @@ void tunnel_remove(struct tunnel *tunnel)
 {
 	publish(&tunnels_by_port[peek(&tunnel->listen_port)], 0);
 	set_for_each(&tunnel->peers, remove_peer, NULL);
+	allowed_ips_reserve(tunnel, (struct prefix_list){ 0 });
 	interface_retire_tunnel(&tunnel->interface);
 	retire(tunnel, destroy);
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/set.h"
 #include "routing/interface.h"
+#include "routing/prefix_list.h"
 #include "routing/prefix_table.h"
 #include "wireguard/cookie.h"
 #include "wireguard/endpoint.h"
@@ -26,6 +27,7 @@ struct tunnel {
 
 	/* For the control thread alone. */
 	bool claims_routes;
+	struct prefix_list reserved; /* the allowed IPs of its disabled peers */
 	struct identity identity;
 	struct cookie_checker cookies;
 	struct set peers;
@@ -37,7 +39,7 @@ struct tunnel_config {
 	const char *name;
 	uint8_t private_key[KEY_LEN];
 	uint16_t listen_port, mtu;
-	bool clamp_mss, claim_routes;
+	bool clamp_mss, claim_routes, admit_transit;
 };
 
 /* Interface ids by UDP port, in network order; 0, which is a port's id, stands for none. */

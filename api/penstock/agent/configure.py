@@ -53,6 +53,7 @@ def settings_of(tunnel: Tunnel) -> Json:
         "mtu": tunnel.mtu,
         "clamp_mss": tunnel.clamp_mss,
         "claim_routes": tunnel.route_allowed_ips,
+        "admit_transit": tunnel.asymmetric_transit,
     }
 
 
@@ -91,6 +92,8 @@ def ipsec_settings_of(tunnel: IpsecConnection) -> Json:
         "enabled": tunnel.enabled,
         "mtu": tunnel.inner_mtu,
         "clamp_mss": tunnel.clamp_mss,
+        "admit_transit": tunnel.asymmetric_transit,
+        "local_subnets": [str(subnet) for subnet in tunnel.local_subnets],
         "remote_subnets": [str(subnet) for subnet in tunnel.remote_subnets],
     }
 

@@ -27,8 +27,8 @@ _ADVICE = {
     " and enable it here.",
     "waiting": "It has no endpoint, and has not called.",
     "idle": "There has been no traffic for it. A persistent keepalive would hold it up.",
-    "source_not_allowed": "It sends from addresses outside its allowed IPs, and those packets are"
-    " dropped.",
+    "source_not_allowed": "It sends from addresses that are outside its allowed IPs, or that belong"
+    " to the LAN, the gateway, or another peer or tunnel. Those packets are dropped.",
 }
 
 

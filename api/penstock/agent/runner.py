@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from penstock.agent import configure
+from penstock.agent import claims, configure
 from penstock.agent.dataplane import DataplaneClient, DataplaneError, DataplaneUnreachableError
 from penstock.agent.endpoints import Endpoints
 from penstock.agent.floor import TimestampFloor
@@ -256,7 +256,9 @@ class Runner:
         configure.start(starter, document, record, provision.start_fields | floor)
         configure.set_tunnels(self._client, document.wireguard)
         configure.set_ipsec(self._client, document.ipsec, [])
-        configure.set_peers(self._client, document.wireguard, {})
+        with claims.reserving(self._client, document.wireguard, []):
+            configure.set_peers(self._client, document.wireguard, {})
+        claims.hold(self._client, claims.routed_blocks(document, planned))
         # The dataplane needs no route for what a peer claims, and thousands take Linux a while.
         first = planned.without_routes_to(_claimed_blocks(document))
         layout.reconcile(first)
@@ -271,8 +273,17 @@ class Runner:
 
     def _update(self, previous: _InForce | None, document: Document, revision: int) -> Layout:
         assert self._running
-        client, record, tunnels = self._client, self._running.record, document.wireguard
+        record = self._running.record
         planned = plan_layout(document, Slot(record.slot), record.ports)
+        routed = claims.routed_blocks(previous.document, previous.layout) if previous else None
+        with claims.holding(self._client, routed, claims.routed_blocks(document, planned)):
+            self._move(previous, document, planned)
+            self._client.request("commit", revision=revision)
+        return planned
+
+    def _move(self, previous: _InForce | None, document: Document, planned: Layout) -> None:
+        assert self._running
+        client, record, tunnels = self._client, self._running.record, document.wireguard
         if previous and _differs_only_in_peers_and_routes(previous, document, planned):
             self._set_peers(document, previous)
             try:
@@ -292,8 +303,6 @@ class Runner:
             self._set_peers(document, previous)
             layout.reconcile(planned)
             self._note(set(planned.twins), set(sockets.paths_of(document)))
-        client.request("commit", revision=revision)
-        return planned
 
     def _set_peers(self, document: Document, previous: _InForce | None) -> None:
         installed: Mapping[str, configure.Installed] = (
@@ -301,7 +310,9 @@ class Runner:
             if previous
             else {t.name: configure.list_peers(self._client, t.name) for t in document.wireguard}
         )
-        configure.set_peers(self._client, document.wireguard, installed)
+        known = previous.document.wireguard if previous else None
+        with claims.reserving(self._client, document.wireguard, known):
+            configure.set_peers(self._client, document.wireguard, installed)
         self.endpoints.follow(document, installed)
 
     def _note(self, twins: set[str], paths: set[Path]) -> None:

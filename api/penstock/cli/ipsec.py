@@ -66,6 +66,7 @@ _settings = together(
     _number("--dpd-seconds", "SECONDS", "The silence before a probe. [at first 10]"),
     _number("--mtu", "BYTES", "Of inner packets. [1420 to an IPv4 address, else 1400]"),
     _switch("clamp-mss", "Make TCP fit the MTU."),
+    _switch("asymmetric-transit", "Accept packets from other tunnels' prefixes."),
 )
 
 

@@ -42,6 +42,11 @@ _settings = together(
         default=None,
         help="Make routes of the peers' allowed IPs.",
     ),
+    click.option(
+        "--asymmetric-transit/--no-asymmetric-transit",
+        default=None,
+        help="Accept packets from other tunnels' prefixes.",
+    ),
     click.option("--private-key-file", type=FILE, metavar="FILE", help="As from `wg genkey`."),
 )
 

@@ -66,6 +66,9 @@ def _split_at_commas(value: object) -> object:
 CommaList = Annotated[list[Item], BeforeValidator(_split_at_commas)]
 
 
+_ASYMMETRIC_TRANSIT = "Accept packets from other tunnels' prefixes, where this one's hold them too."
+
+
 def _list_of_at_most(limit: int, description: str) -> Any:
     # Stopping at the first bad item keeps the refusal of a huge file quick.
     return Field(default_factory=list, max_length=limit, fail_fast=True, description=description)
@@ -224,6 +227,7 @@ class Tunnel(Section):
     )
     clamp_mss: bool = Field(default=True, description="Lower TCP's segment size to fit the MTU.")
     route_allowed_ips: bool = Field(default=True, description="Allowed IPs also become routes.")
+    asymmetric_transit: bool = Field(default=False, description=_ASYMMETRIC_TRANSIT)
     peers: list[Peer] = _list_of_at_most(MAX_PEERS, "The far ends.")
 
     @cached_property
@@ -235,6 +239,16 @@ class Tunnel(Section):
     def active_peers(self) -> dict[str, Peer]:
         """By public key."""
         return {peer.public_key: peer for peer in self.peers if self.enabled and peer.enabled}
+
+    @cached_property
+    def disabled_blocks(self) -> frozenset[Block]:
+        """The allowed IPs of the peers that are not active."""
+        peers = [peer for peer in self.peers if not peer.enabled] if self.enabled else self.peers
+        return frozenset([block for peer in peers for block in peer.blocks])
+
+
+# An IPsec tunnel is negotiated anew when any other field changes.
+KEEPS_SAS = frozenset({"mtu", "clamp_mss", "asymmetric_transit"})
 
 
 class IpsecConnection(Section):
@@ -297,6 +311,7 @@ class IpsecConnection(Section):
         description="The largest inner packet sent. Left out, 1420 to an IPv4 address, else 1400.",
     )
     clamp_mss: bool = Field(default=True, description="Lower TCP's segment size to fit the MTU.")
+    asymmetric_transit: bool = Field(default=False, description=_ASYMMETRIC_TRANSIT)
 
     @field_validator("remote")
     @classmethod

@@ -32,12 +32,13 @@ def plan_routes(document: Document, interfaces: list[Interface]) -> dict[Zone, T
         if tunnel.route_allowed_ips:
             ipv4, ipv6 = (Target(tunnel.name, None, sources.get((tunnel.name, f))) for f in (4, 6))
             tables["inside"] |= {b: ipv4 if b < FIRST_IPV6 else ipv6 for b in tunnel.blocks}
-    inside = [a.ip for i in interfaces if i.zone == "inside" for a in i.routable_addresses]
+    inside_first = sorted(interfaces, key=lambda interface: interface.zone)
+    addresses = [a.ip for i in inside_first for a in i.routable_addresses]
     for ipsec in document.ipsec:
         # The far end takes the gateway's own packets only from within the local subnets.
         protected = {
             address.version: str(address)
-            for address in reversed(inside)
+            for address in reversed(addresses)
             if any(address in subnet for subnet in ipsec.local_subnets)
         }
         for remote in ipsec.remote_subnets:

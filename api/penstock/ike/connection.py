@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from penstock.config.ipsec_checks import is_pattern
-from penstock.config.model import IpsecConnection
+from penstock.config.model import KEEPS_SAS, IpsecConnection
 from penstock.config.values import IPAddress, IPNetwork
 from penstock.ike.algorithms import esp_proposals, ike_proposals
 from penstock.ike.trust import certificates_in, trust_in
@@ -34,7 +34,7 @@ def connection_name(tunnel: IpsecConnection, number: int, salt: str) -> str:
     Names are logged, and the salt keeps them from confirming a guessed key.
     """
     secret = tunnel.psk or tunnel.private_key
-    settings = tunnel.model_dump_json(exclude={"mtu", "clamp_mss", "psk", "private_key"})
+    settings = tunnel.model_dump_json(exclude={*KEEPS_SAS, "psk", "private_key"})
     text = f"{number} {settings} {secret and secret.get_secret_value()}"
     return f"{tunnel.name}_{hmac.digest(salt.encode(), text.encode(), 'sha256')[:8].hex()}"
 

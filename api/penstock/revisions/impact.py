@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, IPvAnyAddress
 
 from penstock.config.blocks import block_of
-from penstock.config.model import Document
+from penstock.config.model import KEEPS_SAS, Document
 from penstock.config.topology import Exits, interfaces_of
 from penstock.config.values import IPAddress
 from penstock.revisions.configuration import Configuration
@@ -17,8 +17,6 @@ from penstock.revisions.vault import Json
 _NAMED_INTERRUPTIONS = 50
 _ENDS_SESSIONS = {"public_key", "private_key", "enabled"}
 _MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "preshared_key", "endpoint"}
-# An IPsec tunnel is negotiated anew when any other field changes.
-_KEEPS_SAS = {"mtu", "clamp_mss"}
 WAY_IN = ("management_port", "addresses", "gateway")
 
 
@@ -64,8 +62,10 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
         elif step.kind == "ipsec":
             if not step.after["enabled"]:
                 yield f"The traffic of {subject} stops."
-            elif changed := ", ".join(name for name in step.fields if name not in _KEEPS_SAS):
+            elif changed := ", ".join(name for name in step.fields if name not in KEEPS_SAS):
                 yield f"The traffic of {subject} pauses while it negotiates the new {changed}."
+            elif "asymmetric_transit" in step.fields and _disturbs(step, "asymmetric_transit"):
+                yield f"The traffic of {subject} may stop, with the change of asymmetric_transit."
         elif _ENDS_SESSIONS.intersection(step.fields):
             yield f"The sessions of {subject} end."
         elif fields := [name for name in step.fields if _disturbs(step, name)]:
@@ -75,7 +75,9 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
 def _disturbs(step: Step, field: str) -> bool:
     if field in ("allowed_ips", "addresses"):
         return not set(step.before[field]) <= set(step.after[field])
-    return field in _MOVES_TRAFFIC or (field == "dhcp" and not step.after[field])
+    if field in ("dhcp", "asymmetric_transit"):
+        return not step.after[field]
+    return field in _MOVES_TRAFFIC
 
 
 def find_lock_out(old: Configuration, new: Configuration, via: Connection | None) -> str | None:

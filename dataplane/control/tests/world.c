@@ -127,8 +127,8 @@ static void add_peer(struct side *side, const struct side *other)
 	memcpy(config->public_key, other->tunnel->identity.public_key, KEY_LEN);
 	memcpy(config->endpoint.remote, far.address.bytes, 4);
 	config->endpoint.port = other->tunnel->listen_port;
-	config->allowed_ips = &inside[other == &b];
-	config->allowed_ip_count = 1;
+	config->allowed_ips.each = &inside[other == &b];
+	config->allowed_ips.count = 1;
 	reconfigure(side);
 }
 

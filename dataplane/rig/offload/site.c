@@ -148,8 +148,10 @@ void site_close(void)
 
 int site_begin(void **state)
 {
-	struct prefix subnet = { { { 10, 3 }, IPV4 }, 16 };
-	struct esp_tunnel_config config = { "cloud", RTE_ETHER_MTU, true, &subnet, 1, false };
+	struct prefix lan = { { { 10, 1 }, IPV4 }, 24 }, subnet = { { { 10, 3 }, IPV4 }, 16 };
+	struct esp_tunnel_config config = {
+		"cloud", RTE_ETHER_MTU, true, { &lan, 1 }, .remote_subnets = { &subnet, 1 }
+	};
 	struct error error;
 
 	tunnel = esp_tunnel_set(&config, &error);

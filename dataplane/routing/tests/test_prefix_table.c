@@ -40,7 +40,7 @@ static void choose_prefixes(void)
 	}
 }
 
-static uint32_t model_lookup(const struct address *address)
+static struct prefix_match model_match(const struct address *address)
 {
 	uint32_t value = 0;
 	int longest = -1;
@@ -52,7 +52,24 @@ static uint32_t model_lookup(const struct address *address)
 			value = values[i];
 		}
 	}
-	return value;
+	return (struct prefix_match){ value, value ? longest : 0, 0 };
+}
+
+static void check_match(const struct prefix_table *table, struct address address)
+{
+	struct prefix_match match = prefix_match(table, address.family, address.bytes);
+	struct prefix_match expected = model_match(&address);
+	unsigned free_bits = host_prefix(&address).length - match.deciding_bits;
+
+	assert_int_equal(match.value, expected.value);
+	assert_int_equal(match.length, expected.length);
+	if (!free_bits)
+		return;
+
+	unsigned bit = match.deciding_bits + (random_below(2) ? random_below(free_bits) : 0);
+
+	address.bytes[bit / 8] ^= 0x80 >> bit % 8;
+	assert_int_equal(prefix_lookup(table, address.family, address.bytes), expected.value);
 }
 
 static void matches_the_model_and_ends_empty(void **state)
@@ -67,13 +84,9 @@ static void matches_the_model_and_ends_empty(void **state)
 		prefix_table_set(&table, &prefixes[changed], values[changed]);
 		reclaim();
 		assert_int_equal(prefix_table_get(&table, &prefixes[other]), values[other]);
-		for (unsigned i = 0; i < 8; i++) {
-			struct address address =
-				i ? nearby_address(PREFIXES) : prefixes[changed].address;
-
-			assert_int_equal(prefix_lookup(&table, address.family, address.bytes),
-					 model_lookup(&address));
-		}
+		for (unsigned i = 0; i < 8; i++)
+			check_match(&table,
+				    i ? nearby_address(PREFIXES) : prefixes[changed].address);
 	}
 	for (unsigned i = 0; i < PREFIXES; i++)
 		prefix_table_set(&table, &prefixes[i], 0);

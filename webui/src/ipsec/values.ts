@@ -36,6 +36,7 @@ export const ipsecValues = (tunnel: Settings) => ({
   sa_per_subnet: tunnel.sa_per_subnet ?? false,
   force_nat_t: tunnel.force_nat_t ?? false,
   clamp_mss: tunnel.clamp_mss ?? true,
+  asymmetric_transit: tunnel.asymmetric_transit ?? false,
 });
 
 export type IpsecValues = ReturnType<typeof ipsecValues>;

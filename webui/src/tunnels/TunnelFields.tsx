@@ -11,6 +11,7 @@ export const tunnelValues = (tunnel: Schemas["Tunnel"]) => ({
   private_key: "",
   clamp_mss: tunnel.clamp_mss ?? true,
   route_allowed_ips: tunnel.route_allowed_ips ?? true,
+  asymmetric_transit: tunnel.asymmetric_transit ?? false,
 });
 
 export type TunnelValues = ReturnType<typeof tunnelValues>;
@@ -54,6 +55,7 @@ export function TunnelFields({ keyHint }: { keyHint: string }) {
           <Box name="private_key" label="Private key" type="password" hint={keyHint} />
           <Tick name="clamp_mss" label="Fit TCP's segments to the MTU" />
           <Tick name="route_allowed_ips" label="Route the peers' networks into the tunnel" />
+          <Tick name="asymmetric_transit" label="Accept packets from other tunnels' networks (asymmetric transit)" />
         </div>
       </details>
     </>

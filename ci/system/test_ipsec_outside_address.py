@@ -1,0 +1,74 @@
+"""An outside address in `local_subnets` is protected like any other."""
+
+import pytest
+from ipsec_checks import come_up, rekey_from_afar
+
+from lab import addresses
+from lab.addresses import EVERYWHERE, FAMILIES, GATEWAY_WAN
+from lab.scripted_esp import selector
+from lab.traffic import ping, tcp_is_intact
+from lab.wire import wan_wire
+
+pytestmark = pytest.mark.only_in("pipeline")
+
+SECRET = b"not in the clear"
+
+
+@pytest.mark.parametrize("has_default_route", [True, False])
+def test_it_carries_traffic_and_none_leaves_in_the_clear(new_site, has_default_route):
+    site, gateway = new_site, new_site.gateway
+    connection = site.add_stock_ipsec(local_subnets=GATEWAY_WAN.alone())
+    if not has_default_route:
+        gateway.document["routes"].clear()
+    wan = wan_wire(site)
+    site.start()
+    come_up(site, connection)
+    far, pattern = connection.far.namespace, ("-p", SECRET.hex())
+    for family in FAMILIES:
+        host, own = connection.host[family], GATEWAY_WAN[family]
+        assert ping(far, own, "-I", host, *pattern)
+        assert ping(site.box, host, "-I", own, *pattern)
+        assert ping(site.box, host, *pattern)
+        assert tcp_is_intact(site.box, far, host, 100_000)
+        assert ping(site.router, own), "the outside is still answered in the clear"
+    rekey_from_afar(connection)
+    gateway.api.call("PATCH", f"ipsec/{connection.name}", {"enabled": False})
+    for family in FAMILIES:
+        with gateway.dropping("ipsec_down"):
+            site.box.udp(GATEWAY_WAN[family]).sendto(SECRET, (connection.host[family], 7))
+    assert wan.frames() and not wan.saw(SECRET)
+
+
+def test_linux_learns_the_tunnels_mtu(new_site, family):
+    site, own = new_site, GATEWAY_WAN[family]
+    tunnel = site.add_ipsec(initiate=False, local_subnets=EVERYWHERE.both(), mtu=1300)
+    site.start()
+    peer = site.script_esp(tunnel)
+    peer.connect(local=[selector(EVERYWHERE[family])])
+    options = "-I", own, "-s", 1400, "-M", "do", "-W", 30, tunnel.host[family]
+    assert "mtu=1300" in site.box.run("ping", "-nc1", *options, check=False).stdout.replace(" ", "")
+    site.box.udp(own).sendto(bytes(2000), (tunnel.host[family], 7))
+    assert sum(len(peer.receive_packet()) for _ in range(2)) > 2000
+
+
+def test_ike_bypasses_a_tunnel_between_its_own_two_ends(new_site):
+    site = new_site
+    connection = site.add_stock_ipsec(local_subnets=[f"{GATEWAY_WAN[4]}/32"])
+    connection.tunnel.settings["remote_subnets"] = [
+        f"{connection.address}/32",
+        addresses.branch_prefix(connection.tunnel.number)[4],
+    ]
+    connection.child["local_ts"] = connection.tunnel.settings["remote_subnets"][1:]
+    site.start()
+    come_up(site, connection)
+    rekey_from_afar(connection)
+    assert ping(site.box, connection.host[4])
+
+
+def test_any_to_any_leaves_the_outside_port_as_it_is(new_site, family):
+    site = new_site
+    everything = EVERYWHERE.both()
+    site.add_ipsec(initiate=False, local_subnets=everything, remote_subnets=everything)
+    site.router.add_addresses("switch", *addresses.remote(99).alone())
+    site.start()
+    assert ping(site.router, GATEWAY_WAN[family], "-I", addresses.remote(99)[family])

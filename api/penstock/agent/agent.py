@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from pydantic import BaseModel, Field
 
+from penstock.agent.config_file import ConfigFile
 from penstock.agent.jobs import Jobs
 from penstock.agent.runner import Runner
 from penstock.agent.stop import Stop
@@ -15,11 +16,13 @@ from penstock.agent.support import find_unsupported, find_warnings
 from penstock.appliance.appliance import Appliance
 from penstock.config.model import Document, System
 from penstock.config.problems import ConfigError, Problem
+from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.revisions import difference, impact
-from penstock.revisions.configuration import Configuration, build
-from penstock.revisions.store import Authorship, Store
+from penstock.revisions.configuration import Configuration, build, require_fit_keys
+from penstock.revisions.keeping import exactly
+from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
 from penstock.views import Outcome, Pending, Plan
 
 DEFAULT_CONFIRM_SECONDS = 60
@@ -82,6 +85,7 @@ class Agent:
         first: Configuration,
         stop: Stop,
         appliance: Appliance | None = None,
+        file: ConfigFile | None = None,
     ) -> None:
         self.appliance = appliance
         self.store = store
@@ -91,6 +95,7 @@ class Agent:
         self.current = Current(store.latest, first)
         self.restarts = 0
         self._stop = stop
+        self._file = file
         self._started_at = self._retry_at = self._pause = 0.0
 
     def start_with_file(self) -> None:
@@ -102,10 +107,10 @@ class Agent:
         was_adopted = self.runner.is_adopted
         try:
             self.runner.apply(new, latest + is_new, call_peers=latest > 0)
-            ports = new.document.ports
-            self.store.trust_devices([str(p.device) for p in ports if p.device.kind == "memif"])
+            if self._file:
+                self._file.trust_devices()
             if is_new:
-                self.store.append(stored, new, Authorship("--config", difference.summarise(steps)))
+                self.store.append(stored, new, Authorship(FILE_AUTHOR, difference.summarise(steps)))
             self.store.confirm()
         except (PenstockError, OSError):
             self._stop.check()  # a signal to the whole group also ends the step under way
@@ -121,6 +126,9 @@ class Agent:
             empty = self.current.configuration
             self.store.append(empty.public, empty, Authorship("Penstock", "Started empty"))
             self.current = Current(self.store.latest, empty)
+        if self._file:
+            with suppress(PenstockError):  # on a full disk, no change could name them anyway
+                self._file.trust_devices()
         if self.store.fallback is None:
             self._enforce()
         else:
@@ -130,6 +138,7 @@ class Agent:
         """Ends only with StopRequested."""
         while True:
             self._stop.wait(self.runner.patience, [self.jobs.waiting, *self.runner.events])
+            self._follow_file()
             self.jobs.run_next()
             if fate := self.runner.tend():
                 self.restarts += 1
@@ -141,9 +150,14 @@ class Agent:
             if self.current.fault and time.monotonic() >= self._retry_at:
                 self._enforce()
 
-    def change(self, data: object, terms: Terms, summary: str | None = None) -> Outcome:
+    def change(
+        self, data: object, terms: Terms, summary: str | None = None, *, as_stored: bool = False
+    ) -> Outcome:
+        """`as_stored` is for a revision or a backup, which comes back with just its own secrets."""
         old = self.current
-        new = build(data, self.store.vault, old.configuration)
+        new = build(exactly(data) if as_stored else data, self.store.vault, old.configuration)
+        if not as_stored:
+            require_fit_keys(data, self.store.vault)
         steps = difference.compare(old.configuration.public, new.public)
         self._authorise(new, steps, terms)
         if steps:
@@ -184,6 +198,7 @@ class Agent:
         self.store.confirm()
         self.current = replace(self.current, deadline=None)
         self._retry_at = 0
+        self._follow_file()
 
     def cancel(self, revision: int | None, author: str, *, is_admin: bool) -> None:
         self._require_pending(revision, is_admin)
@@ -228,6 +243,7 @@ class Agent:
         document = configuration.document
         placement = (is_running and self.runner.placement) or self.machine.place(document)
         warnings = [*self.machine.warnings(document, placement), *find_warnings(document)]
+        warnings += find_weak_keys(document)
         if not self.appliance and document.system != System():
             warnings.append("system: has no effect, as this machine is not the appliance")
         return warnings + (self.runner.leases.warnings(document) if is_running else [])
@@ -237,11 +253,22 @@ class Agent:
         for warning in warnings:
             if warning not in self.current.warnings:
                 log.warning("%s", warning)
-        self.current = Current(revision, new, warnings, None, deadline)
+        self.current = self._with_file_warning(Current(revision, new, warnings, None, deadline))
         self._started_at = time.monotonic()
         self._tell_appliance(new)
         if self.appliance and (placement := self.runner.placement):
             self.appliance.plan_next_boot(self.machine.boot_needs(new.document, placement))
+
+    def _follow_file(self) -> None:
+        self.current = self._with_file_warning(self.current)
+
+    def _with_file_warning(self, current: Current) -> Current:
+        if not (file := self._file):
+            return current
+        others = [warning for warning in current.warnings if warning != file.warning]
+        is_confirmed = current.deadline is None
+        file.follow(current.revision, current.configuration.public, is_confirmed=is_confirmed)
+        return replace(current, warnings=(file.warning, *others) if file.warning else tuple(others))
 
     def _tell_appliance(self, new: Configuration) -> None:
         """Whatever becomes of the dataplane: the way in must not depend on it."""
@@ -280,7 +307,7 @@ class Agent:
     def _fall_back(self, author: str | None = None) -> None:
         """It is stored first, since there is nothing better to return to."""
         old, fallback = self.current, self.store.fallback or 0
-        new = build(self.store.document(fallback), self.store.vault, old.configuration)
+        new = build(exactly(self.store.document(fallback)), self.store.vault, old.configuration)
         why = "was cancelled" if author else "was not confirmed"
         summary = f"Rolled back to revision {fallback}, as revision {old.revision} {why}"
         try:

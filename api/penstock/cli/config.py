@@ -69,7 +69,8 @@ def diff(session: Session, file: Path | None, first: int | None, last: int | Non
 def apply(session: Session, file: Path) -> None:
     """Make a YAML or JSON file the configuration.
 
-    Only the difference is applied. What the file leaves out is removed. Give - for standard input.
+    Only the difference is applied. What the file leaves out is removed, but for secrets: those are
+    kept, unless they are given as none. Give - for standard input.
 
     \b
       penstock config apply gateway.yaml --confirm-within 120

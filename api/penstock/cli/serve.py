@@ -12,6 +12,7 @@ from penstock.access import schema
 from penstock.agent.agent import Agent, find_problems
 from penstock.agent.api_process import running_api
 from penstock.agent.channel import answering
+from penstock.agent.config_file import ConfigFile
 from penstock.agent.operations import operations_of
 from penstock.agent.process import find_penstockd
 from penstock.agent.resolver import Resolver
@@ -24,7 +25,6 @@ from penstock.appliance.appliance import Appliance
 from penstock.appliance.places import HTTPS_PORT, Places
 from penstock.appliance.seed import store_seed
 from penstock.config.keys import public_key_of
-from penstock.config.load import read_file
 from penstock.config.model import Document
 from penstock.config.values import IPAddress
 from penstock.database import refuse_later_format
@@ -49,18 +49,20 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
         state.require_guarded()
         store = stack.enter_context(closing(_open_store(state)))
         machine = Machine(state.hardware_records)
-        first = _first_configuration(config, store, machine)
+        file = ConfigFile(config, store, state.path) if config else None
+        from_file = file.read_at_start(partial(find_problems, machine=machine)) if file else None
+        first = from_file or _stored_configuration(store)
         preflight.check_machine()
         stop = Stop()
         runner = Runner(state, machine, find_penstockd(), stop)
         # An unconfirmed revision is about to be undone, and may have taken the address away.
-        is_any_address_welcome = not config and store.fallback is not None
+        is_any_address_welcome = not from_file and store.fallback is not None
         coming = _inside_addresses(first.document)
         listener = stack.enter_context(
             listen(host, port, coming, any_address=is_any_address_welcome)
         )
         url, (address, port) = url_of(listener), listener.getsockname()[:2]
-        if config:
+        if from_file:
             _check_patiently(runner, first)
 
         stop.listen_to_signals()
@@ -70,10 +72,10 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
         if not address_of(listener).is_loopback:
             default_context(state.tls_directory, address_of(listener))
 
-        agent = Agent(store, runner, machine, first, stop)
+        agent = Agent(store, runner, machine, first, stop, file=file)
         stack.enter_context(_open_to_api(agent, state))
         with running_api(state, listener, partial(listen, address, port, any_address=True)):
-            _serve(agent, url, agent.start_with_file if config else agent.start_with_stored)
+            _serve(agent, url, agent.start_with_file if from_file else agent.start_with_stored)
 
 
 def run_appliance_agent(places: Places) -> None:
@@ -90,7 +92,7 @@ def run_appliance_agent(places: Places) -> None:
         stop.listen_to_signals()
         runner = Runner(state, machine, find_penstockd(), stop, Resolver(appliance.look_up))
         appliance.seed_fault = store_seed(places.boot_partition, store)
-        first = _first_configuration(None, store, machine)
+        first = _stored_configuration(store)
         agent = Agent(store, runner, machine, first, stop, appliance)
         stack.enter_context(appliance.running())
         stack.enter_context(_open_to_api(agent, state))
@@ -111,12 +113,9 @@ def _open_to_api(agent: Agent, state: StateDirectory) -> Iterator[None]:
         yield
 
 
-def _first_configuration(config: Path | None, store: Store, machine: Machine) -> Configuration:
+def _stored_configuration(store: Store) -> Configuration:
     stored = store.document(store.latest)
-    if config is None:
-        return build(stored, store.vault, stored)
-    also = partial(find_problems, machine=machine)
-    return read_file(config, partial(build, vault=store.vault, previous=stored, also=also))
+    return build(stored, store.vault, stored)
 
 
 def _inside_addresses(document: Document) -> list[IPAddress]:

@@ -4,7 +4,6 @@ import difflib
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args
@@ -14,9 +13,11 @@ from pydantic_core import ErrorDetails
 
 from penstock.config import syntax
 from penstock.config.checks import find_conflicts
+from penstock.config.cuts import read_note
 from penstock.config.ipsec_checks import find_faults
 from penstock.config.model import MAX_ALLOWED_IPS, MAX_PEERS, Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
+from penstock.config.unchecked import list_in, removes
 from penstock.config.values import BROKEN_TEXT
 from penstock.errors import PenstockError
 
@@ -55,11 +56,21 @@ _CAUSES = {
 
 def load_file(path: Path, also: Check | None = None) -> Document:
     """Reads and validates a file. `also` sees a document that has passed every other check."""
-    return read_file(path, partial(validate, also=also))
+    return read_file(path, lambda data: validate(_by_itself(data), also))
 
 
 def load_text(text: str, also: Check | None = None) -> Document:
-    return read_text(text, partial(validate, also=also))
+    return read_text(text, lambda data: validate(_by_itself(data), also))
+
+
+def _by_itself(node: object) -> object:
+    """With no gateway, there is no secret to remove, and no key is new."""
+    if isinstance(node, list):
+        return list(map(_by_itself, node))
+    if not isinstance(node, dict):
+        return node
+    fields = {name: _by_itself(read_note(value)[0]) for name, value in node.items()}
+    return fields | {s: None for s in ("preshared_key", "private_key", "psk") if removes(fields, s)}
 
 
 def read_file(path: Path, interpret: Callable[[object], Result]) -> Result:
@@ -110,15 +121,10 @@ def validate(data: object, also: Check | None = None) -> Document:
     return document
 
 
-def _list_in(section: object, name: str) -> list[Any]:
-    items = section.get(name) if isinstance(section, dict) else None
-    return items if isinstance(items, list) else []
-
-
 def _refuse_crowds(data: object) -> None:
     """Before validation, which would spend seconds on the items first."""
-    peers = [peer for tunnel in _list_in(data, "wireguard") for peer in _list_in(tunnel, "peers")]
-    allowed_ips = sum(len(_list_in(peer, "allowed_ips")) for peer in peers)
+    peers = [peer for tunnel in list_in(data, "wireguard") for peer in list_in(tunnel, "peers")]
+    allowed_ips = sum(len(list_in(peer, "allowed_ips")) for peer in peers)
     for what, count, limit in (
         ("peers", len(peers), MAX_PEERS),
         ("allowed IPs", allowed_ips, MAX_ALLOWED_IPS),

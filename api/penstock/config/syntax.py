@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import yaml
 
+from penstock.config.cuts import CutFinder, noted
 from penstock.config.problems import ConfigError, Location, Problem, quote
 
 MAX_DEPTH = 16
@@ -114,6 +115,8 @@ class _Reader:
         text = _BARE_IPV6.sub(_SHIELD + r"\1", _INDENT_OF_NOTHING.sub("", text))
         self._events: Iterator[Any] = iter(yaml.CBaseLoader(text).get_event, None)
         self._anchors: dict[str, tuple[object, int]] = {}  # each with its count of values
+        self._cut_finder = CutFinder(text)
+        self._anchored: dict[str, Any] = {}  # the event of each anchor
         self._values = 0
         self._wanted = wanted or set()
         self.lines: dict[Location, int] = {}
@@ -153,6 +156,7 @@ class _Reader:
             value = self._mapping(location)
         if event.anchor:
             self._anchors[event.anchor] = value, self._values - before
+            self._anchored[event.anchor] = event
         return value
 
     def _count(self, values: int, event: Any) -> None:
@@ -164,6 +168,11 @@ class _Reader:
         if location in self._wanted:
             self.lines[location] = _line(start)
         return self._value(event, location)
+
+    def _cut_of(self, event: Any) -> str | None:
+        if isinstance(event, yaml.AliasEvent):
+            event = self._anchored[str(event.anchor)]
+        return self._cut_finder.find(event) if isinstance(event, yaml.ScalarEvent) else None
 
     def _list(self, location: Location) -> list[object]:
         items: list[object] = []
@@ -181,7 +190,9 @@ class _Reader:
             if key in lines:
                 _refuse(f"{quote(key)} is given twice, first on line {lines[key]}", _line(event))
             lines[key] = _line(event)
-            fields[key] = self._child(event, next(self._events), (*location, key))
+            fields[key] = self._child(event, start := next(self._events), (*location, key))
+            if key == "psk":
+                fields[key] = noted(fields[key], self._cut_of(start))
         if "<<" in fields:
             merged = fields.pop("<<")
             for defaults in merged if isinstance(merged, list) else [merged]:

@@ -35,6 +35,7 @@ MAX_SOCKET_PATH_BYTES = 107
 MAX_SSH_KEY_LENGTH = 2_900
 REVEAL_SECRETS = "reveal_secrets"  # as the serialisation context
 BROKEN_TEXT = "holds half of a character (a lone surrogate): type it again"
+_AS_A_SECRET = "It reads back as `secret:ID`. That, or leaving it out, keeps it; `none` removes it"
 FORMS = {
     "interface-name": "1 to 15 lower-case letters, digits and `-`, starting with a letter",
     "name": f"1 to {MAX_NAME_LENGTH} characters in any script, on one line",
@@ -48,10 +49,10 @@ FORMS = {
     "ssh-key": "One line of `authorized_keys`, with no options: `ssh-ed25519 AAAA… comment`",
     "endpoint": "`vpn.example.net:51820`, `192.0.2.2:51820` or `[2001:db8::2]:51820`",
     "public-key": "44 characters of Base64, as `wg` writes them",
-    "secret-key": "Like a public key. It reads back as `secret:ID`, which keeps it",
-    "secret": "One line of text, taken as it is. It reads back as `secret:ID`, which keeps it",
+    "secret-key": f"Like a public key. {_AS_A_SECRET}",
+    "secret": f"One line of text, taken as it is. {_AS_A_SECRET}",
     "pem": f"PEM text of at most {MAX_PEM_LENGTH:,} characters",
-    "secret-pem": "PEM with no passphrase. It reads back as `secret:ID`, which keeps it",
+    "secret-pem": f"PEM with no passphrase. {_AS_A_SECRET}",
 }
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BROADCAST = ipaddress.IPv4Address("255.255.255.255")

@@ -1,15 +1,17 @@
 """A valid document, beside the form in which it is shown and stored."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
-from typing import Any
 
 from penstock.config.keys import generate_private_key
 from penstock.config.load import Check, validate
 from penstock.config.model import MAX_PEERS, MAX_TUNNELS, Document, Peer, Section
 from penstock.config.problems import ConfigError, Problem
+from penstock.config.psk_checks import find_unfit_keys
+from penstock.config.unchecked import list_in, text_in
 from penstock.config.values import REVEAL_SECRETS
+from penstock.revisions.keeping import keep_secrets
 from penstock.revisions.vault import Json, Vault
 
 KnownPeers = dict[str, tuple[Json, Peer]]  # by name
@@ -42,61 +44,53 @@ class Configuration:
 def build(
     data: object, vault: Vault, previous: Configuration | Json, also: Check | None = None
 ) -> Configuration:
-    """`previous` gives its keys to the tunnels that have none."""
+    """`previous` gives the secrets that `data` leaves out."""
     known = previous.peers if isinstance(previous, Configuration) else {}
     public = previous.public if isinstance(previous, Configuration) else previous
-    keys = {tunnel["name"]: tunnel["private_key"] for tunnel in public["wireguard"]}
     if isinstance(data, dict):
-        data = _prepare(data, vault, keys, known)
+        data = _prepare(keep_secrets(data, public), vault, known)
     document = validate(data, also)
     secrets: dict[str, str] = {}
     return Configuration(document, _publish(document, vault, known, secrets), secrets)
+
+
+def require_fit_keys(data: object, vault: Vault) -> None:
+    """For what a user has written, once `build` has taken it."""
+    if problems := list(find_unfit_keys(data, partial(vault.holds, "ipsec"))):
+        raise ConfigError(problems)
 
 
 def with_secrets(document: Document) -> Json:
     return _dump(document)
 
 
-def _name_of(entry: object) -> str:
-    name = entry.get("name") if isinstance(entry, dict) else None
-    return name.strip() if isinstance(name, str) else ""
-
-
-def _items(section: object, name: str, limit: int) -> list[Any]:
-    """Empty for whatever validation is going to refuse."""
-    items = section.get(name) if isinstance(section, dict) else None
-    return items if isinstance(items, list) and len(items) <= limit else []
-
-
-def _prepare(data: Json, vault: Vault, keys: dict[str, str], known: dict[str, KnownPeers]) -> Json:
+def _prepare(data: Json, vault: Vault, known: dict[str, KnownPeers]) -> Json:
     data = {
         **data,
         "management": vault.reveal("management", data.get("management"), ("management",)),
     }
-    if connections := _items(data, "ipsec", MAX_TUNNELS):
+    if connections := list_in(data, "ipsec", MAX_TUNNELS):
         data["ipsec"] = [_prepare_ipsec(c, i, vault) for i, c in enumerate(connections)]
-    if tunnels := _items(data, "wireguard", MAX_TUNNELS):
-        if (count := sum(len(_items(t, "peers", MAX_PEERS)) for t in tunnels)) > MAX_PEERS:
+    if tunnels := list_in(data, "wireguard", MAX_TUNNELS):
+        if (count := sum(len(list_in(t, "peers", MAX_PEERS)) for t in tunnels)) > MAX_PEERS:
             cause = f"has {count:,} peers in all; the limit is {MAX_PEERS:,}"
             raise ConfigError([Problem(("wireguard",), cause)])
         data["wireguard"] = [
-            _prepare_tunnel(t, i, vault, keys.get(_name_of(t)), known.get(_name_of(t), {}))
+            _prepare_tunnel(t, i, vault, known.get(text_in(t, "name"), {}))
             for i, t in enumerate(tunnels)
         ]
     return data
 
 
-def _prepare_tunnel(
-    tunnel: object, index: int, vault: Vault, key: str | None, known: KnownPeers
-) -> object:
+def _prepare_tunnel(tunnel: object, index: int, vault: Vault, known: KnownPeers) -> object:
     if not isinstance(tunnel, dict):
         return tunnel
     tunnel = dict(tunnel)
     if tunnel.get("private_key") is None:
-        tunnel["private_key"] = key or generate_private_key()
+        tunnel["private_key"] = generate_private_key()
     peers: list[object] = []
-    for entry in _items(tunnel, "peers", MAX_PEERS):
-        same = known.get(_name_of(entry))
+    for entry in list_in(tunnel, "peers", MAX_PEERS):
+        same = known.get(text_in(entry, "name"))
         if same and (same[0] is entry or same[0] == entry):
             peers.append(same[1])
         else:

@@ -35,6 +35,11 @@ class Step:
         names = {**self.before, **self.after}
         return [n for n in names if n != "peers" and self.before.get(n) != self.after.get(n)]
 
+    def as_task(self) -> str:
+        """As in "change peer 'depot' (endpoint)"."""
+        verb = "change" if self.action == "reorder" else self.action
+        return f"{verb} {self}" + f" ({', '.join(self.fields)})" * (self.action == "change")
+
     def __str__(self) -> str:
         if self.action == "reorder":
             return f"the order of {self.noun}s"

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from penstock.config.problems import ConfigError, Location, Problem, quote
+from penstock.config.unchecked import NONE
 from penstock.errors import NotFoundError
 from penstock.revisions.vault import Json
 
@@ -18,7 +19,8 @@ _SHOWN_BESIDE = ("state", "outcome")
 
 
 class Edit(BaseModel):
-    action: Literal["replace", "append", "merge", "delete"]
+    # `restore` replaces too, with a document that a gateway has stored.
+    action: Literal["replace", "restore", "append", "merge", "delete"]
     path: list[str] = []
     value: Any = None
 
@@ -59,8 +61,8 @@ def apply_edit(document: Json, edit: Edit) -> tuple[object, Location]:
         _, siblings = locate(document, edit.path[:-1])
         return _put(document, location[:-1], siblings[:index] + siblings[index + 1 :]), ()
     if edit.action == "merge" and isinstance(node, dict) and isinstance(value, dict):
-        return _put(document, location, {**node, **value}), location
-    if edit.action != "replace":
+        return _put(document, location, _merged(node, value, location)), location
+    if edit.action not in ("replace", "restore"):
         raise ConfigError([Problem((), "must be a group of fields")])
     if location and isinstance(location[-1], int) and isinstance(value, dict):
         kept = {name: node[name] for name in _kept_fields(location, value) if name in node}
@@ -68,11 +70,19 @@ def apply_edit(document: Json, edit: Edit) -> tuple[object, Location]:
     return _put(document, location, value), location
 
 
+def _merged(node: Json, fields: Json, location: Location) -> Json:
+    """Null asks for the default: no shared key, and the private key that a tunnel has."""
+    defaults = {"preshared_key": NONE, "psk": NONE}
+    if location[:1] == ("wireguard",) and "private_key" in node:
+        defaults["private_key"] = node["private_key"]
+    return node | {name: defaults.get(name) if v is None else v for name, v in fields.items()}
+
+
 def _kept_fields(location: Location, value: Json) -> tuple[str, ...]:
     """What an item keeps unless it is given, even if it is renamed."""
     if location[0] == "ipsec":
         return "name", "psk" if value.get("certificate") is None else "private_key"
-    return "name", "private_key", "peers"
+    return "name", "private_key", "preshared_key", "peers"
 
 
 def _put(node: Any, location: Location, value: object) -> object:

@@ -35,6 +35,7 @@ LARGEST_CHAIN_BYTES = 64 << 20
 
 EMPTY: Json = Document(version=1).model_dump(mode="json", exclude_none=True)  # revision 0
 _PORT_SWITCHES = ("dhcp", "ipsec_offload")  # younger than format 1
+FILE_AUTHOR = "--config"
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,7 @@ class Store:
         if not self._is_on_disk:
             self._database.close()
             self._database = Database(self._path, MIGRATIONS, _FAULTS)
-        if self._fact("vault_key") is None:  # a full disk must not prevent a start
-            self._set_fact("vault_key", self._key)
+        self._set_fact("vault_key", self._key)
 
     def close(self) -> None:
         self._database.close()
@@ -79,6 +79,18 @@ class Store:
         return self._fact("trusted_devices") or []
 
     @property
+    def file_base(self) -> int:
+        """The last revision that the `--config` file made, or was seen to agree with."""
+        query = "SELECT max(number) FROM revisions WHERE author = ?"
+        made: int = self._database.rows(query, FILE_AUTHOR)[0][0] or 0
+        agreed: int = self._fact("file_base") or 0
+        return max(made, agreed)
+
+    def note_file_base(self, number: int) -> None:
+        if number != self.file_base:
+            self._set_fact("file_base", number)
+
+    @property
     def seed(self) -> Json:
         """The settings that the appliance's seed file had when it was last read."""
         return self._fact("seed") or {}
@@ -87,7 +99,8 @@ class Store:
         self._set_fact("seed", settings)
 
     def trust_devices(self, devices: Collection[str]) -> None:
-        self._set_fact("trusted_devices", sorted({*self.trusted_devices, *devices}))
+        if devices:
+            self._set_fact("trusted_devices", sorted({*self.trusted_devices, *devices}))
 
     def confirm(self) -> None:
         self._set_fact("fallback", None)
@@ -155,4 +168,6 @@ class Store:
         return json.loads(rows[0][0]) if rows else None
 
     def _set_fact(self, name: str, value: object) -> None:
-        self._database.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
+        if value != self._fact(name):  # a start that changes nothing must work on a full disk
+            text = json.dumps(value)
+            self._database.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, text)

@@ -23,6 +23,12 @@ class Vault:
         message = f"{kind} {secret}".encode(errors="surrogatepass")
         return REFERENCE_PREFIX + hmac.digest(self._key, message, "sha256")[:16].hex()
 
+    def holds(self, kind: str, text: str) -> bool:
+        """Whether a revision has had this secret, which may be given by its reference."""
+        if text.strip().startswith(REFERENCE_PREFIX):
+            return self._look_up(text.strip()) is not None
+        return self._look_up(self._reference(kind, text)) is not None
+
     def hide(self, kind: str, section: Json, found: dict[str, str]) -> Json:
         """Changes the section in place, and adds its secret to `found`."""
         if secret := section.get(field := SECRET_FIELDS[kind]):

@@ -83,7 +83,8 @@ def get_peer(tunnel: TunnelName, name: PeerName, visit: ThisVisit) -> JSONRespon
 def put_peer(
     tunnel: TunnelName, name: PeerName, body: PeerBody, editor: ThisEditor
 ) -> JSONResponse:
-    """Replaces it; another `name` renames it. With the same key, its session goes on."""
+    """Replaces it; another `name` renames it. It keeps its `preshared_key` unless that is given,
+    and with the same keys its session goes on."""
     return editor.change_item("replace", ["wireguard", tunnel, "peers", name], body)
 
 

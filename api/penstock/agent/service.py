@@ -131,7 +131,8 @@ class Service:
             self._require_match(terms, [])
             self._agent.store.entry(revision)
             data = self._agent.store.document(revision)
-            return self._agent.change(data, terms, f"Rolled back to revision {revision}")
+            summary = f"Rolled back to revision {revision}"
+            return self._agent.change(data, terms, summary, as_stored=True)
 
         return self._agent.jobs.run(job)
 
@@ -188,7 +189,7 @@ class Service:
         self._require_match(terms, edit.path)
         data, part = apply_edit(self._agent.current.configuration.public, edit)
         try:
-            outcome = self._agent.change(data, terms)
+            outcome = self._agent.change(data, terms, as_stored=edit.action == "restore")
         except ConfigError as error:
             raise type(error)([seen_from(part, problem) for problem in error.problems]) from None
         current = self._agent.current

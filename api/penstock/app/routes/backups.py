@@ -74,7 +74,7 @@ def restore_backup(body: Restore, editor: ThisEditor) -> JSONResponse:
     if body.keep_dataplane:
         document["dataplane"] = services.agent.call("read", path=["dataplane"])["value"]
     _keep_way_in(document, services.agent.call("read", path=["system"])["value"])
-    outcome = editor.edit("replace", [], document)["outcome"]
+    outcome = editor.edit("restore", [], document)["outcome"]
     users, tokens = [], []
     if body.accounts and editor.terms["dry_run"]:
         users = [user.name for user in content.users if not services.users.find(user.name)]

@@ -134,7 +134,7 @@ def bring_up_by_export(site, api, connection, fields):
     "fields",
     [
         {"psk": ' "}\\n # {é ', "local_id": 'a "b" # } \\', "remote_id": "include other, {x}"},
-        {"psk": "0x4142", "local_id": "köln", "remote_id": "O=Müller, CN=東京"},
+        {"psk": "0x41424344", "local_id": "köln", "remote_id": "O=Müller, CN=東京"},
     ],
     ids=["punctuation", "hex-and-scripts"],
 )

@@ -48,8 +48,8 @@ def test_from_a_new_key_to_a_given_one_to_certificates(cli, tmp_path):
     assert len(row_of("        secret", (tmp_path / "far.conf").read_text())[2]) > 40
 
     edit = ("ipsec", "edit", "depot", "--yes")
-    assert "ends with a space" in cli(*edit, "--psk-file", "-", stdin="\ufeff007 é \r\n \r\n")
-    assert 'secret = "007 é "' in cli("ipsec", "export", "depot")
+    assert "ends with a space" in cli(*edit, "--psk-file", "-", stdin="\ufeff0000007 é \r\n \r\n")
+    assert 'secret = "0000007 é "' in cli("ipsec", "export", "depot")
 
     own = certificates.issue("own")
     files = {"certificate": own.pem, "private-key": own.key_pem, "remote-ca": own.pem}

@@ -9,6 +9,7 @@ from typing import Any
 from penstock.agent.state import write_private
 from penstock.config.load import read_file, validate
 from penstock.config.problems import ConfigError, Problem
+from penstock.config.psk_checks import is_template
 from penstock.errors import PenstockError, describe
 from penstock.revisions import difference
 from penstock.revisions.configuration import build
@@ -17,6 +18,7 @@ from penstock.revisions.store import Authorship, Store
 MIN_SECRET_LENGTH = 12
 # Notepad and TextEdit add an ending, which Windows and macOS then hide.
 _NAMES = [f"penstock.{kind}{ending}" for kind in ("yaml", "yml") for ending in ("", ".txt")]
+_ADDRESSING = {"addresses", "gateway"}  # a router goes with its subnet
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +51,10 @@ def store_seed(folder: Path, store: Store) -> str | None:
     """Makes a revision of a new or edited seed file. Returns why it could not."""
     try:
         settings = read_seed(folder).system
-        if settings and settings != store.seed:
+        if edited := _edited(settings, store.seed):
             latest = store.document(store.latest)
             base = latest if store.fallback is None else store.document(store.fallback)
-            new = build({**base, "system": base["system"] | settings}, store.vault, base)
+            new = build({**base, "system": base["system"] | edited}, store.vault, base)
             if steps := difference.compare(latest, new.public):
                 store.append(latest, new, Authorship("The seed file", difference.summarise(steps)))
         store.note_seed(settings)
@@ -60,6 +62,14 @@ def store_seed(folder: Path, store: Store) -> str | None:
         log.error("The seed file is not used: %s", describe(error))
         return describe(error)
     return None
+
+
+def _edited(settings: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:
+    """The other fields may have been changed on the gateway since, and stay as they are."""
+    names = {name for name, value in settings.items() if (name, value) not in before.items()}
+    if names & _ADDRESSING:
+        names |= _ADDRESSING
+    return {name: value for name, value in settings.items() if name in names}
 
 
 def _interpret(data: object) -> Seed:
@@ -74,6 +84,8 @@ def _interpret(data: object) -> Seed:
     if secret is not None and len(secret.strip()) < MIN_SECRET_LENGTH:
         cause = f"must have at least {MIN_SECRET_LENGTH} characters"
         raise ConfigError([Problem(("secret",), cause)])
+    if secret is not None and is_template(secret):
+        raise ConfigError([Problem(("secret",), "is a template that was not expanded")])
     try:
         system = validate({"version": 1, "system": given}).system
     except ConfigError as error:

@@ -16,6 +16,7 @@ from lab.bench import Bench
 MODES = ("single", "rss", "pipeline")
 PORT_KINDS = ("linux", "memif")
 MANY_PEERS = 20_000
+GROWTH_FROM = 5_000
 SETTLING_SECONDS = 1
 
 log = logging.getLogger(__name__)
@@ -57,9 +58,9 @@ def _cost(kind: str, mode: str, peers: int, quiet_seconds: float) -> Cost:
         return cost
 
 
-def _figures(group: str, one: Cost, many: Cost) -> Iterator[Figure]:
-    per_peer = (many.dataplane_bytes - one.dataplane_bytes) / (MANY_PEERS - 1)
-    crowd = f"{MANY_PEERS:,} peers"
+def _figures(group: str, one: Cost, many: Cost, count: int) -> Iterator[Figure]:
+    per_peer = (many.dataplane_bytes - one.dataplane_bytes) / (count - 1)
+    crowd = f"{count:,} peers"
     for name, value, unit, at_most in (
         ("Time until healthy, 1 peer", one.seconds_to_start, "s", None),
         (f"Time until healthy, {crowd}", many.seconds_to_start, "s", 10),
@@ -72,15 +73,17 @@ def _figures(group: str, one: Cost, many: Cost) -> Iterator[Figure]:
         yield Figure(group=group, name=name, value=value, unit=unit, at_most=at_most)
 
 
-def measure(modes: Sequence[str], kinds: Sequence[str], quiet_seconds: float) -> Iterator[Figure]:
+def measure(
+    modes: Sequence[str], kinds: Sequence[str], quiet_seconds: float, count: int
+) -> Iterator[Figure]:
     for mode in modes:
         for kind in kinds:
-            one, many = (_cost(kind, mode, peers, quiet_seconds) for peers in (1, MANY_PEERS))
-            yield from _figures(f"Scale, `{mode}` mode, two {kind}: ports", one, many)
+            one, many = (_cost(kind, mode, peers, quiet_seconds) for peers in (1, count))
+            yield from _figures(f"Scale, `{mode}` mode, two {kind}: ports", one, many, count)
 
 
-def measure_growth() -> Iterator[Figure]:
-    few, many = (_cost("linux", "single", peers, 1) for peers in (5_000, 50_000))
+def measure_growth(count: int) -> Iterator[Figure]:
+    few, many = (_cost("linux", "single", peers, 1) for peers in (count, 10 * count))
     for name, before, after, unit in (
         ("Time until healthy", few.seconds_to_start, many.seconds_to_start, "s"),
         (
@@ -92,7 +95,7 @@ def measure_growth() -> Iterator[Figure]:
         ("Memory of all processes", few.total_bytes / 2**20, many.total_bytes / 2**20, "MiB"),
     ):
         yield Figure(
-            group="With 50,000 peers over 5,000",
+            group=f"With {10 * count:,} peers over {count:,}",
             name=name,
             value=after / before,
             unit="x",

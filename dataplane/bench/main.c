@@ -1,6 +1,6 @@
 /*
- * pipeline-bench [PART...]: the gateway with its traffic source and sink inside the process, so
- * that every core is the gateway's. Prints JSON. docs/performance.md has the method.
+ * pipeline-bench [--tiny] [PART...]: the gateway with its traffic source and sink inside the
+ * process, so that every core is the gateway's. Prints JSON. docs/performance.md has the method.
  */
 #include <err.h>
 #include <jansson.h>
@@ -19,6 +19,14 @@ static const char *const DIRECTIONS[RIG_PORTS] = { "sealing", "opening" };
 static json_t *figures;
 static const char *group;
 static bool has_targets;
+static bool is_tiny; /* one brief round: it shows that each part works, and no more */
+static unsigned round_count = ROUNDS;
+
+static struct findings run_trial(struct trial trial)
+{
+	trial.is_brief = is_tiny;
+	return trial_run(&trial);
+}
 
 __attribute__((format(printf, 3, 4))) static json_t *figure(double value, const char *unit,
 							    const char *name, ...)
@@ -56,9 +64,9 @@ static double median_of(const struct rounds *rounds, const double *in_first)
 	size_t offset = (const char *)in_first - (const char *)rounds->of;
 	double values[ROUNDS];
 
-	for (unsigned i = 0; i < ROUNDS; i++)
+	for (unsigned i = 0; i < round_count; i++)
 		values[i] = *(const double *)((const char *)&rounds->of[i] + offset);
-	return median(values, ROUNDS);
+	return median(values, round_count);
 }
 
 #define MEDIAN(rounds, field) median_of(&(rounds), &(rounds).of[0].field)
@@ -67,8 +75,8 @@ static struct rounds repeat(struct trial trial)
 {
 	struct rounds rounds;
 
-	for (unsigned i = 0; i < ROUNDS; i++)
-		rounds.of[i] = trial_run(&trial);
+	for (unsigned i = 0; i < round_count; i++)
+		rounds.of[i] = run_trial(trial);
 	return rounds;
 }
 
@@ -82,12 +90,12 @@ static struct comparison compare(struct trial first, struct trial second)
 	struct comparison comparison;
 	double ratios[ROUNDS];
 
-	for (unsigned i = 0; i < ROUNDS; i++) {
-		comparison.first.of[i] = trial_run(&first);
-		comparison.second.of[i] = trial_run(&second);
+	for (unsigned i = 0; i < round_count; i++) {
+		comparison.first.of[i] = run_trial(first);
+		comparison.second.of[i] = run_trial(second);
 		ratios[i] = comparison.second.of[i].mpps / comparison.first.of[i].mpps;
 	}
-	comparison.ratio = median(ratios, ROUNDS);
+	comparison.ratio = median(ratios, round_count);
 	return comparison;
 }
 
@@ -173,7 +181,7 @@ static void lone_packet(struct load load, const char *what)
 
 	for (size_t i = 0; i < RTE_DIM(trials) && load.port == LAN; i++) {
 		trials[i].offered = 2000;
-		figure(trial_run(&trials[i]).changed_median_us, "us", "%s, %s: median, at most",
+		figure(run_trial(trials[i]).changed_median_us, "us", "%s, %s: median, at most",
 		       what, i ? "pipeline" : "single");
 	}
 }
@@ -250,9 +258,12 @@ int main(int argc, char **argv)
 {
 	json_t *all = json_pack("{s:o}", "figures", figures = json_array());
 
-	for (int i = 1; i < argc; i++)
+	is_tiny = argc > 1 && strcmp(argv[1], "--tiny") == 0;
+	if (is_tiny)
+		round_count = 1;
+	for (int i = 1 + is_tiny; i < argc; i++)
 		run_part(part_named(argv[i]));
-	for (size_t i = 0; argc == 1 && i < RTE_DIM(PARTS); i++)
+	for (size_t i = 0; argc == 1 + is_tiny && i < RTE_DIM(PARTS); i++)
 		run_part(&PARTS[i]);
 	json_dumpf(all, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(4));
 	json_decref(all);

@@ -14,51 +14,20 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import click
 
-from benchmark import (
-    changes,
-    compare,
-    crypto,
-    experiments,
-    floods,
-    gateway,
-    ipsec,
-    loss,
-    model,
-    pipeline,
-    report,
-    rivals,
-    scale,
-    scraping,
-    sweep,
-    tunnels,
-)
+from benchmark import compare, gateway, ipsec, report, scale, tunnels
 from benchmark.figures import Absent, Condition, Finding, Results, UnavailableError
+from benchmark.parts import CARD_PARTS, PARTS, USUAL_PARTS, Choices
 from benchmark.rounds import FULL, TINY, USUAL
 from benchmark.targets import Remote
 from benchmark.wgload import ESP_CIPHERS
 from lab.build import BUILD, RELEASE_DATAPLANE
 from lab.namespace import run
 from penstock.errors import PenstockError, describe
-
-CARD_PARTS = ("sweep", "loss")
-USUAL_PARTS = (*CARD_PARTS, "rivals", "settings", "experiments", "model")
-PARTS = (
-    *USUAL_PARTS,
-    "crypto",
-    "gateway",
-    "ipsec",
-    "scale",
-    "tunnels",
-    "pipeline",
-    "changes",
-    "scraping",
-    "floods",
-    "growth",
-)
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +109,7 @@ def compare_files(old: Path, new: Path) -> bool:
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.argument("parts", nargs=-1, type=click.Choice(tuple(PARTS)))
 @click.option("--all", "is_full", is_flag=True, help="Every part, with more cases and rounds.")
 @click.option("--tiny", "is_tiny", is_flag=True, help="A few cases, once: only to see them work.")
 @click.option(
@@ -244,26 +213,21 @@ def main(
 
     effort = TINY if is_tiny else FULL if is_full else USUAL
     remote = Remote(cards[:2], cards[2:], folder / "gateway.json") if cards else None
-    measures: dict[str, Callable[[], Iterator[Finding]]] = {
-        "sweep": lambda: sweep.measure(effort, remote),
-        "loss": lambda: loss.measure(effort, remote),
-        "rivals": lambda: rivals.measure(effort),
-        "settings": lambda: rivals.measure_settings(effort),
-        "experiments": lambda: experiments.measure(effort),
-        "model": lambda: model.measure(effort),
-        "crypto": crypto.measure,
-        "gateway": lambda: gateway.measure(sorted(set(sizes or gateway.SIZES)), windows),
-        "ipsec": lambda: ipsec.measure(ciphers, sorted(set(sizes or ipsec.SIZES)), windows),
-        "scale": lambda: scale.measure(modes, kinds, quiet_seconds),
-        "tunnels": lambda: tunnels.measure(tunnel_count, quiet_seconds),
-        "pipeline": pipeline.measure,
-        "changes": changes.measure,
-        "scraping": scraping.measure,
-        "floods": lambda: floods.measure(effort),
-        "growth": scale.measure_growth,
-    }
+    choices = Choices(
+        effort,
+        remote,
+        sizes=sorted(set(sizes)),
+        windows=windows,
+        ciphers=ciphers,
+        tunnel_count=tunnel_count,
+        modes=modes,
+        kinds=kinds,
+        quiet_seconds=quiet_seconds,
+    )
+    if is_tiny:
+        choices = choices.tiny()
     chosen = parts or (CARD_PARTS if cards else PARTS if is_full else USUAL_PARTS)
-    results = run_parts({part: measures[part] for part in chosen}, folder)
+    results = run_parts({part: partial(PARTS[part], choices) for part in chosen}, folder)
     for line in report.summary(results):
         click.echo(line)
     click.echo(f"See report.html and results.json in {folder}.")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmark.figures import Figure
+from benchmark.rounds import Effort
 from benchmark.topology import idle_peers, two_port_gateway
 from lab.api import peers_path
 from lab.bench import Bench
@@ -101,8 +102,8 @@ def _seconds_to_replace(gateway: Gateway, fate: signal.Signals) -> float:
     return seconds
 
 
-def measure() -> Iterator[Figure]:
-    for peers, target in TARGET_MS_BY_PEERS.items():
+def measure(effort: Effort) -> Iterator[Figure]:
+    for peers, target in list(TARGET_MS_BY_PEERS.items())[: 1 if effort.is_tiny else None]:
         log.info("changes: %s peers", f"{peers:,}")
         group = f"Management with {peers:,} peers"
         with Bench() as bench:

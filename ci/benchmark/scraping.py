@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from benchmark.figures import Figure, UnavailableError
+from benchmark.rounds import Effort
 from benchmark.topology import idle_peers
 from benchmark.wgload import WireguardRig
 from lab.bench import Bench
 from lab.gateway import Gateway
 from penstock.host.cpu import read_cpu
 
-PEERS = 20_000
 SIZE = 46
 ROUNDS = 5
 WINDOWS = 25
@@ -36,22 +36,23 @@ def _scraped(gateway: Gateway) -> Iterator[None]:
         scraper.result()
 
 
-def measure() -> Iterator[Figure]:
+def measure(effort: Effort, peers: int) -> Iterator[Figure]:
+    rounds, windows = (1, 3) if effort.is_tiny else (ROUNDS, WINDOWS)
     cores = read_cpu().allowed
     if len(cores) < 2:
         raise UnavailableError("it needs a core for packets and another for management.")
     with Bench() as bench:
         rig = WireguardRig(bench, max(cores))
-        rig.tunnel.peers += idle_peers(rig.tunnel, PEERS - 1)
+        rig.tunnel.peers += idle_peers(rig.tunnel, peers - 1)
         rig.gateway.start()
         quiet, scraped = [], []
-        for _ in range(ROUNDS):
-            quiet += rig.load("encrypt", [SIZE], [1], WINDOWS)
+        for _ in range(rounds):
+            quiet += rig.load("encrypt", [SIZE], [1], windows)
             with _scraped(rig.gateway):
-                scraped += rig.load("encrypt", [SIZE], [1], WINDOWS)
+                scraped += rig.load("encrypt", [SIZE], [1], windows)
         rig.gateway.stop()
 
-    group = f"Sealing {SIZE} bytes on one core, with {PEERS:,} peers"
+    group = f"Sealing {SIZE} bytes on one core, with {peers:,} peers"
     rates = []
     for name, cases in (("Not scraped", quiet), ("Scraped without a pause", scraped)):
         rates.append(statistics.median(case["mpps_median"] for case in cases))

@@ -6,14 +6,20 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
+from itertools import product
+from pathlib import Path
 
 import pytest
 
 from benchmark.generator import IMIX, Cores, Plan, Shape, generator
+from benchmark.parts import PARTS, USUAL_PARTS
 from benchmark.programs import EXPERIMENT, WGLOAD
 from benchmark.targets import Local, Remote
 from lab import build
 from penstock.config.load import load_file
+
+MANUAL = Path(__file__).parents[3] / "docs/benchmark.md"
 
 
 @pytest.fixture(autouse=True)
@@ -24,20 +30,44 @@ def machine():
         give_up(f"These tests need {', '.join(lacking) or 'root'}; `make test` sees to that.")
 
 
-@pytest.fixture
-def run(tmp_path):
-    def run_part(part):
-        command = sys.executable, "-m", "benchmark", part, "--tiny", "--output", tmp_path
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Runs a part once, however many tests look at it."""
+
+    @cache
+    def run_part(part, _attempt=1):
+        folder = tmp_path_factory.mktemp(part)
+        command = sys.executable, "-m", "benchmark", part, "--tiny", "--output", folder
         ran = subprocess.run(command, capture_output=True, text=True, check=False)
         assert ran.returncode == 0, ran.stdout + ran.stderr
-        results = json.loads((tmp_path / "results.json").read_text())
+        results = json.loads((folder / "results.json").read_text())
         assert part not in results["skipped"]
         assert {"CPU", "Linux", "libdpdk", "Penstock"} <= results["conditions"].keys()
-        page = (tmp_path / "report.html").read_text()
-        assert "<svg" in page and "src=" not in page and 'href="http' not in page
+        page = (folder / "report.html").read_text()
+        assert ("<svg" in page) == any("point" in figure for figure in results["figures"])
+        assert "src=" not in page and 'href="http' not in page
         return {f"{f['group']}: {f['name']}": f["value"] for f in results["figures"]}, results
 
     return run_part
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_every_part_runs_and_is_in_the_manual(run, part):
+    figures, results = run(part)
+    assert any(value > 0 for value in figures.values())
+    assert part not in USUAL_PARTS or any("point" in figure for figure in results["figures"])
+    assert f"\n| `{part}` |" in MANUAL.read_text(encoding="utf-8")
+
+
+def test_the_ciphers_are_timed_beside_both_libraries(run):
+    figures, _ = run("crypto")
+    for action, library in product(("sealing", "opening"), ("libsodium", "intel-ipsec-mb")):
+        assert figures[f"Crypto, {action} a packet, by bytes and back end: 1420: {library}"] > 0
+
+
+def test_every_ipsec_tunnel_carries_a_packet(run):
+    figures, _ = run("tunnels")
+    assert [count for name, count in figures.items() if "Carry a packet" in name] == [2]
 
 
 def test_the_sweep_has_every_direction_with_imix_tunnels_and_jumbo_frames(run):
@@ -56,13 +86,13 @@ def test_the_sweep_has_every_direction_with_imix_tunnels_and_jumbo_frames(run):
 
 
 def test_set_rates_give_a_curve_delays_and_cycles(run):
-    def measure():
+    def of_penstock(figures, _results):
         prefix = "At set rates, both ways IMIX: Penstock"
-        return {name.removeprefix(prefix): value for name, value in run("loss")[0].items()}
+        return {name.removeprefix(prefix): value for name, value in figures.items()}
 
-    of = measure()
+    of = of_penstock(*run("loss"))
     if not of[" at 200% of its most: delivered"]:  # a busy host can take a tiny trial's whole time
-        of = measure()
+        of = of_penstock(*run("loss", 2))
     assert {": the most with no loss", ": the most with 0.5% loss"} <= of.keys()
     assert of[" at 200% of its most: delivered"] > 0
     assert 0 < of[" at 10% of its most: delay, median"] <= of[" at 10% of its most: delay, 99%"]

@@ -35,7 +35,7 @@ _settings = together(
         help="UDP. [at first 51820, or the next that is free]",
     ),
     click.option("--public-endpoint", metavar="HOST:PORT", help="For exported files, behind NAT."),
-    click.option("--mtu", type=int, metavar="BYTES", help="Of inner packets. [at first 1420]"),
+    click.option("--mtu", metavar="BYTES", help="Of inner packets. [what fits the outside ports]"),
     click.option("--clamp-mss/--no-clamp-mss", default=None, help="Make TCP fit the MTU."),
     click.option(
         "--route-allowed-ips/--no-route-allowed-ips",
@@ -161,6 +161,7 @@ def _row(entry: Json) -> Json:
         "enabled": entry["enabled"],
         "port": entry["listen_port"],
         "addresses": entry["addresses"],
+        "mtu": entry["mtu"],
         "peers": state["peers"],
         **traffic_of(state),
         "public key": state["public_key"],

@@ -50,6 +50,8 @@ MIN_MTU = 576
 MAX_PORT_MTU = 9216
 MAX_TUNNEL_MTU = 9136
 MIN_IPV6_MTU = 1280
+DEFAULT_PORT_MTU = 1500
+WIREGUARD_MTU = 1420  # the most that a tunnel takes unasked
 
 Zone = Literal["inside", "outside"]
 Core = Annotated[Number, Field(ge=0)]
@@ -222,13 +224,20 @@ class Tunnel(Section):
     addresses: CommaList[TunnelAddress] = _list_of_at_most(
         MAX_ADDRESSES, "The gateway's own, in the tunnel."
     )
-    mtu: Number = Field(
-        default=1420, ge=MIN_MTU, le=MAX_TUNNEL_MTU, description="The largest inner packet sent."
+    mtu: Annotated[Number, Field(ge=MIN_MTU, le=MAX_TUNNEL_MTU)] | None = Field(
+        default=None,
+        description="The largest inner packet sent. Left out, what fits the outside ports, up to"
+        " 1420.",
     )
     clamp_mss: bool = Field(default=True, description="Lower TCP's segment size to fit the MTU.")
     route_allowed_ips: bool = Field(default=True, description="Allowed IPs also become routes.")
     asymmetric_transit: bool = Field(default=False, description=_ASYMMETRIC_TRANSIT)
     peers: list[Peer] = _list_of_at_most(MAX_PEERS, "The far ends.")
+
+    @property
+    def largest_mtu(self) -> int:
+        """Without an `mtu`, a narrow outside port lowers it."""
+        return self.mtu or WIREGUARD_MTU
 
     @cached_property
     def blocks(self) -> frozenset[Block]:
@@ -308,7 +317,8 @@ class IpsecConnection(Section):
     )
     mtu: Annotated[Number, Field(ge=MIN_MTU, le=MAX_TUNNEL_MTU)] | None = Field(
         default=None,
-        description="The largest inner packet sent. Left out, 1420 to an IPv4 address, else 1400.",
+        description="The largest inner packet sent. Left out, what fits the outside port with the"
+        " negotiated cipher, up to 1420 to an IPv4 address, else 1400.",
     )
     clamp_mss: bool = Field(default=True, description="Lower TCP's segment size to fit the MTU.")
     asymmetric_transit: bool = Field(default=False, description=_ASYMMETRIC_TRANSIT)
@@ -336,7 +346,8 @@ class IpsecConnection(Section):
         return list(dict.fromkeys(items))
 
     @property
-    def inner_mtu(self) -> int:
+    def largest_mtu(self) -> int:
+        """Without an `mtu`, a narrow outside port or a cipher with more overhead lowers it."""
         return self.mtu or (1420 if isinstance(self.remote, IPv4Address) else 1400)
 
     @cached_property

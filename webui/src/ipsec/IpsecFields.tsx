@@ -111,7 +111,7 @@ function MoreSettings({ saved }: Props) {
         </div>
         <div className="pair">
           <Box name="local_address" label="This side's address" placeholder="As the route leads" />
-          <Box name="mtu" label="MTU" inputMode="numeric" placeholder="1420 or 1400" />
+          <Box name="mtu" label="MTU" inputMode="numeric" placeholder="Automatic" />
         </div>
         <Tick name="initiate" label="Call the far side, and not only answer it" />
         <Tick name="sa_per_subnet" label={`${LABELS.sa_per_subnet}, as some firewalls need`} />

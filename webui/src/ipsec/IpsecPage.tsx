@@ -62,6 +62,7 @@ function Now({ state }: { state: IpsecTunnel["state"] }) {
           ["This side", state.local],
           ["The far side", state.endpoint],
           ["NAT-T", state.up ? (state.nat_t ? "Yes: ESP in UDP" : "No: raw ESP") : null],
+          ["MTU in force", state.mtu],
           ["IKE algorithms", state.ike_proposal],
           ...trafficFacts(state),
         ]}

@@ -51,7 +51,7 @@ export function TunnelFields({ keyHint }: { keyHint: string }) {
       <details>
         <summary>More settings</summary>
         <div className="form">
-          <Box name="mtu" label="MTU" inputMode="numeric" placeholder="1420" />
+          <Box name="mtu" label="MTU" inputMode="numeric" placeholder="Automatic" />
           <Box name="private_key" label="Private key" type="password" hint={keyHint} />
           <Tick name="clamp_mss" label="Fit TCP's segments to the MTU" />
           <Tick name="route_allowed_ips" label="Route the peers' networks into the tunnel" />

@@ -20,7 +20,8 @@ const patch = (tunnel: string, body: Record<string, unknown>) => (terms: Terms) 
   http.PATCH("/api/v1/wireguard/{tunnel}", { params: { ...terms, path: { tunnel } }, body });
 
 function EditTunnel({ tunnel, close }: { tunnel: Tunnel; close: () => void }) {
-  const form = useForm({ defaultValues: tunnelValues(tunnel) });
+  const mtu = tunnel.state.mtu_is_automatic ? null : tunnel.mtu;
+  const form = useForm({ defaultValues: tunnelValues({ ...tunnel, mtu }) });
   const { dirtyFields } = form.formState;
   const [, navigate] = useLocation();
   const change = useChange();
@@ -66,7 +67,7 @@ function Settings({ tunnel }: { tunnel: Tunnel }) {
           ["Received", bytes(state.rx_bytes)],
           ["Sent", bytes(state.tx_bytes)],
           ["UDP port", tunnel.listen_port],
-          ["MTU", tunnel.mtu],
+          ["MTU", state.mtu_is_automatic ? `${state.mtu} (automatic)` : state.mtu],
           ["Addresses", list(tunnel.addresses)],
           ["Public endpoint", tunnel.public_endpoint],
           ["Public key", <PublicKey text={state.public_key} />],

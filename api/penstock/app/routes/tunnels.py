@@ -12,7 +12,7 @@ from penstock.app.far_side import inside_subnets
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import Page
 from penstock.app.schema import patch_of
-from penstock.config.model import Tunnel
+from penstock.config.model import WIREGUARD_MTU, Tunnel
 from penstock.views import Outcome, TunnelState, View
 
 router = make_router("tunnels", prefix="/api/v1/wireguard")
@@ -25,6 +25,7 @@ Fields = Annotated[dict[str, Any], patch_of(Tunnel)]
 class ShownTunnel(Tunnel):
     """Without `peers`, which have routes of their own."""
 
+    mtu: int = Field(default=WIREGUARD_MTU, description="The one in force, set or automatic.")
     state: TunnelState
 
 
@@ -40,6 +41,14 @@ class ChangedTunnel(ShownTunnel):
 _CHANGE = item_change(ChangedTunnel)
 
 
+def _as_meant(body: object) -> object:
+    """A tunnel that is sent back as it was shown keeps an MTU that follows the ports."""
+    match body:
+        case {"mtu": mtu, "state": {"mtu": shown_mtu, "mtu_is_automatic": True}, **rest}:
+            return rest if mtu == shown_mtu else body
+    return body
+
+
 @router.get("", response_model=Page[ShownTunnel], openapi_extra=needs("viewer"))
 def list_tunnels(visit: ThisVisit) -> JSONResponse:
     """All tunnels, on one page."""
@@ -49,7 +58,7 @@ def list_tunnels(visit: ThisVisit) -> JSONResponse:
 @router.post("", status_code=201, **_CHANGE)
 def create_tunnel(body: TunnelBody, editor: ThisEditor) -> JSONResponse:
     """Adds a tunnel, with any peers. Without a private key, one is generated."""
-    return editor.change_item("append", ["wireguard"], body)
+    return editor.change_item("append", ["wireguard"], _as_meant(body))
 
 
 @router.get("/{tunnel}", response_model=ShownTunnel, openapi_extra=needs("viewer"))
@@ -61,13 +70,13 @@ def get_tunnel(tunnel: TunnelName, visit: ThisVisit) -> JSONResponse:
 @router.put("/{tunnel}", **_CHANGE)
 def put_tunnel(tunnel: TunnelName, body: TunnelBody, editor: ThisEditor) -> JSONResponse:
     """Replaces its settings. It keeps its private key and its peers unless they are given."""
-    return editor.change_item("replace", ["wireguard", tunnel], body)
+    return editor.change_item("replace", ["wireguard", tunnel], _as_meant(body))
 
 
 @router.patch("/{tunnel}", **_CHANGE)
 def patch_tunnel(tunnel: TunnelName, fields: Fields, editor: ThisEditor) -> JSONResponse:
     """Changes some fields, such as `enabled`."""
-    return editor.change_item("merge", ["wireguard", tunnel], fields)
+    return editor.change_item("merge", ["wireguard", tunnel], _as_meant(fields))
 
 
 @router.delete("/{tunnel}", **CHANGE, openapi_extra=needs("operator"))

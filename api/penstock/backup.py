@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from penstock.access.tokens import MAX_TOKENS, StoredToken
 from penstock.access.users import MAX_USERS, StoredUser, hashing, password_bytes
 from penstock.config.problems import ConfigError, Problem
+from penstock.revisions.formats import FIRST_FORMAT
 
 _SALT_BYTES = 16
 _NONCE = bytes(12)  # each key, having its own salt, seals one message
@@ -21,6 +22,9 @@ _LABEL = b"penstock-backup 1"
 
 class Content(BaseModel):
     config: dict[str, Any] = Field(description="The document, with its secrets.")
+    config_format: int = Field(
+        default=FIRST_FORMAT, description="In 1, a WireGuard `mtu` of 1420 reads as left out."
+    )
     users: Annotated[list[StoredUser], Field(max_length=MAX_USERS, fail_fast=True)]
     tokens: Annotated[list[StoredToken], Field(max_length=MAX_TOKENS, fail_fast=True)]
 

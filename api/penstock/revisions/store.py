@@ -13,6 +13,7 @@ from penstock.database import Database
 from penstock.errors import NotFoundError
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.delta import NOTHING, apply_delta, make_delta
+from penstock.revisions.formats import FIRST_FORMAT, FORMAT, upgraded
 from penstock.revisions.vault import Json, Vault
 from penstock.views import RevisionEntry
 
@@ -117,7 +118,9 @@ class Store:
             base, size = chain[0] if chain else (number, 0)
             if not chain or number - base >= LONGEST_CHAIN or size >= LARGEST_CHAIN_BYTES:
                 base, size, previous = number, 0, NOTHING
-            delta = json.dumps(make_delta(previous, new.public), separators=(",", ":"))
+            delta = json.dumps(
+                make_delta(previous, new.public) | {"format": FORMAT}, separators=(",", ":")
+            )
             self._database.run(
                 "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)",
                 *(number, time.time(), by.author, by.summary, size + len(delta), base, delta),
@@ -136,7 +139,8 @@ class Store:
             " (SELECT base FROM revisions WHERE number = ?) AND ? ORDER BY number",
             *(number, number),
         ):
-            document = apply_delta(document, json.loads(delta))
+            stored = json.loads(delta)
+            document = apply_delta(document, upgraded(stored, stored.get("format", FIRST_FORMAT)))
         # A section or a field that is younger than the revision has its default.
         document = {name: document.get(name, default) for name, default in EMPTY.items()}
         ports = [

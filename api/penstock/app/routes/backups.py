@@ -14,6 +14,7 @@ from penstock.backup import Backup, Content, pack, unpack
 from penstock.config.model import MAX_PORTS
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.values import DeviceName, InterfaceName
+from penstock.revisions.formats import FORMAT, upgraded
 from penstock.revisions.impact import WAY_IN
 from penstock.revisions.vault import Json
 from penstock.views import Outcome, View
@@ -50,6 +51,7 @@ def make_backup(visit: ThisVisit, body: BackupRequest | None = None) -> Response
     visit.detail = "Encrypted" if passphrase else "Not encrypted"
     content = Content(
         config=visit.agent.call("document_with_secrets"),
+        config_format=FORMAT,
         users=visit.services.users.stored(),
         tokens=visit.services.tokens.stored(),
     )
@@ -68,7 +70,8 @@ def make_backup(visit: ThisVisit, body: BackupRequest | None = None) -> Response
 def restore_backup(body: Restore, editor: ThisEditor) -> JSONResponse:
     """Applies a backup's document as a new revision, on this machine's devices."""
     content, services = unpack(body.backup, body.passphrase), editor.visit.services
-    document = _on_devices(content.config, {port: str(d) for port, d in body.devices.items()})
+    config = upgraded(content.config, content.config_format)
+    document = _on_devices(config, {port: str(d) for port, d in body.devices.items()})
     if body.accounts:
         _require_room(content, services)
     if body.keep_dataplane:

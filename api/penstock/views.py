@@ -122,6 +122,8 @@ class TunnelState(Traffic):
     public_key: str
     peers: int
     peers_up: int
+    mtu: int = Field(description="The one in force.")
+    mtu_is_automatic: bool = Field(description="The document has none: it follows the ports.")
 
 
 IpsecDownReason = Literal[
@@ -170,6 +172,7 @@ class IpsecState(IpsecSummary):
     local: str | None = Field(default=None, description="Our address and port in use.")
     endpoint: str | None = Field(default=None, description="Where the far end is now.")
     nat_t: bool = Field(default=False, description="ESP travels in UDP.")
+    mtu: int | None = Field(default=None, description="The one in force, while it is up.")
     ike_proposal: str | None = Field(default=None, description="In words.")
     established: datetime | None = None
     children: list[ChildSa] = []

@@ -44,7 +44,7 @@ PEERS = "wireguard.0.peers.+"
 def test_defaults():
     document = validate({"version": 1, "wireguard": [{"name": "wg0"}]})
     tunnel = document.wireguard[0]
-    assert (tunnel.mtu, tunnel.listen_port, tunnel.private_key) == (1420, 51820, None)
+    assert (tunnel.mtu, tunnel.listen_port, tunnel.private_key) == (None, 51820, None)
     assert tunnel.clamp_mss and tunnel.route_allowed_ips
     assert (document.dataplane.mode, document.dataplane.idle) == ("auto", "adaptive")
 

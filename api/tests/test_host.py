@@ -54,7 +54,7 @@ def test_an_ipsec_tunnels_subnets_stay_claimed_and_are_reached_from_a_protected_
     data["ipsec"] = [tunnel | subnets]
     assert "10.3.0.0/16 dev cloud src 10.99.0.1" in routes_of(data, INSIDE)
     assert routes_of(data, BACKSTOP)[0] == "unreachable 10.2.0.0/15"
-    assert layout_of(data).twins["cloud"].mtu == 1420
+    assert layout_of(data).twins["cloud"].mtu == 1406
 
 
 def test_a_tunnel_may_be_routed_by_hand(data, tunnel):

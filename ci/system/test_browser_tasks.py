@@ -56,6 +56,21 @@ def test_the_first_account(site, gateway, browser):
         expect(heading(page, "Log in")).to_be_visible()
 
 
+def test_an_mtu_is_automatic_until_one_is_typed(site, page):
+    name, api = site.bench.tunnel_name(), site.gateway.api
+    api.call("POST", "wireguard", {"name": name, "listen_port": 51990})
+    page.goto(f"/tunnels/{name}")
+    for before, typed, shown in (("", "1420", "1420"), ("1420", "", "1420 (automatic)")):
+        press(page, "Edit")
+        page.get_by_text("More settings").click()
+        expect(page.get_by_label("MTU", exact=True)).to_have_value(before)
+        fill(page, {"MTU": typed})
+        press(page, "Save")
+        expect(page.get_by_text(shown, exact=True)).to_be_visible()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+    api.call("DELETE", f"wireguard/{name}")
+
+
 def test_a_tunnel_made_in_the_browser_carries_a_ping(site, page):
     name = site.bench.tunnel_name()
     press(page, "New tunnel")

@@ -3,6 +3,7 @@
 
 #include "control/commands.h"
 #include "control/twin.h"
+#include "esp/mtu.h"
 #include "ports/port.h"
 
 static struct esp_tunnel *set_tunnel(struct call *call, const struct esp_tunnel_config *config)
@@ -46,13 +47,17 @@ static bool read_config(struct call *call, struct esp_tunnel_config *config)
 bool command_ipsec_set(struct call *call)
 {
 	struct esp_tunnel_config config = { 0 };
-	const struct esp_tunnel *tunnel =
-		read_config(call, &config) ? set_tunnel(call, &config) : NULL;
+	struct esp_tunnel *tunnel = read_config(call, &config) ? set_tunnel(call, &config) : NULL;
 
 	free(config.local_subnets.each);
 	free(config.remote_subnets.each);
-	if (tunnel)
+	if (tunnel) {
+		bool fits_mtu = json_is_true(json_object_get(call->request, "fit_mtu"));
+
+		tunnel->mtu_ceiling = fits_mtu ? config.mtu : 0;
+		esp_fit_mtu(tunnel);
 		put_number(call->reply, "number", tunnel->interface.linux_index);
+	}
 	return tunnel;
 }
 

@@ -3,6 +3,7 @@
 
 #include "control/commands.h"
 #include "control/offload.h"
+#include "esp/mtu.h"
 
 static const json_int_t LONGEST_LIFE_SECONDS = UINT32_MAX;
 
@@ -173,6 +174,7 @@ static bool add_sa(struct call *call, struct sa_config *config)
 
 	if (sa)
 		offload_place(sa);
+	esp_fit_mtu(name.tunnel);
 	return sa;
 }
 
@@ -201,6 +203,7 @@ bool command_sa_move(struct call *call)
 		return false;
 	sa_move(sa, &path);
 	offload_place(sa);
+	esp_fit_mtu(sa->tunnel);
 	return true;
 }
 

@@ -9,6 +9,7 @@
 #include "control/inject.h"
 #include "control/mail.h"
 #include "control/offload.h"
+#include "esp/mtu.h"
 #include "pipeline/threads.h"
 #include "routing/mirror.h"
 #include "routing/neighbours.h"
@@ -71,6 +72,7 @@ void daemon_watch_dataplane(int netlink_fd)
 static int do_chores(instant_t now)
 {
 	path_mtu_expire(now);
+	esp_tend_mtus(now);
 
 	instant_t next_timer = daemon_state.revision ? timers_run(now, VISITS_PER_TURN) : NEVER;
 	bool is_capturing = capture_tend(now);

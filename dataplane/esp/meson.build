@@ -1,7 +1,7 @@
 aes = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')
 esp = declare_dependency(
-  link_with: static_library('esp', 'cipher.c', 'icmp_errors.c', 'keys.c', 'outside_address.c',
-                            'policy.c', 'sa.c', 'tunnel.c',
+  link_with: static_library('esp', 'cipher.c', 'icmp_errors.c', 'keys.c', 'mtu.c',
+                            'outside_address.c', 'policy.c', 'sa.c', 'tunnel.c',
                             dependencies: [routing, crypto, devices, aes]),
   dependencies: [routing, crypto, devices])
 

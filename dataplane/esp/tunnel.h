@@ -17,6 +17,7 @@ struct esp_tunnel {
 
 	/* For the control thread alone. */
 	bool is_disabled;
+	uint16_t mtu_ceiling; /* 0 if the MTU is fixed; else esp/mtu.h keeps it */
 	struct sa *newest_sa; /* of both directions */
 };
 

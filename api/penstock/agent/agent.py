@@ -15,6 +15,7 @@ from penstock.agent.stop import Stop
 from penstock.agent.support import find_unsupported, find_warnings
 from penstock.appliance.appliance import Appliance
 from penstock.config.model import Document, System
+from penstock.config.mtu import find_fragmenting
 from penstock.config.problems import ConfigError, Problem
 from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
@@ -244,6 +245,7 @@ class Agent:
         placement = (is_running and self.runner.placement) or self.machine.place(document)
         warnings = [*self.machine.warnings(document, placement), *find_warnings(document)]
         warnings += find_weak_keys(document)
+        warnings += find_fragmenting(document, self.runner.mtus if is_running else {})
         if not self.appliance and document.system != System():
             warnings.append("system: has no effect, as this machine is not the appliance")
         return warnings + (self.runner.leases.warnings(document) if is_running else [])

@@ -50,7 +50,6 @@ def settings_of(tunnel: Tunnel) -> Json:
         "name": tunnel.name,
         "private_key": tunnel.private_key and tunnel.private_key.get_secret_value(),
         "listen_port": tunnel.listen_port,
-        "mtu": tunnel.mtu,
         "clamp_mss": tunnel.clamp_mss,
         "claim_routes": tunnel.route_allowed_ips,
         "admit_transit": tunnel.asymmetric_transit,
@@ -62,7 +61,9 @@ def listen_ports(client: DataplaneClient) -> dict[str, int]:
     return {tunnel["name"]: tunnel["listen_port"] for tunnel in client.request("status")["tunnels"]}
 
 
-def set_tunnels(client: DataplaneClient, tunnels: Sequence[Tunnel]) -> None:
+def set_tunnels(
+    client: DataplaneClient, tunnels: Sequence[Tunnel], mtus: Mapping[str, int]
+) -> None:
     """From whichever tunnels it has. Setting one to what it is disturbs nothing."""
     ports = listen_ports(client)
     for name in ports.keys() - {tunnel.name for tunnel in tunnels}:
@@ -75,7 +76,7 @@ def set_tunnels(client: DataplaneClient, tunnels: Sequence[Tunnel]) -> None:
         # Tunnels may be trading ports.
         if (port := ports.get(tunnel.name)) != tunnel.listen_port and port in wanted:
             parked: Json = settings_of(tunnel) | {"listen_port": next(spare)}
-            client.request("tunnel.set", **parked)
+            client.request("tunnel.set", mtu=mtus[tunnel.name], **parked)
     for tunnel in tunnels:
         with ExitStack() as copies:
             descriptors = []
@@ -83,14 +84,17 @@ def set_tunnels(client: DataplaneClient, tunnels: Sequence[Tunnel]) -> None:
                 twin = copies.enter_context(twins.create(tunnel.name, is_tunnel=True))
                 listener = copies.enter_context(sockets.listen_for_wg(tunnel.name))
                 descriptors = [twin.fileno(), listener.fileno()]
-            client.request("tunnel.set", descriptors=descriptors, **settings_of(tunnel))
+            client.request(
+                "tunnel.set", descriptors=descriptors, mtu=mtus[tunnel.name], **settings_of(tunnel)
+            )
 
 
 def ipsec_settings_of(tunnel: IpsecConnection) -> Json:
     return {
         "name": tunnel.name,
         "enabled": tunnel.enabled,
-        "mtu": tunnel.inner_mtu,
+        "mtu": tunnel.largest_mtu,
+        "fit_mtu": tunnel.mtu is None,
         "clamp_mss": tunnel.clamp_mss,
         "admit_transit": tunnel.asymmetric_transit,
         "local_subnets": [str(subnet) for subnet in tunnel.local_subnets],

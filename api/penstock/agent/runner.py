@@ -83,6 +83,7 @@ class Runner:
         self.ike = Negotiator(
             state, self._client, self._resolver.another(), stop, self._kill_if_hung
         )
+        self.mtus: dict[str, int] = {}  # of the ports and tunnels last in force; replaced whole
         self._next_look_at = 0.0
         self._in_force: _InForce | None = None  # None while that is not known
         self._running: _Running | None = None
@@ -148,6 +149,7 @@ class Runner:
                 raise PenstockError(f"penstockd {fate} while it was being configured.") from None
             raise
         self._in_force = _InForce(new.document, planned)
+        self.mtus = planned.mtus
 
     def tend(self) -> str | None:
         """Returns what became of the dataplane, if it is lost."""
@@ -254,7 +256,7 @@ class Runner:
         # Clearing hugepages and resetting cards can take long.
         starter = self._patient if provision.start_fields else self._client
         configure.start(starter, document, record, provision.start_fields | floor)
-        configure.set_tunnels(self._client, document.wireguard)
+        configure.set_tunnels(self._client, document.wireguard, planned.mtus)
         configure.set_ipsec(self._client, document.ipsec, [])
         with claims.reserving(self._client, document.wireguard, []):
             configure.set_peers(self._client, document.wireguard, {})
@@ -298,7 +300,7 @@ class Runner:
             gone_ipsec = configure.ipsec_numbers(client).keys() - {t.name for t in document.ipsec}
             layout.guard(planned, vanishing=gone | gone_ipsec)
             configure.remove_ipsec(client, gone_ipsec)  # its name may pass to the other kind
-            configure.set_tunnels(client, tunnels)
+            configure.set_tunnels(client, tunnels, planned.mtus)
             configure.set_ipsec(client, document.ipsec, previous.document.ipsec if previous else [])
             self._set_peers(document, previous)
             layout.reconcile(planned)

@@ -41,6 +41,10 @@ def _public_key(tunnel: Tunnel) -> str:
     return public_key_of(tunnel.private_key.get_secret_value())
 
 
+def _shown_tunnel(entry: Json, state: TunnelState) -> Json:
+    return {**without_peers(entry), "mtu": state.mtu, "state": state}
+
+
 class Service:
     """For any thread. Each public method is an operation."""
 
@@ -93,7 +97,7 @@ class Service:
     def tunnels(self) -> list[Json]:
         current = self._agent.current
         entries, states = current.configuration.public["wireguard"], self._live_tunnels(current)
-        return [without_peers(e) | {"state": s} for e, s in zip(entries, states, strict=True)]
+        return [_shown_tunnel(e, s) for e, s in zip(entries, states, strict=True)]
 
     def peers(
         self,
@@ -220,7 +224,7 @@ class Service:
         tag = _tag(current, path, node)
         match location:
             case ("wireguard", int(index)):
-                node = without_peers(node) | {"state": self._live_tunnels(current)[index]}
+                node = _shown_tunnel(node, self._live_tunnels(current)[index])
             case ("wireguard", int(index), "peers", int(place)):
                 tunnel = current.configuration.document.wireguard[index]
                 node = node | {"state": self._peer_states(tunnel, [tunnel.peers[place]])[0]}
@@ -251,6 +255,8 @@ class Service:
                 counters.get(t.name, {})
                 | {"name": t.name, "public_key": _public_key(t)}
                 | {"peers": len(t.peers), "peers_up": up.get(t.name, 0)}
+                | {"mtu": t.mtu or self._agent.runner.mtus.get(t.name, t.largest_mtu)}
+                | {"mtu_is_automatic": t.mtu is None}
             )
             for t in current.configuration.document.wireguard
         ]

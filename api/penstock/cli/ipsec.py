@@ -64,7 +64,7 @@ _settings = together(
     _number("--rekey-megabytes", "MEGABYTES", "Or after so much; 0 for no limit."),
     _number("--ike-rekey-seconds", "SECONDS", "For IKE's keys. [at first 14400]"),
     _number("--dpd-seconds", "SECONDS", "The silence before a probe. [at first 10]"),
-    _number("--mtu", "BYTES", "Of inner packets. [1420 to an IPv4 address, else 1400]"),
+    click.option("--mtu", metavar="BYTES", help="Of inner packets. [what fits the outside port]"),
     _switch("clamp-mss", "Make TCP fit the MTU."),
     _switch("asymmetric-transit", "Accept packets from other tunnels' prefixes."),
 )
@@ -232,6 +232,7 @@ def _details(entry: Json) -> Iterator[str]:
             "Our end": state["local"],
             "Far end": state["endpoint"],
             "NAT-T": state["nat_t"] if state["up"] else None,
+            "MTU": state["mtu"],
             "IKE": state["ike_proposal"],
             "Established": state["established"] and ago(state["established"]),
             **{label.capitalize(): amount for label, amount in traffic_of(state).items()},

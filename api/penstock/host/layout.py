@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from penstock.config.blocks import Block, block_of, family_of, length_of
 from penstock.config.model import Document
+from penstock.config.mtu import tunnel_mtus
 from penstock.config.topology import Interface, interfaces_of
 from penstock.host import routes, rules, sysctl, twins
 from penstock.host.commands import ip_batch
@@ -24,6 +25,10 @@ class Layout:
     @property
     def interfaces(self) -> list[Interface]:
         return [twin.interface for twin in self.twins.values()]
+
+    @property
+    def mtus(self) -> dict[str, int]:
+        return {name: twin.mtu for name, twin in self.twins.items()}
 
     @property
     def inside(self) -> Table:
@@ -51,8 +56,7 @@ def _within(block: Block, ordered: list[Block]) -> slice:
 
 def plan_layout(document: Document, slot: Slot, ports: Mapping[str, PortLink]) -> Layout:
     interfaces = interfaces_of(document)
-    mtus = {tunnel.name: tunnel.mtu for tunnel in document.wireguard}
-    mtus |= {tunnel.name: tunnel.inner_mtu for tunnel in document.ipsec}
+    mtus = tunnel_mtus(document, {name: link.mtu for name, link in ports.items()})
     by_zone = routes.plan_routes(document, interfaces)
     devices = [port.device.name for port in document.ports if port.device.kind == "linux"]
     return Layout(

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
-from penstock.config.model import Document, Port
+from penstock.config.model import DEFAULT_PORT_MTU, Document, Port
 from penstock.config.topology import Interface, interfaces_of
 from penstock.errors import PenstockError
 from penstock.host import devices, layout, preflight, rules, sysctl, twins
@@ -13,8 +13,6 @@ from penstock.host.links import Link, read_links
 from penstock.host.locks import NameTakenError, try_lock
 from penstock.host.rules import SLOTS, Slot
 from penstock.host.twins import PortLink
-
-DEFAULT_MTU = 1500
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +59,7 @@ class Network:
                     layout.clear(other)
         ports = {
             port.name: PortLink(
-                port.mtu or DEFAULT_MTU,
+                port.mtu or DEFAULT_PORT_MTU,
                 macs.get(port.name) or twins.stable_mac(f"{socket.gethostname()} {port.device}"),
             )
             for port in document.ports

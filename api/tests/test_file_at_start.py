@@ -158,3 +158,12 @@ def test_a_released_state_directory_knows_its_file(tmp_path):
         store.confirm()
         gateway = Gateway(store, RELEASE / "gateway.yaml")
         assert not gateway.start() and gateway.warning() is None
+
+
+def test_a_released_file_that_wrote_the_default_mtu_is_unchanged(gateway, store, data):
+    data["wireguard"][0]["mtu"] = 1420
+    gateway.write(data)
+    assert gateway.start()
+    store._database.run("UPDATE revisions SET delta = json_remove(delta, '$.format')")
+    gateway.add_peer(7)
+    assert not gateway.start() and gateway.warning() is None

@@ -174,10 +174,11 @@ class StrongSwan:
             "retransmit_timeout": 1,
             "retransmit_base": 1.2,
             "retransmit_tries": 10,
-            "plugins": {"vici": {"socket": f"unix://{self._socket}"}},
             "filelog": {"stderr": {"default": 1, "ike_name": "yes", "time_format": "%T"}},
         }
-        settings = {"charon": charon | self.settings, "swanctl": {"load": CRYPTO_PLUGINS}}
+        plugins = {"vici": {"socket": f"unix://{self._socket}"}} | self.settings.get("plugins", {})
+        charon_settings = charon | self.settings | {"plugins": plugins}
+        settings = {"charon": charon_settings, "swanctl": {"load": CRYPTO_PLUGINS}}
         Path(self._env["STRONGSWAN_CONF"]).write_text(conf_text(settings))
         self._socket.unlink(missing_ok=True)
         # The place of its pid file is compiled in. `ip netns exec` keeps the mount private.

@@ -50,7 +50,8 @@ def test_narrower_subnets_end_the_wider_sas(site, gateway):
     peer.connect()
     flow = Flow(site.host, peer)
     assert flow.works()
-    gateway.api.call("PATCH", f"ipsec/{tunnel.name}", {"local_subnets": ["10.1.0.128/25"]})
+    narrower = {"local_subnets": ["10.1.0.128/25", LAN_PREFIX[6]]}
+    gateway.api.call("PATCH", f"ipsec/{tunnel.name}", narrower)
     with gateway.dropping("unknown_spi"):
         flow.send_in(b"no longer agreed")
 

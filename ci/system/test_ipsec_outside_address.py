@@ -7,20 +7,28 @@ from lab import addresses
 from lab.addresses import EVERYWHERE, FAMILIES, GATEWAY_WAN
 from lab.scripted_esp import selector
 from lab.traffic import ping, tcp_is_intact
-from lab.wire import wan_wire
+from lab.wire import Wire
 
 pytestmark = pytest.mark.only_in("pipeline")
 
 SECRET = b"not in the clear"
 
 
+@pytest.fixture
+def connection(new_site):
+    """The far end must keep its own IKE and ESP out of the tunnel too."""
+    connection = new_site.add_stock_ipsec(local_subnets=GATEWAY_WAN.alone())
+    connection.far.settings["plugins"] = {"kernel-libipsec": {"allow_peer_ts": "yes"}}
+    connection.far.namespace.ip(f"rule add priority 1 from {connection.address} table main")
+    return connection
+
+
 @pytest.mark.parametrize("has_default_route", [True, False])
-def test_it_carries_traffic_and_none_leaves_in_the_clear(new_site, has_default_route):
+def test_it_carries_traffic_and_none_leaves_in_the_clear(new_site, connection, has_default_route):
     site, gateway = new_site, new_site.gateway
-    connection = site.add_stock_ipsec(local_subnets=GATEWAY_WAN.alone())
     if not has_default_route:
         gateway.document["routes"].clear()
-    wan = wan_wire(site)
+    wan = Wire(site.router, "gateway")
     site.start()
     come_up(site, connection)
     far, pattern = connection.far.namespace, ("-p", SECRET.hex())
@@ -51,14 +59,9 @@ def test_linux_learns_the_tunnels_mtu(new_site, family):
     assert sum(len(peer.receive_packet()) for _ in range(2)) > 2000
 
 
-def test_ike_bypasses_a_tunnel_between_its_own_two_ends(new_site):
-    site = new_site
-    connection = site.add_stock_ipsec(local_subnets=[f"{GATEWAY_WAN[4]}/32"])
-    connection.tunnel.settings["remote_subnets"] = [
-        f"{connection.address}/32",
-        addresses.branch_prefix(connection.tunnel.number)[4],
-    ]
-    connection.child["local_ts"] = connection.tunnel.settings["remote_subnets"][1:]
+def test_ike_bypasses_a_tunnel_between_its_own_two_ends(new_site, connection):
+    site, behind = new_site, connection.tunnel.document()["remote_subnets"]
+    connection.tunnel.settings["remote_subnets"] = [*behind, f"{connection.address}/32"]
     site.start()
     come_up(site, connection)
     rekey_from_afar(connection)

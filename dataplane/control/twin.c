@@ -10,6 +10,7 @@
 #include "control/inject.h"
 #include "control/watch.h"
 #include "esp/outside_address.h"
+#include "pipeline/egress.h"
 #include "routing/mirror.h"
 #include "routing/outside.h"
 
@@ -110,10 +111,31 @@ void twin_detach(struct interface *interface)
 	mirror_invalidate();
 }
 
+/* Linux's reverse-path check expects what is for an outside address on that address's port. */
+static const struct interface *as_if_from_outside(const struct interface *tunnel,
+						  struct rte_mbuf *buffer)
+{
+	uint8_t *ip = buffer_bytes(buffer);
+	enum family family = ip_family(ip);
+	route_t route = route_lookup(OUTSIDE, family, ip_destination(ip, family));
+
+	if (route_kind(route) != HOP_LOCAL)
+		return tunnel;
+
+	const struct port *port = &ports[next_hops[route].interface];
+	struct egress to_itself = { 0 };
+
+	memcpy(to_itself.macs, &port->mac, MAC_LEN);
+	egress_frame(&to_itself, buffer, ip, family, buffer->data_len);
+	return &port->interface;
+}
+
 void twin_deliver(struct rte_mbuf *buffer)
 {
 	const struct interface *interface = interface_by_id(note_of(buffer)->interface);
 
+	if (interface && interface->is_esp)
+		interface = as_if_from_outside(interface, buffer);
 	if (!interface)
 		drop(&control_counters, buffer, DROP_NOT_CONFIGURED);
 	else if (write(interface->twin->watch.fd, buffer_bytes(buffer), buffer->data_len) < 0)

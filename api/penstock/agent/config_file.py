@@ -16,6 +16,7 @@ from penstock.config.problems import ConfigError
 from penstock.errors import PenstockError
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.difference import Step, compare
+from penstock.revisions.formats import upgraded
 from penstock.revisions.keeping import as_given, keep_secrets
 from penstock.revisions.store import Store
 from penstock.revisions.vault import Json
@@ -95,7 +96,10 @@ class ConfigFile:
         new = self._build(data, running, [base, self._store.document(self._store.latest)])
         require_fit_keys(data, self._store.vault)
         given = as_given(new.public, data)
-        self._changed = given if _steps_to(given, base) else None
+        as_once_read = given
+        if compare(base, running):  # an upgrade alone must not look like a change to both
+            as_once_read = upgraded(given, self._store.format_of(self._store.file_base))
+        self._changed = given if _steps_to(as_once_read, base) else None
         self._compared_with = None
         return new
 

@@ -66,7 +66,7 @@ def plan_layout(document: Document, slot: Slot, ports: Mapping[str, PortLink]) -
             for i in interfaces
         },
         rules={
-            family: rules.plan_rules(family, slot, interfaces, by_zone, devices)
+            family: rules.plan_rules(family, slot, interfaces, by_zone, devices, document.ipsec)
             for family in sysctl.families()
         },
         routes={

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any
 
-from penstock.config.blocks import FIRST_IPV6, block_of, block_text, collapse, family_of
-from penstock.config.model import Zone
+from penstock.config.blocks import FIRST_IPV6, block_of, block_text, collapse, family_of, make_block
+from penstock.config.model import IpsecConnection, Zone
 from penstock.config.topology import Interface
 from penstock.host.commands import PROTOCOL, ip, ip_batch, ip_json
 from penstock.host.routes import UNREACHABLE, Table
@@ -58,10 +58,13 @@ def plan_rules(
     interfaces: list[Interface],
     routes: dict[Zone, Table],
     devices: Iterable[str] = (),
+    ipsec: Iterable[IpsecConnection] = (),
 ) -> set[Rule]:
     """The rules for `devices` hold even if their nftables tables are flushed."""
     offset = slot.number * _PRIORITIES_PER_SLOT
     texts = _bound_rules(family, slot, interfaces)
+    if make_block(family, 0, 0) not in routes["outside"]:
+        texts += _protected_address_rules(family, slot, interfaces, ipsec)
     if any(
         family_of(edge(table)) == family
         for table in routes.values()
@@ -94,8 +97,25 @@ def _bound_rules(family: int, slot: Slot, interfaces: list[Interface]) -> list[t
         ]
         for selector in selectors:
             rules.append((_BOUND + 1, f"{selector} lookup {slot.tables[interface.zone]}"))
-            rules.append((_BOUND + 2, f"{selector} unreachable"))
+            rules.append((_BOUND + 3, f"{selector} unreachable"))
     return rules
+
+
+def _protected_address_rules(
+    family: int, slot: Slot, interfaces: list[Interface], ipsec: Iterable[IpsecConnection]
+) -> list[tuple[int, str]]:
+    """For an outside address in a tunnel's local subnets. Where an outside route leads to the
+    remote subnet, the dataplane turns its packets into the tunnel; these are for the rest."""
+    outside = [a.ip for i in interfaces if i.zone == "outside" for a in i.routable_addresses]
+    inside = slot.tables["inside"]
+    return [
+        (_BOUND + 2, f"from {_prefix(address)} to {_prefix(remote)} iif lo lookup {inside}")
+        for tunnel in ipsec
+        for address in outside
+        if address.version == family and any(address in local for local in tunnel.local_subnets)
+        for remote in tunnel.remote_subnets
+        if remote.version == family and remote.prefixlen > _LONGEST_DEFAULT[family]
+    ]
 
 
 def _sourceless_rules(family: int, slot: Slot, hidden: list[str]) -> list[tuple[int, str]]:

@@ -35,7 +35,12 @@ LONGEST_CHAIN = 5_000
 LARGEST_CHAIN_BYTES = 64 << 20
 
 EMPTY: Json = Document(version=1).model_dump(mode="json", exclude_none=True)  # revision 0
-_PORT_SWITCHES = ("dhcp", "ipsec_offload")  # younger than format 1
+# Switches that a stored revision may be older than.
+_YOUNGER = {
+    "ports": {"dhcp": False, "ipsec_offload": False},
+    "wireguard": {"asymmetric_transit": False},
+    "ipsec": {"asymmetric_transit": False},
+}
 FILE_AUTHOR = "--config"
 
 
@@ -143,10 +148,13 @@ class Store:
             document = apply_delta(document, upgraded(stored, stored.get("format", FIRST_FORMAT)))
         # A section or a field that is younger than the revision has its default.
         document = {name: document.get(name, default) for name, default in EMPTY.items()}
-        ports = [
-            p | {name: p.get(name, False) for name in _PORT_SWITCHES} for p in document["ports"]
-        ]
-        return {**document, "ports": ports}
+        for section, defaults in _YOUNGER.items():
+            document[section] = [entry | defaults | entry for entry in document[section]]
+        return document
+
+    def format_of(self, number: int) -> int:
+        rows = self._database.rows("SELECT delta FROM revisions WHERE number = ?", number)
+        return int(json.loads(rows[0][0]).get("format", FIRST_FORMAT)) if rows else FORMAT
 
     def entry(self, number: int) -> RevisionEntry:
         entries = self.entries(number + 1, 1)

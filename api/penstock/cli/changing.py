@@ -47,7 +47,7 @@ def submit(
         outcome = _outcome_of(preview)
         plan = outcome["plan"]
         if asks := bool(preview_of or plan["restarts_dataplane"] or plan["interrupts"]):
-            _ask([*(preview_of(preview) if preview_of else ()), *plan_lines(plan)])
+            ask([*(preview_of(preview) if preview_of else ()), *plan_lines(plan)])
         try:
             return send(if_match=f'"{outcome["revision"]}"')
         except RefusedError as error:
@@ -60,7 +60,7 @@ def submit(
     )
 
 
-def _ask(lines: list[str]) -> None:
+def ask(lines: list[str]) -> None:
     say(lines, err=True)
     if not sys.stdin.isatty():
         raise PenstockError("Nothing was changed, as there is no terminal to ask on: give --yes.")

@@ -10,14 +10,26 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from penstock.access.tokens import MAX_TOKENS, StoredToken
-from penstock.access.users import MAX_USERS, StoredUser, hashing, password_bytes
+from penstock.access.tokens import MAX_TOKENS, Digest, StoredToken, Tokens
+from penstock.access.users import MAX_USERS, StoredUser, Users, hashing, password_bytes
 from penstock.config.problems import ConfigError, Problem
-from penstock.revisions.formats import FIRST_FORMAT
+from penstock.revisions.formats import FIRST_FORMAT, FORMAT
 
+MAX_REMOVED = 100_000
 _SALT_BYTES = 16
 _NONCE = bytes(12)  # each key, having its own salt, seals one message
 _LABEL = b"penstock-backup 1"
+
+
+class Removed(BaseModel):
+    """So that an older backup cannot revive them on the machine that takes over."""
+
+    users: list[Annotated[str, Field(max_length=500)]] = Field(
+        max_length=MAX_REMOVED, fail_fast=True, description="The names of deleted users."
+    )
+    tokens: list[Digest] = Field(
+        max_length=MAX_REMOVED, fail_fast=True, description="The digests of revoked tokens."
+    )
 
 
 class Content(BaseModel):
@@ -27,6 +39,9 @@ class Content(BaseModel):
     )
     users: Annotated[list[StoredUser], Field(max_length=MAX_USERS, fail_fast=True)]
     tokens: Annotated[list[StoredToken], Field(max_length=MAX_TOKENS, fail_fast=True)]
+    removed: Removed | None = Field(
+        default=None, description="Where it is left out, so are the tokens' owners."
+    )
 
 
 class Backup(BaseModel):
@@ -44,6 +59,13 @@ class Backup(BaseModel):
         if isinstance(version, int) and version > 1:
             raise ValueError("is that of a later release: update this gateway first")
         return version
+
+
+def content_of(config: dict[str, Any], users: Users, tokens: Tokens) -> Content:
+    removed = Removed(
+        users=users.deleted_names()[-MAX_REMOVED:], tokens=tokens.revoked_digests(MAX_REMOVED)
+    )
+    return Content(config=config, config_format=FORMAT, users=users.stored(), tokens=tokens.stored(), removed=removed)
 
 
 def _cipher(passphrase: str, salt: bytes) -> ChaCha20Poly1305:

@@ -1,8 +1,9 @@
 """SQLite, as both of Penstock's databases use it."""
 
+import logging
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,20 @@ from penstock import sqlite
 from penstock.errors import PenstockError, UnavailableError
 from penstock.spare import SERIAL, Spare, Statement, mend, refuse_if_behind, spare_of
 
+Migration = str | Callable[["Database"], None]  # SQL, or a function where that cannot say it
 
-def _format_of(connection: sqlite3.Connection, path: Path | None, migrations: Sequence[str]) -> int:
+log = logging.getLogger(__name__)
+
+
+def _format_of(
+    connection: sqlite3.Connection, path: Path | None, migrations: Sequence[Migration]
+) -> int:
     if (version := sqlite.number(connection, "user_version")) > len(migrations):
         raise PenstockError(f"{path} is from a later release: use that one.")
     return version
 
 
-def refuse_later_format(path: Path, migrations: Sequence[str]) -> None:
+def refuse_later_format(path: Path, migrations: Sequence[Migration]) -> None:
     for file in filter(Path.exists, (path, spare_of(path))) if path.exists() else ():
         with suppress(sqlite3.Error), closing(sqlite.connect(file, only_to_look=True)) as looking:
             _format_of(looking, file, migrations)
@@ -28,7 +35,7 @@ class Database:
     """For any thread. Its files are all open once it is made, so it then needs no right to them."""
 
     def __init__(
-        self, path: Path | None, migrations: Sequence[str], faults: str | None = None
+        self, path: Path | None, migrations: Sequence[Migration], faults: str | None = None
     ) -> None:
         """The format's version is the number of migrations. With no path it is in memory.
 
@@ -50,18 +57,39 @@ class Database:
             self._connection = sqlite.connect(path)
             self._connection.row_factory = sqlite3.Row
         self._spare: Spare | None = None
-        self._migrate(migrations)
+        try:
+            self._migrate(migrations)
+        except UnavailableError as error:
+            with self._guarded():
+                is_older = 0 < _format_of(self._connection, path, migrations) < len(migrations)
+            if not (faults and is_older):
+                raise
+            log.warning("%s It cannot be changed until Penstock starts with room for it.", error)
+            self._read_from_copy(migrations)
+            return
         if path:
             self._spare = Spare(path, self._connection)
         if self._spare and is_sound:
             self._spare.renew()  # a release without a spare may have been here
 
-    def _migrate(self, migrations: Sequence[str]) -> None:
+    def _migrate(self, migrations: Sequence[Migration]) -> None:
         with self.transaction():
             version = _format_of(self._connection, self._path, migrations)
-            for number, script in enumerate(migrations[version:], version + 1):
-                for statement in [*script.split(";"), f"PRAGMA user_version={number}"]:
-                    self.run(statement)
+            for number, migration in enumerate(migrations[version:], version + 1):
+                if isinstance(migration, str):
+                    self.run_script(migration)
+                else:
+                    migration(self)
+                self.run(f"PRAGMA user_version={number}")
+
+    def _read_from_copy(self, migrations: Sequence[Migration]) -> None:
+        """Migrated in memory, since a full disk must not keep an updated gateway from starting."""
+        with self._guarded(), closing(self._connection) as on_disk:
+            self._connection = sqlite.connect(None)
+            self._connection.row_factory = sqlite3.Row
+            on_disk.backup(self._connection)
+            self._migrate(migrations)
+            self._connection.execute("PRAGMA query_only=ON")
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -103,6 +131,10 @@ class Database:
             if changed:
                 self._written.append((statement, values))
             return changed
+
+    def run_script(self, script: str) -> None:
+        for statement in script.split(";"):
+            self.run(statement)
 
     def close(self) -> None:
         with self._lock:

@@ -60,6 +60,12 @@ def test_content_cannot_be_slipped_in_beside_the_sealed():
         unpack(backup, PASSPHRASE)
 
 
+def test_a_passphrase_proves_that_the_backup_is_not_a_strangers(admin):
+    body = {"backup": sample("plain").model_dump(mode="json"), "passphrase": PASSPHRASE}
+    (error,) = admin.post("/api/v1/backup/restore", json=body).json()["errors"]
+    assert (error["field"], "is not encrypted" in error["detail"]) == ("passphrase", True)
+
+
 def test_a_revoked_token_does_not_come_back(services):
     (token,) = sample("plain").content.tokens
     services.tokens.restore(token)

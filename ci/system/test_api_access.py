@@ -1,5 +1,6 @@
 """Who may do what. Sessions and the login limit are in api/tests/test_access.py."""
 
+import json
 import os
 import re
 import socket
@@ -19,7 +20,7 @@ from api_checks import (
 
 from lab.api import peers_path
 from lab.keys import KeyPair, text
-from lab.wait import wait_for
+from lab.wait import PATIENCE, wait_for
 
 pytestmark = pytest.mark.only_in("single")
 
@@ -130,6 +131,29 @@ def test_a_token_is_valid_at_once_stored_hashed_and_revoked_at_once(gateway):
     revoked, made = gateway.api.get("audit", limit=2)["items"]
     assert (made["actor"], made["action"]) == ("console root", "penstock token create")
     assert (revoked["action"], revoked["status"]) == (f"DELETE /api/v1/tokens/{number}", 204)
+
+
+def test_what_is_held_open_ends_with_its_token(gateway):
+    made = gateway.api.call("POST", "tokens/export", {"name": "leaver", "role": "admin"})
+    body = json.dumps({"name": "back door", "role": "admin"}).encode()
+    credentials = f"HTTP/1.1\r\nHost: gateway\r\nAuthorization: Bearer {made['token']}\r\n"
+    with (
+        gateway.namespace.open_socket(socket.AF_INET, socket.SOCK_STREAM) as request,
+        gateway.namespace.open_socket(socket.AF_INET, socket.SOCK_STREAM) as stream,
+    ):
+        for connection in (request, stream):
+            connection.settimeout(PATIENCE)
+            connection.connect(gateway.listen)
+        waits = f"Expect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n"
+        request.sendall(f"POST /api/v1/tokens/export {credentials}{waits}".encode())
+        assert request.recv(4096).split()[1] == b"100"  # so it has been admitted
+        stream.sendall(f"GET /api/v1/telemetry/stream {credentials}\r\n".encode())
+        assert stream.recv(4096).split()[1] == b"200"
+        gateway.api.call("DELETE", f"tokens/{made['id']}")
+        request.sendall(body)
+        assert request.recv(4096).split()[1] == b"401"
+        wait_for(lambda: not stream.recv(1 << 20), "the stream's end")
+    assert "back door" not in [token["name"] for token in gateway.api.get("tokens")["items"]]
 
 
 def test_only_an_unprivileged_process_holds_the_listening_socket(gateway):

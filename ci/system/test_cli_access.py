@@ -1,9 +1,11 @@
-"""Reaching a gateway over HTTPS, and `penstock user`, `token`, `audit` and `certificate`."""
+"""Reaching a gateway over HTTPS, and the commands for accounts, backups and the certificate."""
 
+import json
 import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from api_checks import PASSWORD
 from cli_support import Cli
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -116,3 +118,76 @@ def test_users(gateway):
     assert log_in("Zoë/ops", " the second, with spaces ").json()["role"] == "operator"
     cli("user", "delete", "Zoë/ops")
     assert [user["name"] for user in cli.json("user", "list")] == ["root"]
+
+
+def add_admin_with_token(gateway, name):
+    """Returns a client with that token. Another admin stays, as one must."""
+    names = [user["name"] for user in gateway.api.get("users")["items"]]
+    for each in {"root", name} - {*names}:
+        gateway.api.call("POST", "users", {"name": each, "role": "admin", "password": PASSWORD})
+    browser = Api(gateway.namespace, gateway.url)
+    session = browser.call("POST", "login", {"name": name, "password": PASSWORD})
+    request = {"name": f"{name}-script", "role": "admin"}
+    headers = {"X-CSRF-Token": session["csrf_token"]}
+    made = browser.request("POST", "tokens/export", request, headers=headers).json()
+    return Api(gateway.namespace, gateway.url, made["token"])
+
+
+def test_a_users_tokens_are_shown_before_they_are_lowered_or_revoked(gateway):
+    cli, script = Cli.beside(gateway), add_admin_with_token(gateway, "bob")
+    assert "bob-script" in cli("user", "role", "bob", "viewer", "--dry-run")
+    refusal = cli.refusal("user", "delete", "bob")
+    assert "bob-script" in refusal and "--yes" in refusal
+    assert script.request("GET", "users").status_code == 200
+
+    with cli.on_terminal("user", "role", "bob", "viewer") as terminal:
+        terminal.expect("Go ahead?")
+        assert "lowered to viewer" in terminal.screen and "bob-script" in terminal.screen
+        terminal.type("y\n")
+        assert terminal.finish() == 0
+    assert [script.request("GET", path).status_code for path in ("users", "status")] == [403, 200]
+    for _ in range(3):
+        script.request("POST", "backup")
+    assert "(3 times, until " in cli("audit", "--limit", 1)
+
+    (revoked,) = cli.json("user", "delete", "bob", "--yes")["tokens"]
+    assert revoked["name"] == "bob-script"
+    assert script.request("GET", "status").status_code == 401
+
+
+def test_a_token_is_given_an_expiry(remote, gateway, self_signed):
+    local, create = Cli.beside(gateway), ("token", "create", "--role", "viewer", "--expires")
+    made = remote.json(*create, "30d", "month", "--ca-file", self_signed)
+    left = datetime.fromisoformat(made["expires"]) - datetime.now(UTC)
+    assert timedelta(days=29) < left <= timedelta(days=30)
+    assert "must be in the future" in local.refusal(*create, "2001-01-01", "old")
+    assert local.run(*create, "soon", "vague", check=False).returncode == 2
+    local(*create, "2099-06-15T12:00", "dated")
+    (row,) = [line for line in local("token", "list").splitlines() if " dated " in line]
+    assert "2099-06-15 12:00:00" in row
+
+
+def test_a_backup_is_encrypted_unless_told_not_to(gateway, tmp_path):
+    cli, file, plain = Cli.beside(gateway), tmp_path / "backup", tmp_path / "plain"
+    assert "--no-encrypt" in cli.refusal("backup", "create", file)
+    assert not file.exists()
+    cli("backup", "create", file, stdin=PASSWORD)
+    assert "content" not in json.loads(file.read_text())
+    assert "unencrypted" in cli("backup", "create", "--no-encrypt", plain)
+    restore = "backup", "restore", plain
+    assert "is not encrypted" in cli.refusal(*restore, stdin=PASSWORD)
+    assert "is not encrypted" in cli.refusal(*restore, "--passphrase-file", "-", stdin=PASSWORD)
+    assert "Nothing differs" in cli(*restore)
+
+
+def test_a_restore_revives_a_user_only_by_name(gateway, tmp_path):
+    cli, script, file = Cli.beside(gateway), add_admin_with_token(gateway, "eve"), tmp_path / "b"
+    anyone, login = Api(gateway.namespace, gateway.url), {"name": "eve", "password": PASSWORD}
+    cli("backup", "create", "--no-encrypt", file)
+    gateway.api.call("DELETE", "users/eve")
+    report = cli("backup", "restore", file)
+    assert "`--revive eve` adds them" in report and "eve-script (revoked)" in report
+    assert anyone.request("POST", "login", login).status_code == 401
+    assert "Added users: eve." in cli("backup", "restore", file, "--revive", "eve")
+    assert anyone.request("POST", "login", login).status_code == 200
+    assert script.request("GET", "status").status_code == 401

@@ -1,7 +1,7 @@
 """Roles, and whoever is behind a request."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 Role = Literal["viewer", "operator", "admin"]
@@ -13,6 +13,9 @@ class Caller:
     kind: Literal["user", "token", "console"]
     name: str
     role: Role
+    # What the tokens that it makes inherit: the user who answers for it, and a token's expiry.
+    owner: str | None = field(default=None, compare=False)
+    expires: float | None = field(default=None, compare=False)
 
     def has(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -22,6 +25,10 @@ class Caller:
 
 
 CONSOLE = Caller("console", "root", "admin")
+
+
+def lesser_role(*roles: Role) -> Role:
+    return min(roles, key=ROLES.index)
 
 
 def digest_of(credential: str) -> str:

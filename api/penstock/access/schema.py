@@ -2,9 +2,25 @@
 
 from pathlib import Path
 
-from penstock.database import Database
+from penstock.access.upgrade import give_tokens_owners
+from penstock.database import Database, Migration
 
-MIGRATIONS = [
+
+def _to_format_2(database: Database) -> None:
+    database.run_script(
+        """
+        ALTER TABLE tokens ADD owner TEXT;
+        ALTER TABLE tokens ADD expires REAL;
+        CREATE TABLE deleted_users (name TEXT PRIMARY KEY);
+        ALTER TABLE audit ADD count INTEGER NOT NULL DEFAULT 1;
+        ALTER TABLE audit ADD last_time REAL;
+        CREATE INDEX audit_by_actor ON audit (actor, (status / 100 = 4))
+        """
+    )
+    give_tokens_owners(database)
+
+
+MIGRATIONS: list[Migration] = [
     """
     CREATE TABLE users (
         name TEXT PRIMARY KEY, role TEXT NOT NULL, password_hash TEXT NOT NULL,
@@ -17,7 +33,8 @@ MIGRATIONS = [
     CREATE TABLE audit (
         id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, actor TEXT NOT NULL,
         address TEXT, action TEXT NOT NULL, status INTEGER NOT NULL, detail TEXT)
-    """
+    """,
+    _to_format_2,
 ]
 _FAULTS = "SELECT 1 FROM users WHERE password_hash NOT LIKE '$argon2%'"
 

@@ -4,12 +4,15 @@ import secrets
 import threading
 import time
 import unicodedata
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from datetime import datetime
 
 import argon2
 from pydantic import Field
 
 from penstock.access.caller import Caller, Role, digest_of
+from penstock.access.tokens import Token, Tokens
 from penstock.config.problems import quote
 from penstock.config.values import Name
 from penstock.database import Database
@@ -53,6 +56,11 @@ def _hash(password: str) -> str:
 class Users:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._tokens = Tokens(database)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """It covers the tokens too."""
+        return self._database.transaction()
 
     def all(self) -> list[User]:
         return [User(**row) for row in self._database.rows("SELECT * FROM users ORDER BY name")]
@@ -80,8 +88,18 @@ class Users:
                 raise PenstockError(f"There is a user {quote(name)} already: choose another name.")
             return self.get(name)
 
+    def tokens_at_stake(self, name: str, role: Role | None) -> list[Token]:
+        """Those that this role would lower; with none, those that deleting the user would revoke.
+
+        It refuses what the change itself would.
+        """
+        self.get(name)
+        if role != "admin":
+            self._keep_an_admin(name)
+        return self._tokens.exceeding(name, role)
+
     def change(self, name: str, role: Role | None = None, password: str | None = None) -> User:
-        """A new password ends the user's sessions."""
+        """A lesser role lowers the user's tokens, and a new password ends their sessions."""
         password_hash = password and _hash(password)
         with self._database.transaction():
             if role not in (None, "admin"):
@@ -91,6 +109,8 @@ class Users:
                 " password_hash = coalesce(?, password_hash) WHERE name = ?",
                 *(role, password_hash, name),
             )
+            if role:
+                self._tokens.limit(name, role)
             if password:
                 self._database.run("DELETE FROM sessions WHERE user = ?", name)
             return self.get(name)
@@ -101,6 +121,17 @@ class Users:
             self._keep_an_admin(name)
             self._database.run("DELETE FROM users WHERE name = ?", name)
             self._database.run("DELETE FROM sessions WHERE user = ?", name)
+            self._tokens.limit(name, None)
+            self.note_deleted([name])
+
+    def note_deleted(self, names: Iterable[str]) -> None:
+        """So that restoring a backup does not bring them back."""
+        for name in names:
+            self._database.run("INSERT OR IGNORE INTO deleted_users VALUES (?)", name)
+
+    def deleted_names(self) -> list[str]:
+        """The oldest first. Some may be in use again."""
+        return [row[0] for row in self._database.rows("SELECT * FROM deleted_users ORDER BY rowid")]
 
     def log_in(self, name: str, password: str) -> str | None:
         """Returns a new session's cookie. It takes as long whether or not the user exists."""
@@ -133,7 +164,7 @@ class Users:
             " WHERE digest = ? AND expires > ?",
             *(digest_of(cookie), time.time()),
         )
-        return Caller("user", *rows[0]) if rows else None
+        return Caller("user", rows[0]["name"], rows[0]["role"], rows[0]["name"]) if rows else None
 
     def stored(self) -> list[StoredUser]:
         return [StoredUser(**row) for row in self._database.rows("SELECT * FROM users")]

@@ -18,6 +18,7 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
+from starlette.types import Message
 
 from penstock.access.caller import CONSOLE, Caller, Role
 from penstock.access.users import csrf_token_of
@@ -63,8 +64,10 @@ class GuardedRoute(APIRoute):
         options = [parameter.alias for parameter in get_flat_dependant(self.dependant).query_params]
 
         async def guarded(plain: Request) -> Response:
-            request = BoundedRequest(plain, limit)
-            visit = request.state.visit = _begin(request)
+            visit = _begin(plain)
+            source = plain if need == "nobody" else _rechecked(plain, visit, need)
+            request = BoundedRequest(source, limit)
+            request.state.visit = visit
             turn = AsyncExitStack()
             try:
                 if need != "nobody":
@@ -93,6 +96,23 @@ class GuardedRoute(APIRoute):
             return response
 
         return guarded
+
+
+def _rechecked(request: Request, visit: Visit, need: Role | Literal["session"]) -> Request:
+    """Admits the caller again as the body ends. Otherwise a request that was held open would
+    outlast their deletion, demotion or expiry."""
+
+    async def receive() -> Message:
+        message = await request.receive()
+        if message["type"] == "http.request" and not message.get("more_body"):
+            try:
+                visit.caller = identify(request, visit.services)
+                _admit(request, visit.caller, need)
+            except PenstockError as error:  # FastAPI would call it a fault of the body
+                raise HTTPException(error.status, str(error)) from None
+        return message
+
+    return Request(request.scope, receive)
 
 
 def _plain_address(end: tuple[str, int] | None) -> str | None:

@@ -35,4 +35,7 @@ def audit(session: Session, limit: int) -> None:
 
 def _row(entry: Json) -> Json:
     rest = {field: entry[field] for field in ("actor", "address", "status", "action", "detail")}
+    if entry["count"] > 1:
+        repeats = f"({entry['count']:,} times, until {moment(entry['last_time'])})"
+        rest["detail"] = f"{entry['detail'] or ''} {repeats}".lstrip()
     return {"time": moment(entry["time"])} | rest

@@ -1,6 +1,10 @@
 """`penstock backup`."""
 
 import json
+import os
+import select
+import shlex
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,7 +30,11 @@ def backup() -> None:
 
 @backup.command()
 @click.argument("file", type=FILE)
-@click.option("--encrypt", is_flag=True, help="Ask for a passphrase, or read standard input.")
+@click.option(
+    "--encrypt/--no-encrypt",
+    default=True,
+    help="The default is to ask for a passphrase, or read it from standard input.",
+)
 @_passphrase_file
 @uses_gateway
 def create(session: Session, file: Path, encrypt: bool, passphrase_file: Path | None) -> None:
@@ -35,11 +43,12 @@ def create(session: Session, file: Path, encrypt: bool, passphrase_file: Path | 
     FILE must not exist; it is made for its owner alone. Give - for standard output.
 
     \b
-      penstock backup create --encrypt gateway.backup
+      penstock backup create gateway.backup
     """
-    encrypt = encrypt or passphrase_file is not None
+    if passphrase_file and not encrypt:
+        raise click.UsageError("Give --passphrase-file or --no-encrypt, not both.")
     with new_private_file(file) as stream:
-        passphrase = ask_secret("passphrase", passphrase_file, is_new=True) if encrypt else None
+        passphrase = _new_passphrase(passphrase_file) if encrypt else None
         content = session.api.call("POST", "backup", {"passphrase": passphrase})
         stream.write(json.dumps(content).encode() + b"\n")
     if file != STANDARD_STREAM:
@@ -47,6 +56,15 @@ def create(session: Session, file: Path, encrypt: bool, passphrase_file: Path | 
         session.show(
             {"file": str(file), "encrypted": encrypt}, lambda _: [f"Wrote {file}. {state}"]
         )
+
+
+def _new_passphrase(file: Path | None) -> str:
+    try:
+        return ask_secret("passphrase", file, is_new=True)
+    except PenstockError as error:
+        raise PenstockError(
+            f"{error}\nGive one with --passphrase-file, or give --no-encrypt."
+        ) from None
 
 
 def _devices(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> Json:
@@ -71,6 +89,12 @@ def _devices(_context: click.Context, _option: click.Parameter, pairs: tuple[str
 )
 @click.option("--keep-dataplane", is_flag=True, help="Keep this machine's mode, cores and pages.")
 @click.option("--no-accounts", is_flag=True, help="Do not add the backup's users and tokens.")
+@click.option(
+    "--revive",
+    multiple=True,
+    metavar="USER",
+    help="Add this deleted user, with the backup's password and role. Repeat it for each.",
+)
 @_passphrase_file
 @changes_config
 def restore(
@@ -79,27 +103,43 @@ def restore(
     devices: Json,
     keep_dataplane: bool,
     no_accounts: bool,
+    revive: tuple[str, ...],
     passphrase_file: Path | None,
 ) -> None:
     """Apply a backup as a new revision.
 
-    Its users and tokens are added, where this gateway lacks them.
+    Its users and tokens are added, where this gateway lacks them, unless they were deleted or
+    revoked here.
 
     \b
       penstock backup restore gateway.backup --device lan=linux:eth1 --dry-run
     """
     content = _read(file)
-    is_sealed = bool(content.get("sealed"))
-    passphrase = ask_secret("passphrase", passphrase_file, is_new=False) if is_sealed else None
+    passphrase = None
+    if content.get("sealed") or passphrase_file:
+        passphrase = ask_secret("passphrase", passphrase_file, is_new=False)
+    elif _has_piped_input():
+        raise PenstockError(
+            f"{source_of(file)}: is not encrypted, yet standard input holds a passphrase."
+            " If you trust the file, add `< /dev/null`."
+        )
     request = {
         "backup": content,
         "passphrase": passphrase,
         "devices": devices,
         "keep_dataplane": keep_dataplane,
         "accounts": not no_accounts,
+        "revive": revive,
     }
     reply = submit(session, "POST", "backup/restore", request)
     session.show(reply, lambda reply: _restored_lines(session, reply))
+
+
+def _has_piped_input() -> bool:
+    """It does not wait, since a script may leave its standard input open and silent."""
+    if not sys.stdin or sys.stdin.isatty() or not select.select([sys.stdin], [], [], 0)[0]:
+        return False
+    return bool(os.read(sys.stdin.fileno(), 1))
 
 
 def _read(file: Path) -> Json:
@@ -118,5 +158,11 @@ def _read(file: Path) -> Json:
 def _restored_lines(session: Session, reply: Json) -> Iterator[str]:
     for kind in ("users", "tokens"):
         if names := reply[f"{kind}_added"]:
-            yield f"Added {kind}: {text_of(names)}."
+            yield f"{'Would add' if session.dry_run else 'Added'} {kind}: {text_of(names)}."
+    for user in reply["users_withheld"]:
+        option = shlex.join(["--revive", user["name"]])
+        yield f"Left out the deleted {user['role']} {user['name']}: `{option}` adds them."
+    if withheld := reply["tokens_withheld"]:
+        reasons = [f"{token['name']} ({token['reason'].replace('_', ' ')})" for token in withheld]
+        yield f"Left out tokens: {text_of(reasons)}."
     yield from outcome_lines(session, reply)

@@ -1,10 +1,23 @@
-import { api } from "../api/client";
-import { moment } from "../format";
+import { api, type Schemas } from "../api/client";
+import { count, moment } from "../format";
 import { Badge } from "../ui/Bits";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { useOlder } from "../ui/Pager";
 import { Table } from "../ui/Table";
+
+function Detail(entry: Schemas["AuditEntry"]) {
+  return (
+    <>
+      {entry.detail}
+      {entry.last_time && (
+        <div className="muted small">
+          {count(entry.count)} times, until {moment(entry.last_time)}
+        </div>
+      )}
+    </>
+  );
+}
 
 export function Audit() {
   const { query, pager } = useOlder();
@@ -29,7 +42,7 @@ export function Audit() {
                     <Badge tone={status < 400 ? "good" : "bad"}>{status}</Badge>
                   ),
                 },
-                { title: "Detail", look: "name", cell: (entry) => entry.detail },
+                { title: "Detail", look: "name", cell: (entry) => <Detail {...entry} /> },
               ]}
             />
             {pager(next)}

@@ -1,8 +1,9 @@
 import { useState } from "react";
 import { useForm } from "react-hook-form";
 
-import { api, dataOf, http, queries, type Schemas } from "../api/client";
-import { moment, words } from "../format";
+import { api, dataOf, http, queries } from "../api/client";
+import type { Role } from "../api/session";
+import { moment, plural, words } from "../format";
 import { Code } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Box, Form } from "../ui/Form";
@@ -12,10 +13,19 @@ import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
 import { ROLE_OPTIONS } from "./Users";
 
+const DAY_MS = 86_400_000;
+const EXPIRY_OPTIONS = [
+  ["", "Never"],
+  ...[1, 7, 30, 90, 365].map((days) => [String(days), `In ${plural(days, "day")}`] as const),
+] as const;
+
 function NewToken({ close }: { close: () => void }) {
-  const form = useForm<Schemas["TokenRequest"]>({ defaultValues: { name: "", role: "viewer" } });
+  const defaultValues = { name: "", role: "viewer" as Role, expires: "" };
+  const form = useForm({ defaultValues });
   const [token, setToken] = useState<string>();
-  async function create(body: Schemas["TokenRequest"]) {
+  async function create({ expires: days, ...values }: typeof defaultValues) {
+    const expires = days ? new Date(Date.now() + Number(days) * DAY_MS).toISOString() : null;
+    const body = { ...values, expires };
     setToken((await dataOf(http.POST("/api/v1/tokens/export", { body }))).token);
     await queries.invalidateQueries();
   }
@@ -31,6 +41,7 @@ function NewToken({ close }: { close: () => void }) {
     <Form form={form} submit="Make the token" onSubmit={create} onCancel={close}>
       <Box name="name" label="Name" placeholder="Prometheus" required />
       <Box name="role" label="Role" options={ROLE_OPTIONS} />
+      <Box name="expires" label="Expires" options={EXPIRY_OPTIONS} />
     </Form>
   );
 }
@@ -44,7 +55,7 @@ export function Tokens() {
   return (
     <Card
       title="API tokens"
-      hint="For scripts, the command line and Prometheus."
+      hint="For scripts, the command line and Prometheus. A token ends when its owner is deleted."
       actions={<Opener label="New token">{(close) => <NewToken close={close} />}</Opener>}
     >
       <Loaded query={tokens}>
@@ -58,7 +69,9 @@ export function Tokens() {
               { title: "Name", look: "name", cell: (token) => token.name },
               { title: "Role", cell: (token) => words(token.role) },
               { title: "Made by", cell: (token) => token.created_by },
+              { title: "Owner", cell: (token) => token.owner ?? "–" },
               { title: "Created", cell: (token) => moment(token.created) },
+              { title: "Expires", cell: ({ expires }) => (expires ? moment(expires) : "Never") },
               {
                 title: "Actions",
                 look: "actions",

@@ -1,11 +1,14 @@
+import { useState } from "react";
 import { useForm } from "react-hook-form";
 
 import { api, http, queries, type Schemas } from "../api/client";
-import { moment, words } from "../format";
+import { moment, plural, words } from "../format";
 import { PASSWORD_HINT } from "../shell/Entrance";
+import { Notice } from "../ui/Bits";
+import { Button } from "../ui/Button";
 import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
-import { AskFirst, Opener } from "../ui/Opener";
+import { Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
 
@@ -15,20 +18,91 @@ export const ROLE_OPTIONS = [
   ["admin", "Admin: does everything"],
 ] as const;
 
+type Preview = Schemas["UserPreview"];
+
+const USER = "/api/v1/users/{name}";
+const dryRunOn = (name: string) => ({ path: { name }, query: { dry_run: true } });
+
+interface AffectedProps extends Preview {
+  fate: string;
+  label: string;
+  action: () => Promise<unknown>;
+  close: () => void;
+}
+
+/** The tokens that a change to their owner affects, and the button that makes it. */
+function AffectedTokens({ tokens, fate, label, action, close }: AffectedProps) {
+  async function apply() {
+    await action().finally(close);
+    await queries.invalidateQueries();
+  }
+  return (
+    <>
+      {tokens.length > 0 && (
+        <Notice tone="warn">
+          {plural(tokens.length, "token")} will be {fate}.
+        </Notice>
+      )}
+      <Table
+        label="Affected tokens"
+        rows={tokens}
+        keyOf={(token) => token.id}
+        empty="They have no tokens."
+        columns={[
+          { title: "Token", look: "name", cell: (token) => token.name },
+          { title: "Role", cell: (token) => words(token.role) },
+          { title: "Made by", cell: (token) => token.created_by },
+        ]}
+      />
+      <div className="row">
+        <Button look="danger" onClick={apply}>
+          {label}
+        </Button>
+        <Button onClick={close}>Cancel</Button>
+      </div>
+    </>
+  );
+}
+
+function DeleteUser({ name, close }: { name: string; close: () => void }) {
+  // A dry run is audited, so it is asked for once, and afresh for each dialog.
+  const once = { refetchInterval: false, staleTime: "static", gcTime: 0 } as const;
+  const preview = api.useQuery("delete", USER, { params: dryRunOn(name) }, once);
+  return (
+    <Loaded query={preview}>
+      {(data) => (
+        <>
+          <p>Their sessions end at once.</p>
+          <AffectedTokens
+            {...(data as Preview)}
+            fate="revoked"
+            label="Delete"
+            action={() => http.DELETE(USER, { params: { path: { name } } })}
+            close={close}
+          />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
 function UserForm({ user, close }: { user?: Schemas["User"]; close: () => void }) {
   const form = useForm<Schemas["NewUser"]>({
     defaultValues: { name: user?.name ?? "", role: user?.role ?? "viewer", password: "" },
   });
+  const [demotion, setDemotion] = useState<Omit<AffectedProps, "label" | "close">>();
   async function save({ name, role, password }: Schemas["NewUser"]) {
-    if (user)
-      await http.PATCH("/api/v1/users/{name}", {
-        params: { path: { name } },
-        body: { role, password: password || null },
-      });
-    else await http.POST("/api/v1/users", { body: { name, role, password } });
+    if (user) {
+      const body = { role, password: password || null };
+      const action = () => http.PATCH(USER, { params: { path: { name } }, body });
+      const { tokens } = (await http.PATCH(USER, { params: dryRunOn(name), body })).data as Preview;
+      if (tokens.length) return setDemotion({ tokens, fate: `lowered to ${role}`, action });
+      await action();
+    } else await http.POST("/api/v1/users", { body: { name, role, password } });
     await queries.invalidateQueries();
     close();
   }
+  if (demotion) return <AffectedTokens {...demotion} label="Save" close={close} />;
   return (
     <Form form={form} submit={user ? "Save" : "Add the user"} onSubmit={save} onCancel={close}>
       {!user && <Box name="name" label="Name" required />}
@@ -48,8 +122,6 @@ function UserForm({ user, close }: { user?: Schemas["User"]; close: () => void }
 
 export function Users() {
   const users = api.useQuery("get", "/api/v1/users");
-  const remove = (name: string) =>
-    http.DELETE("/api/v1/users/{name}", { params: { path: { name } } }).then(() => users.refetch());
   return (
     <Card
       title="Users"
@@ -79,14 +151,14 @@ export function Users() {
                     >
                       {(close) => <UserForm user={user} close={close} />}
                     </Opener>
-                    <AskFirst
+                    <Opener
                       look="quiet"
                       label="Delete"
                       title={`Delete ${user.name}`}
                       aria-label={`Delete ${user.name}`}
-                      question="Their sessions end at once. Tokens that they made stay until you revoke them."
-                      action={() => remove(user.name)}
-                    />
+                    >
+                      {(close) => <DeleteUser name={user.name} close={close} />}
+                    </Opener>
                   </>
                 ),
               },

@@ -1,20 +1,28 @@
 """Backup and restore."""
 
 from fastapi import Response
+from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
+from penstock.access.restore import (
+    Additions,
+    WithheldToken,
+    check_revivals,
+    plan_accounts,
+    restore_accounts,
+)
 from penstock.access.tokens import MAX_TOKENS
-from penstock.access.users import MAX_USERS
+from penstock.access.users import MAX_USERS, User
 from penstock.app.context import Services, ThisVisit
 from penstock.app.editing import UNCONFIRMED, ThisEditor
 from penstock.app.fields import Form, Guess, Password
 from penstock.app.guard import make_router, needs
-from penstock.backup import Backup, Content, pack, unpack
+from penstock.backup import Backup, Content, content_of, pack, unpack
 from penstock.config.model import MAX_PORTS
 from penstock.config.problems import ConfigError, Problem, quote
-from penstock.config.values import DeviceName, InterfaceName
-from penstock.revisions.formats import FORMAT, upgraded
+from penstock.config.values import DeviceName, InterfaceName, Name
+from penstock.revisions.formats import upgraded
 from penstock.revisions.impact import WAY_IN
 from penstock.revisions.vault import Json
 from penstock.views import Outcome, View
@@ -28,7 +36,9 @@ class BackupRequest(Form):
 
 class Restore(Form):
     backup: Backup
-    passphrase: Guess | None = None
+    passphrase: Guess | None = Field(
+        default=None, description="With one, a backup that is not encrypted is refused."
+    )
     devices: dict[InterfaceName, DeviceName] = Field(
         default={}, max_length=MAX_PORTS, description="By port: its device on this machine."
     )
@@ -36,12 +46,19 @@ class Restore(Form):
         default=False, description="Keep this machine's mode, cores and hugepages."
     )
     accounts: bool = Field(default=True, description="Add the users and tokens that it lacks.")
+    revive: list[Name] = Field(
+        default=[],
+        max_length=MAX_USERS,
+        description="Deleted users to add all the same, with the backup's password and role.",
+    )
 
 
 class Restored(View):
     outcome: Outcome
     users_added: list[str] = Field(description="After a dry run, those that would be.")
     tokens_added: list[str]
+    users_withheld: list[User] = Field(description="Deleted here, and not named in `revive`.")
+    tokens_withheld: list[WithheldToken]
 
 
 @router.post("", response_model=Backup, openapi_extra=needs("admin"))
@@ -49,12 +66,8 @@ def make_backup(visit: ThisVisit, body: BackupRequest | None = None) -> Response
     """The document with its secrets, and the users and tokens, as one file."""
     passphrase = body.passphrase if body else None
     visit.detail = "Encrypted" if passphrase else "Not encrypted"
-    content = Content(
-        config=visit.agent.call("document_with_secrets"),
-        config_format=FORMAT,
-        users=visit.services.users.stored(),
-        tokens=visit.services.tokens.stored(),
-    )
+    config = visit.agent.call("document_with_secrets")
+    content = content_of(config, visit.services.users, visit.services.tokens)
     backup = pack(content, passphrase)
     name = f"penstock-{backup.created:%Y%m%d-%H%M%S}.backup"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
@@ -69,38 +82,57 @@ def make_backup(visit: ThisVisit, body: BackupRequest | None = None) -> Response
 )
 def restore_backup(body: Restore, editor: ThisEditor) -> JSONResponse:
     """Applies a backup's document as a new revision, on this machine's devices."""
-    content, services = unpack(body.backup, body.passphrase), editor.visit.services
+    content, services = _unpacked(body), editor.visit.services
     config = upgraded(content.config, content.config_format)
     document = _on_devices(config, {port: str(d) for port, d in body.devices.items()})
-    if body.accounts:
-        _require_room(content, services)
+    accounts = _plan_accounts(body, content, services)
     if body.keep_dataplane:
         document["dataplane"] = services.agent.call("read", path=["dataplane"])["value"]
     _keep_way_in(document, services.agent.call("read", path=["system"])["value"])
     outcome = editor.edit("restore", [], document)["outcome"]
-    users, tokens = [], []
-    if body.accounts and editor.terms["dry_run"]:
-        users = [user.name for user in content.users if not services.users.find(user.name)]
-        tokens = [token.name for token in content.tokens if not services.tokens.knows(token)]
-    elif body.accounts:
-        users = [user.name for user in content.users if services.users.restore(user)]
-        tokens = [token.name for token in content.tokens if services.tokens.restore(token)]
-        if users:
+    if body.accounts and not editor.terms["dry_run"]:
+        accounts = restore_accounts(content, body.revive, services.users, services.tokens)
+        if accounts.users:
             services.setup.spend()
-    response = editor.respond(
-        outcome, {"outcome": outcome, "users_added": users, "tokens_added": tokens}
-    )
-    editor.visit.detail = f"{editor.visit.detail}. New: {len(users)} users, {len(tokens)} tokens"
+    reply = {
+        "outcome": outcome,
+        "users_added": [user.name for user in accounts.users],
+        "tokens_added": [token.name for token in accounts.tokens],
+        "users_withheld": jsonable_encoder(accounts.users_withheld),
+        "tokens_withheld": jsonable_encoder(accounts.tokens_withheld),
+    }
+    response = editor.respond(outcome, reply)
+    new = f"New: {len(accounts.users)} users, {len(accounts.tokens)} tokens"
+    revived = f". Revived: {', '.join(map(quote, body.revive))}" if body.revive else ""
+    editor.visit.detail = f"{editor.visit.detail}. {new}{revived}"
     return response
 
 
-def _require_room(content: Content, services: Services) -> None:
+def _unpacked(body: Restore) -> Content:
+    """Whoever gives a passphrase counts on it to prove that the file is theirs."""
+    content = unpack(body.backup, body.passphrase)
+    if body.passphrase and not body.backup.sealed:
+        cause = "does not fit, as this backup is not encrypted: leave it out if you trust the file"
+        raise ConfigError([Problem(("passphrase",), cause)])
+    return content
+
+
+def _plan_accounts(body: Restore, content: Content, services: Services) -> Additions:
+    if not body.accounts:
+        if body.revive:
+            raise ConfigError([Problem(("revive",), "cannot be given if no accounts are added")])
+        return Additions()
+    check_revivals(content, body.revive, services.users)
+    plan = plan_accounts(content, body.revive, services.users, services.tokens)
+    _require_room(plan, services)
+    return plan
+
+
+def _require_room(plan: Additions, services: Services) -> None:
     """Beyond the limits, this gateway's next backup could not be restored."""
-    users = {user.name for user in content.users + services.users.stored()}
-    tokens = {token.digest for token in content.tokens + services.tokens.stored()}
     for what, count, most in (
-        ("users", len(users), MAX_USERS),
-        ("tokens", len(tokens), MAX_TOKENS),
+        ("users", len(plan.users) + len(services.users.all()), MAX_USERS),
+        ("tokens", len(plan.tokens) + len(services.tokens.all()), MAX_TOKENS),
     ):
         if count > most:
             cause = f"would make {count:,} {what}, of at most {most:,}: delete some, or give false"

@@ -220,6 +220,7 @@ def test_routes_ping_and_downloads(gateway, page):
     expect(page.get_by_role("group", name="Neighbours")).to_contain_text(HOST[4])
 
     page.goto("/system/backup")
+    page.get_by_label("Do not encrypt it").check()
     backup = saved(page, "Download a backup")
     assert json.loads(backup)["content"]["config"]["routes"][-1]["to"] == "10.94.0.0/16"
     gateway.api.call("PUT", "routes", gateway.document["routes"])

@@ -108,7 +108,7 @@ def test_a_name_is_followed_and_one_that_fails_holds_up_nothing(new_site):
     hosts.write_text("192.0.2.254 branch.test\n")
     resolver.write_text("nameserver 10.1.0.2\noptions timeout:30 attempts:5\n")
     site.host.udp("10.1.0.2", 53)
-    silent = [site.add_peer() for _ in range(40)]
+    silent = [site.add_peer() for _ in range(250)]
     for peer in silent:
         peer.endpoint = f"silent{peer.number}.test:51820"
     gateway.write_config()
@@ -116,7 +116,7 @@ def test_a_name_is_followed_and_one_that_fails_holds_up_nothing(new_site):
     gateway.launch("unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh")
     gateway.wait_until_healthy()
 
-    scripted = site.script(Peer(site.tunnel, 99, addresses.branch_prefix(99).both()))
+    scripted = site.script(Peer(site.tunnel, 253, addresses.branch_prefix(253).both()))
     address, port = scripted.address
     scripted.peer.endpoint = f"branch.test:{port}"
     gateway.api.call("POST", peers_path(site.tunnel.name), scripted.peer.document())

@@ -76,7 +76,7 @@ class Endpoints:
         # The name server may lie beyond one of these peers, so what is known is used at once.
         self._deliver([host for host in to_ask if names[host].address], is_news=True)
         for host in to_ask:
-            self._resolver.ask(host, families, has_failed=bool(names[host].failure))
+            self._resolver.ask(host, families)
 
     def tend(self) -> None:
         moved: list[str] = []
@@ -112,7 +112,7 @@ class Endpoints:
         for host in hosts:
             name = self._names[host]
             if name.newcomers or any((t, peer.public_key) in down for t, peer in name.members):
-                self._resolver.ask(host, self._families, has_failed=bool(name.failure))
+                self._resolver.ask(host, self._families)
             else:
                 name.pause = _SHORTEST_PAUSE
 

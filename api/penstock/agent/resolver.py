@@ -4,17 +4,23 @@ import ipaddress
 import os
 import socket
 import threading
-from collections import deque
+import time
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import Literal
 
+from penstock.config.model import MAX_PEERS
 from penstock.config.values import IPAddress
 
-# A name whose server is silent holds a thread for many seconds. Names that have failed before
-# have threads of their own, so that they hold up no new one.
-_THREADS_FOR_NEW, _THREADS_FOR_RETRIES = 128, 16
+# A name whose server is silent holds a thread for many seconds, so each look-up gets its own. To
+# bound them, threads come from three pools, by the pace of the name's latest look-up: however many
+# names are slow or new, they hold up none that was answered promptly, even with a refusal.
+THREADS_PER_POOL = 512
+SLOW_SECONDS = 1.0  # the shortest time-out that resolv.conf can set
 
 Answer = IPAddress | OSError
+_Pace = Literal["unknown", "prompt", "slow"]
 
 
 def look_up(name: str, families: Collection[int]) -> IPAddress:
@@ -26,10 +32,10 @@ def look_up(name: str, families: Collection[int]) -> IPAddress:
     raise OSError("it has no address in a family that an outside port has")
 
 
-class _Lane:
-    def __init__(self, most_threads: int) -> None:
-        self.waiting: deque[tuple[str, Callable[[], IPAddress]]] = deque()
-        self.spare_threads = most_threads
+class _Pool:
+    def __init__(self) -> None:
+        self.waiting: deque[tuple[str, Collection[int]]] = deque()
+        self.spare_threads = THREADS_PER_POOL
 
 
 class Resolver:
@@ -38,27 +44,31 @@ class Resolver:
     def __init__(self, resolve: Callable[[str, Collection[int]], IPAddress] = look_up) -> None:
         self._resolve = resolve
         self._lock = threading.Lock()
-        self._lanes = _Lane(_THREADS_FOR_NEW), _Lane(_THREADS_FOR_RETRIES)
+        self._pools: defaultdict[_Pace, _Pool] = defaultdict(_Pool)
+        self._paces: OrderedDict[str, _Pace] = OrderedDict()  # the latest look-up last
         self._asked: set[str] = set()
         self._answers: dict[str, Answer] = {}
         self.has_news = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)  # until `take_answers`
 
     def another(self) -> "Resolver":
-        """It looks names up the same way, and keeps its answers apart."""
+        """It looks names up the same way, and keeps its answers and its threads apart."""
         return Resolver(self._resolve)
 
-    def ask(self, name: str, families: Collection[int], *, has_failed: bool = False) -> None:
-        lane = self._lanes[has_failed]
+    def ask(self, name: str, families: Collection[int]) -> None:
         with self._lock:
-            if name in self._asked:
+            pool = self._pools[self._paces.get(name, "unknown")]
+            if name not in self._asked:
+                self._asked.add(name)
+                pool.waiting.append((name, families))
+            if not (pool.waiting and pool.spare_threads):
                 return
-            self._asked.add(name)
-            lane.waiting.append((name, lambda: self._resolve(name, families)))
-            if not lane.spare_threads:
-                return
-            lane.spare_threads -= 1
-        # A look-up cannot be interrupted, so the process must be free to exit around it.
-        threading.Thread(target=self._work, args=(lane,), name="resolver", daemon=True).start()
+            pool.spare_threads -= 1
+        try:
+            # A look-up cannot be interrupted, so the process must be free to exit around it.
+            threading.Thread(target=self._work, args=(pool,), name="resolver", daemon=True).start()
+        except RuntimeError:  # the system allows no more; the name waits for another thread
+            with self._lock:
+                pool.spare_threads += 1
 
     def take_answers(self) -> dict[str, Answer]:
         with self._lock:
@@ -67,19 +77,28 @@ class Resolver:
             answers, self._answers = self._answers, {}
             return answers
 
-    def _work(self, lane: _Lane) -> None:
+    def _work(self, pool: _Pool) -> None:
         while True:
             with self._lock:
-                if not lane.waiting:
-                    lane.spare_threads += 1
+                if not pool.waiting:
+                    pool.spare_threads += 1
                     return
-                name, resolve = lane.waiting.popleft()
+                name, families = pool.waiting.popleft()
             answer: Answer
+            began = time.monotonic()
             try:
-                answer = resolve()
+                answer = self._resolve(name, families)
             except OSError as error:
                 answer = error
+            pace: _Pace = "slow" if time.monotonic() - began >= SLOW_SECONDS else "prompt"
             with self._lock:
+                self._remember(name, pace)
                 self._asked.remove(name)
                 self._answers[name] = answer
                 os.eventfd_write(self.has_news, 1)
+
+    def _remember(self, name: str, pace: _Pace) -> None:
+        self._paces[name] = pace
+        self._paces.move_to_end(name)
+        if len(self._paces) > MAX_PEERS:
+            self._paces.popitem(last=False)

@@ -12,12 +12,16 @@ from benchmark import usage
 from benchmark.figures import Figure
 from benchmark.topology import connect_memif_clients, idle_peers, two_port_gateway
 from lab.bench import Bench
+from lab.build import RELEASE_DATAPLANE
+from lab.crowd import Crowd, crash_dataplane
+from lab.site import Site
 
 MODES = ("single", "rss", "pipeline")
 PORT_KINDS = ("linux", "memif")
 MANY_PEERS = 20_000
 GROWTH_FROM = 5_000
 SETTLING_SECONDS = 1
+RESTARTED_PEERS = 5_000
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +84,26 @@ def measure(
         for kind in kinds:
             one, many = (_cost(kind, mode, peers, quiet_seconds) for peers in (1, count))
             yield from _figures(f"Scale, `{mode}` mode, two {kind}: ports", one, many, count)
+
+
+def measure_restart(peers: int) -> Iterator[Figure]:
+    with Bench() as bench:
+        site = Site(bench, RELEASE_DATAPLANE, "single")
+        with Crowd(site, peers) as crowd:
+            site.start()
+            killed = time.monotonic()
+            crash_dataplane(site.gateway)
+            crowd.wait_until_up()
+            seconds = time.monotonic() - killed
+        site.gateway.stop()
+    yield Figure(
+        group="After the dataplane is killed",
+        name=f"Time until {peers:,} peers are up",
+        value=seconds,
+        unit="s",
+        at_most=10,
+        note="they respond in 10 to 100 ms",
+    )
 
 
 def measure_growth(count: int) -> Iterator[Figure]:

@@ -4,12 +4,15 @@ import threading
 import time
 from contextlib import contextmanager
 
+import pytest
 from flooding import exchange
+from responding import respond_until_up
 from scapy.layers.inet6 import ICMPv6ND_NS
 from scapy.layers.l2 import ARP
 
 from lab import addresses, noise, packets, wire
 from lab.addresses import GATEWAY_WAN, HOST, ROUTER
+from lab.api import peers_path
 from lab.flow import Flow
 from lab.keys import KeyPair
 from lab.wait import wait_for
@@ -101,6 +104,18 @@ def test_a_flooder_with_cookies_is_limited_and_shuts_nobody_out(site, new_peer):
         handshake, _, reply = exchange(peer, cookie)
         peer.session = handshake.finish(reply)
     peer.confirm()
+
+
+@pytest.mark.only_in("single")
+def test_a_response_to_our_initiation_needs_no_cookie(site, new_peer):
+    peer, bystander = new_peer(), new_peer()
+    settings = {"endpoint": addresses.endpoint(*peer.address), "persistent_keepalive": 600}
+    with flood(site):
+        challenge(bystander)
+        path = peers_path(site.tunnel.name, peer.peer.document()["name"])
+        site.gateway.api.call("PATCH", path, settings)
+        # The port's own queue may lose a response; the gateway then initiates again.
+        respond_until_up(peer)
 
 
 def test_cookies_stop_after_the_flood(site, new_peer):

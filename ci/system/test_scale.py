@@ -1,8 +1,11 @@
 """Gateways with very many peers."""
 
+import pytest
+
 from benchmark.topology import idle_peers
 from benchmark.usage import resident_bytes
 from lab import build
+from lab.crowd import Crowd, crash_dataplane
 from lab.flow import Flow
 
 PEERS = 50_000
@@ -34,3 +37,14 @@ def test_an_idle_peer_costs_the_dataplane_under_2_kib(make_site):
 
     added = 20_000
     assert 0 < (memory_with(1 + added) - memory_with(1)) / added < 2048
+
+
+@pytest.mark.only_in("single")
+def test_5_000_peers_come_up_after_a_restart_with_no_response_refused(new_site):
+    gateway = new_site.gateway
+    with Crowd(new_site, 5_000) as crowd:
+        new_site.start()
+        crash_dataplane(gateway)
+        crowd.wait_until_up()
+    flood = "cookie_required", "handshake_rate_limited", "handshake_queue_full"
+    assert [gateway.drops()[reason] for reason in flood] == [0, 0, 0]

@@ -8,7 +8,7 @@
 /* For how long something that went wrong is worth telling. */
 static const instant_t RECENT = SECONDS(180);
 
-static json_t *describe_key(const uint8_t key[KEY_LEN])
+json_t *describe_key(const uint8_t key[KEY_LEN])
 {
 	char text[sodium_base64_ENCODED_LEN(KEY_LEN, sodium_base64_VARIANT_ORIGINAL)];
 
@@ -16,7 +16,7 @@ static json_t *describe_key(const uint8_t key[KEY_LEN])
 		sodium_bin2base64(text, sizeof text, key, KEY_LEN, sodium_base64_VARIANT_ORIGINAL));
 }
 
-static json_t *describe_endpoint(struct endpoint endpoint)
+json_t *describe_endpoint(struct endpoint endpoint)
 {
 	struct address remote = address_from(endpoint.family, endpoint.remote);
 	char text[ADDRESS_TEXT_SIZE];

@@ -31,6 +31,8 @@ static const struct command {
 	{ "peers.get", command_peers_get },
 	{ "peers.list", command_peers_list },
 	{ "peers.count", command_peers_count },
+	{ "endpoints.collect", command_endpoints_collect },
+	{ "endpoints.restore", command_endpoints_restore },
 	{ "ipsec.set", command_ipsec_set },
 	{ "ipsec.remove", command_ipsec_remove },
 	{ "ike.attach", command_ike_attach },

@@ -16,6 +16,8 @@
 
 /* A handshake that is not turned away costs a hundred times what the others do. */
 enum { HANDSHAKES_PER_TURN = 8, OTHERS_PER_TURN = 64 };
+/* More than a turn's initiations, so that we never initiate faster than we take in responses. */
+enum { RESPONSES_PER_TURN = 32 };
 
 static bool is_under_load(instant_t now)
 {
@@ -27,7 +29,7 @@ static bool is_under_load(instant_t now)
 }
 
 /* The classify stage has checked the headers and the message's length. */
-static enum drop judge_handshake(struct rte_mbuf *buffer, instant_t now)
+static enum drop judge_handshake(struct rte_mbuf *buffer, bool under_load, instant_t now)
 {
 	struct tunnel *tunnel = tunnel_by_id(note_of(buffer)->interface);
 	const uint8_t *ip = buffer_bytes(buffer);
@@ -43,18 +45,29 @@ static enum drop judge_handshake(struct rte_mbuf *buffer, instant_t now)
 	if (!udp_checksum_is_valid(ip, udp))
 		return DROP_BAD_UDP_CHECKSUM;
 	return handshake_receive(tunnel, udp + 1, be16toh(udp->length) - sizeof *udp, &sender,
-				 is_under_load(now), now);
+				 under_load, now);
 }
 
-static enum drop read_handshake(struct rte_mbuf *buffer, instant_t now)
+static enum drop read_handshake(struct rte_mbuf *buffer, bool under_load, instant_t now)
 {
-	enum drop reason = judge_handshake(buffer, now);
+	enum drop reason = judge_handshake(buffer, under_load, now);
 
 	if (reason)
 		drop(&control_counters, buffer, reason);
 	else
 		consume(&control_counters, buffer);
 	return reason;
+}
+
+static void read_solicited_responses(instant_t now)
+{
+	struct rte_ring *queue = mailbox.buffers[MAIL_RESPONSE];
+	void *buffer;
+
+	note_fill(&mailbox.peaks[MAIL_RESPONSE], rte_ring_count(queue));
+	for (unsigned left = RESPONSES_PER_TURN; left && rte_ring_sc_dequeue(queue, &buffer) == 0;
+	     left--)
+		read_handshake(buffer, false, now);
 }
 
 static bool read_handshakes(instant_t now)
@@ -68,7 +81,7 @@ static bool read_handshakes(instant_t now)
 		inject_gather(); /* cookie replies */
 	while (heard < HANDSHAKES_PER_TURN && screened + forged < OTHERS_PER_TURN &&
 	       rte_ring_sc_dequeue(queue, &buffer) == 0) {
-		enum drop reason = read_handshake(buffer, now);
+		enum drop reason = read_handshake(buffer, is_under_load(now), now);
 
 		if (reason == DROP_COOKIE_REQUIRED || reason == DROP_HANDSHAKE_RATE_LIMITED)
 			screened++;
@@ -155,5 +168,6 @@ bool mail_read(instant_t now)
 	read_buffers(MAIL_FOR_LINUX, now, pass_to_linux);
 	read_buffers(MAIL_REJECTED, now, tell_sender);
 	read_buffers(MAIL_TOO_BIG, now, tell_sender);
+	read_solicited_responses(now);
 	return read_handshakes(now);
 }

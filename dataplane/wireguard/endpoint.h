@@ -26,6 +26,12 @@ static inline struct endpoint endpoint_of_sender(const uint8_t *ip, const struct
 	return endpoint;
 }
 
+static inline bool endpoint_has_same_remote(const struct endpoint *a, const struct endpoint *b)
+{
+	return a->port == b->port && a->family == b->family &&
+	       !memcmp(a->remote, b->remote, sizeof a->remote);
+}
+
 static inline bool endpoint_is_sender(const struct endpoint *endpoint, const uint8_t *ip,
 				      const struct udp_header *udp)
 {

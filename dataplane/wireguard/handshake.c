@@ -5,8 +5,10 @@
 
 #include "base/memory.h"
 #include "routing/routes.h"
+#include "wireguard/learned.h"
 #include "wireguard/output.h"
 #include "wireguard/session.h"
+#include "wireguard/solicited.h"
 #include "wireguard/source_limit.h"
 #include "wireguard/timers.h"
 #include "wireguard/timestamp.h"
@@ -45,6 +47,7 @@ static void heard_from_peer(struct peer *peer, const struct endpoint *sender, un
 
 static void erase_initiation(struct peer *peer)
 {
+	solicited_cancel(peer->initiation->index);
 	sodium_memzero(peer->initiation, sizeof *peer->initiation);
 	free(peer->initiation);
 	peer->initiation = NULL;
@@ -58,18 +61,29 @@ void handshake_abandon(struct peer *peer)
 	erase_initiation(peer);
 }
 
+static struct endpoint choose_destination(struct peer *peer)
+{
+	/* Silence may mean that the address which the peer once contacted no longer works. */
+	bool doubts_source = peer->initiation && !peer->restored.port;
+
+	if (peer->restored.port)
+		learned_try_next(peer);
+
+	struct endpoint to = peer_endpoint(peer);
+
+	if (to.port && (doubts_source || !is_own_address(OUTSIDE, to.family, to.local)))
+		handshake_choose_source(&to);
+	return to;
+}
+
 void handshake_initiate(struct peer *peer, instant_t now)
 {
 	struct initiation message = { .type = MESSAGE_INITIATION };
-	struct endpoint to = peer_endpoint(peer);
+	struct endpoint to = choose_destination(peer);
 	uint8_t timestamp[TIMESTAMP_LEN];
 
 	if (!to.port)
 		return;
-
-	/* Silence may mean that the address which the peer once contacted no longer works. */
-	if (peer->initiation || !is_own_address(OUTSIDE, to.family, to.local))
-		handshake_choose_source(&to);
 	handshake_abandon(peer);
 	peer->initiation = allocate(sizeof *peer->initiation);
 	peer->initiation->index = message.sender = index_reserve(peer->id);
@@ -81,6 +95,7 @@ void handshake_initiate(struct peer *peer, instant_t now)
 	}
 	handshake_counters.initiated++;
 	peer->awaits_response = true;
+	solicited_expect(message.sender);
 	send_to_peer(peer, &to, &message, sizeof message, now);
 }
 

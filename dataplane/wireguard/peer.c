@@ -9,8 +9,10 @@
 #include "routing/routes.h"
 #include "wireguard/allowed_ips.h"
 #include "wireguard/handshake.h"
+#include "wireguard/pacer.h"
 #include "wireguard/schedule.h"
 #include "wireguard/session.h"
+#include "wireguard/timers.h"
 
 struct peer *_Atomic peers[PEER_IDS + INTERFACE_IDS];
 
@@ -84,8 +86,7 @@ static void configure_endpoint(struct peer *peer, struct endpoint given)
 	if (!given.port && (!was_called || peer->current || peer->next))
 		return;
 	/* The same endpoint again keeps the address that the peer contacted. */
-	memcpy(given.local, known.local, sizeof given.local);
-	if (memcmp(&given, &known, sizeof given) == 0)
+	if (endpoint_has_same_remote(&given, &known))
 		return;
 	if (given.port)
 		handshake_choose_source(&given);
@@ -108,7 +109,10 @@ struct peer *peer_set(struct tunnel *tunnel, const struct peer_config *config, s
 	    (config->endpoint.port &&
 	     memcmp(&config->endpoint, &peer->configured, sizeof peer->configured) != 0))
 		configure_endpoint(peer, config->endpoint);
-	memcpy(peer->noise.preshared_key, config->preshared_key, KEY_LEN);
+	if (sodium_memcmp(peer->noise.preshared_key, config->preshared_key, KEY_LEN) != 0) {
+		memcpy(peer->noise.preshared_key, config->preshared_key, KEY_LEN);
+		timers_reset(peer);
+	}
 	peer->timers.persistent_keepalive = config->persistent_keepalive;
 	allowed_ips_replace(peer, config->allowed_ips);
 	schedule_visit(peer, 0);
@@ -140,6 +144,7 @@ void peer_remove(struct peer *peer)
 	publish(&peers[peer->id], NULL);
 	handshake_abandon(peer);
 	session_erase_all(peer);
+	pacer_cancel(peer);
 	schedule_visit(peer, NEVER);
 	set_remove(&peer->tunnel->peers, peer);
 	peer->tunnel->peer_count--;

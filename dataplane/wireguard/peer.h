@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <sys/queue.h>
 
 #include "wireguard/keypair.h"
 #include "wireguard/tunnel.h"
@@ -24,11 +25,17 @@ struct activity {
 
 struct peer_timers {
 	instant_t last_handshake_sent;	/* an initiation or a response */
-	instant_t retry_at, give_up_at; /* 0 unless we are calling */
+	instant_t retry_at, give_up_at; /* 0 unless we are initiating */
 	instant_t erase_at;		/* 0 unless there are secrets to erase */
 	instant_t visit_at;
 	uint32_t place;		       /* in the schedule; 0 if not there */
 	uint16_t persistent_keepalive; /* seconds; 0 is off */
+	bool must_initiate;	       /* from the next visit, whatever the traffic */
+};
+
+struct peer_pacing {
+	struct pacer_queue *queue; /* NULL unless it awaits its turn to initiate */
+	TAILQ_ENTRY(peer) link;
 };
 
 /* Our initiation, while it awaits its response. */
@@ -60,9 +67,12 @@ struct peer {
 	instant_t last_initiation_received;
 	uint64_t last_handshake_unix_ms, handshake_bytes_received, handshake_bytes_sent;
 	struct peer_timers timers;
+	struct peer_pacing pacing;
 	enum drop handshake_fault;  /* why its last message was refused, until one is accepted */
 	bool awaits_response;	    /* nothing has come since our last initiation */
 	struct endpoint configured; /* as last given; the peer may have roamed since */
+	struct endpoint restored;   /* from an earlier dataplane, until a handshake completes */
+	uint8_t restored_attempts;
 	struct prefix_list allowed_ips;
 };
 
@@ -151,7 +161,7 @@ static inline uint64_t peer_bytes_sent(const struct peer *peer)
 int peer_compare(const void *a, const void *b);
 struct peer *peer_find(const struct tunnel *tunnel, const uint8_t public_key[KEY_LEN]);
 
-/* Adds the peer or changes it; its sessions go on. */
+/* Adds the peer or changes it. Only a new preshared key ends its sessions. */
 struct peer *peer_set(struct tunnel *tunnel, const struct peer_config *config, struct error *error);
 void peer_remove(struct peer *peer);
 

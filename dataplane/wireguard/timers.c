@@ -4,7 +4,9 @@
 #include <sys/param.h>
 
 #include "wireguard/handshake.h"
+#include "wireguard/learned.h"
 #include "wireguard/output.h"
+#include "wireguard/pacer.h"
 #include "wireguard/schedule.h"
 #include "wireguard/session.h"
 
@@ -40,7 +42,7 @@ static instant_t next_visit(const struct peer *peer, instant_t now)
 	return peer->current || peer->next ? MIN(at, now + KEEPALIVE_TIMEOUT) : at;
 }
 
-static void start_calling(struct peer *peer, instant_t now)
+static void start_initiating(struct peer *peer, instant_t now)
 {
 	struct peer_timers *timers = &peer->timers;
 
@@ -50,27 +52,47 @@ static void start_calling(struct peer *peer, instant_t now)
 		timers->give_up_at = MAX(now, timers->retry_at) + REKEY_ATTEMPT_TIME;
 }
 
-static void stop_calling(struct peer *peer)
+static void stop_initiating(struct peer *peer)
 {
 	peer->timers.retry_at = peer->timers.give_up_at = 0;
+	pacer_cancel(peer);
 	handshake_abandon(peer);
 	atomic_fetch_and(&peer->events, ~PEER_WANTS_HANDSHAKE);
 }
 
-static void call_or_give_up(struct peer *peer, instant_t now)
+static void await_turn_or_give_up(struct peer *peer, instant_t now)
+{
+	if (!peer_endpoint(peer).port || now > peer->timers.give_up_at) {
+		stop_initiating(peer);
+		return;
+	}
+	peer->timers.retry_at = NEVER; /* until its turn */
+	pacer_enqueue(peer, peer->current || (peek(&peer->events) & PEER_WANTS_HANDSHAKE));
+}
+
+static void take_turn(struct peer *peer, instant_t now)
 {
 	struct peer_timers *timers = &peer->timers;
 
 	if (timers->last_handshake_sent + REKEY_TIMEOUT > now) {
 		/* We have just answered the peer; let that handshake finish. */
 		timers->retry_at = timers->last_handshake_sent + REKEY_TIMEOUT;
-	} else if (!peer_endpoint(peer).port ||
-		   (timers->give_up_at ? now > timers->give_up_at : peer->initiation != NULL)) {
-		stop_calling(peer);
 	} else {
 		handshake_initiate(peer, now);
 		timers->retry_at = now + REKEY_TIMEOUT + randombytes_uniform(REKEY_JITTER_MS + 1);
 	}
+	schedule_visit(peer, MIN(timers->visit_at, timers->retry_at));
+}
+
+static void weigh_request_to_initiate(struct peer *peer, instant_t now)
+{
+	struct peer_timers *timers = &peer->timers;
+
+	if (timers->must_initiate && !keypair_can_send(acquire(&peer->sending), now)) {
+		start_initiating(peer, now);
+		timers->give_up_at = MAX(timers->give_up_at, now + REKEY_ATTEMPT_TIME);
+	}
+	timers->must_initiate = false;
 }
 
 /* A packet thread may have raised the wish just before the last handshake completed. */
@@ -81,7 +103,7 @@ static void weigh_wish_for_handshake(struct peer *peer, instant_t now)
 	if (!(peek(&peer->events) & PEER_WANTS_HANDSHAKE))
 		return;
 	if (!keypair_can_send(keypair, now) || keypair_is_worn(keypair, now))
-		start_calling(peer, now);
+		start_initiating(peer, now);
 	else
 		atomic_fetch_and(&peer->events, ~PEER_WANTS_HANDSHAKE);
 }
@@ -92,7 +114,7 @@ static void send_keepalive(struct peer *peer, instant_t now)
 	if (keypair_can_send(acquire(&peer->sending), now))
 		wg_send_keepalive(peer);
 	else
-		start_calling(peer, now);
+		start_initiating(peer, now);
 }
 
 static void visit(struct peer *peer, instant_t now)
@@ -104,34 +126,47 @@ static void visit(struct peer *peer, instant_t now)
 		session_erase_all(peer);
 	}
 	session_erase_expired(peer, now);
+	weigh_request_to_initiate(peer, now);
 	weigh_wish_for_handshake(peer, now);
 	if (now >= answer_due(peer)) {
 		poke(&peer->activity.unanswered_since, 0);
-		start_calling(peer, now);
+		start_initiating(peer, now);
 	}
 	if (now >= keepalive_due(peer))
 		send_keepalive(peer, now);
-	if (now >= after(timers->retry_at, 0))
-		call_or_give_up(peer, now);
+	/* One that is waiting may have become urgent. */
+	if (now >= after(timers->retry_at, 0) || peer->pacing.queue)
+		await_turn_or_give_up(peer, now);
 	schedule_visit(peer, next_visit(peer, now));
+}
+
+static instant_t first_visit(void)
+{
+	const struct peer *peer = schedule_first();
+
+	return peer ? peer->timers.visit_at : NEVER;
 }
 
 instant_t timers_run(instant_t now, unsigned limit)
 {
-	struct peer *peer = schedule_first();
+	for (unsigned left = limit; left && first_visit() <= now; left--)
+		visit(schedule_first(), now);
+	for (unsigned left = limit; left; left--) {
+		struct peer *peer = pacer_dequeue(now);
 
-	for (; peer && peer->timers.visit_at <= now && limit; limit--) {
-		visit(peer, now);
-		peer = schedule_first();
+		if (!peer)
+			return MIN(first_visit(), pacer_is_empty() ? NEVER : now + 1);
+		take_turn(peer, now);
 	}
-	return peer ? peer->timers.visit_at : NEVER;
+	return now;
 }
 
 void timers_handle_events(struct peer *peer)
 {
 	uint32_t events = atomic_fetch_and(&peer->events, ~(PEER_QUEUED | PEER_KEY_CONFIRMED));
 
-	if (events & PEER_KEY_CONFIRMED) {
+	/* With no key, the session was erased while this news was on its way. */
+	if ((events & PEER_KEY_CONFIRMED) && acquire(&peer->sending)) {
 		session_settle(peer);
 		timers_handshake_complete(peer);
 	}
@@ -146,26 +181,28 @@ void timers_session_derived(struct peer *peer, instant_t now)
 
 void timers_handshake_complete(struct peer *peer)
 {
-	stop_calling(peer);
+	stop_initiating(peer);
 	peer->last_handshake_unix_ms = wg_unix_ms();
+	peer->restored = (struct endpoint){ 0 };
+	learned_note(peer);
 	handshake_counters.completed++;
 	wg_release_held_packets();
 }
 
-void timers_call_once(struct peer *peer)
+void timers_start_initiating(struct peer *peer)
 {
-	if (peer->current || peer->timers.give_up_at)
-		return;
-	handshake_abandon(peer); /* an earlier such call may have gone to another address */
-	peer->timers.retry_at = 1;
+	peer->timers.must_initiate = true;
 	schedule_visit(peer, 0);
 }
 
 void timers_reset(struct peer *peer)
 {
-	stop_calling(peer);
+	if (peer->current || peer->next || peer->timers.retry_at)
+		timers_start_initiating(peer);
+	stop_initiating(peer);
 	session_erase_all(peer);
 	peer->timers.erase_at = peer->timers.last_handshake_sent = 0;
+	peer->handshake_fault = DROP_NONE;
 	poke(&peer->activity.last_packet, 0);
 	schedule_visit(peer, 0);
 }

@@ -319,38 +319,38 @@ static void under_load_a_cookie_gets_the_retry_through(void **state)
 			send_data(&a);
 		pass(180);
 	}
-	/* Both sides are under load here, so the first response needs a cookie too. */
-	assert_int_equal(drops(DROP_COOKIE_REQUIRED), 100 * 200 + 2);
+	/* Both sides are under load here, but a response that was asked for needs no cookie. */
+	assert_int_equal(drops(DROP_COOKIE_REQUIRED), 100 * 200 + 1);
 	assert_int_equal(b.delivered, 1);
 }
 
-static void a_call_after_a_restart_is_not_repeated(void **state)
+static void a_request_to_initiate_is_retried_for_ninety_seconds(void **state)
 {
 	mute_all(&a, true);
-	timers_call_once(a.peer);
-	pass(SECONDS(60));
-	assert_int_equal(a.sent[INITIATION].count, 1);
+	timers_start_initiating(a.peer);
+	pass(SECONDS(200));
+	assert_in_range(a.sent[INITIATION].count, 17, 19);
 	assert_null(a.peer->initiation);
 }
 
-static void a_call_after_a_restart_does_not_silence_a_persistent_keepalive(void **state)
+static void a_second_request_to_initiate_prolongs_the_first(void **state)
 {
 	mute_all(&a, true);
-	pass(SECONDS(100));
-	a.peer->timers.persistent_keepalive = 600;
-	timers_call_once(a.peer);
-	pass(SECONDS(12));
-	assert_int_equal(a.sent[INITIATION].count, 3);
+	timers_start_initiating(a.peer);
+	pass(SECONDS(89));
+	timers_start_initiating(a.peer);
+	pass(SECONDS(60));
+	mute_all(&a, false);
+	pass(SECONDS(6));
+	assert_non_null(a.peer->sending);
 }
 
-static void a_second_call_follows_an_unanswered_one(void **state)
+static void a_request_to_initiate_leaves_a_session_alone(void **state)
 {
-	mute_all(&a, true);
-	timers_call_once(a.peer);
-	pass(SECONDS(1));
-	timers_call_once(a.peer);
+	connect_a_to_b();
+	timers_start_initiating(a.peer);
 	pass(SECONDS(60));
-	assert_int_equal(a.sent[INITIATION].count, 2);
+	assert_int_equal(a.sent[INITIATION].count, 1);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, world_begin, world_end)
@@ -379,9 +379,9 @@ int main(void)
 		TEST(a_replayed_initiation_changes_nothing),
 		TEST(a_wrong_preshared_key_never_connects),
 		TEST(under_load_a_cookie_gets_the_retry_through),
-		TEST(a_call_after_a_restart_is_not_repeated),
-		TEST(a_call_after_a_restart_does_not_silence_a_persistent_keepalive),
-		TEST(a_second_call_follows_an_unanswered_one),
+		TEST(a_request_to_initiate_is_retried_for_ninety_seconds),
+		TEST(a_second_request_to_initiate_prolongs_the_first),
+		TEST(a_request_to_initiate_leaves_a_session_alone),
 	};
 
 	world_init();

@@ -44,6 +44,8 @@ static uint16_t transmit(struct device *device, uint16_t queue, struct rte_mbuf 
 		from->sent[kind].at[from->sent[kind].count++ % LOG_ROOM] = world_now;
 		if (kind == MESSAGE_INITIATION)
 			memcpy(&from->last_initiation, message, sizeof from->last_initiation);
+		if (kind == MESSAGE_RESPONSE)
+			memcpy(&from->last_response, message, sizeof from->last_response);
 		if (kind == MESSAGE_TRANSPORT)
 			memcpy(from->last_data, message, sizeof from->last_data);
 

@@ -20,6 +20,7 @@ struct side {
 		instant_t at[LOG_ROOM];
 	} sent[MESSAGE_KINDS];
 	struct initiation last_initiation;
+	struct response last_response;
 	uint8_t last_data[TRANSPORT_OVERHEAD + 32];
 };
 

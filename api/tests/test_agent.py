@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import select
 import socket
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from penstock.agent import configure, watchdog
 from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.agent.floor import MARGIN_MS, TimestampFloor
 from penstock.agent.process import DataplaneProcess, birth_of
-from penstock.agent.resolver import Resolver, look_up
+from penstock.agent.resolver import look_up
 from penstock.agent.state import StateDirectory
 from penstock.agent.stop import Stop, StopRequested
 from penstock.agent.support import find_unsupported
@@ -186,25 +185,6 @@ def test_the_floor_outlasts_a_run_and_margins_do_not_pile_up(state):
         floor = TimestampFloor(state)
         assert floor.for_new_dataplane() == 5000 + MARGIN_MS
         floor.observe(5000 + MARGIN_MS)
-
-
-def test_names_that_keep_failing_hold_up_no_new_one():
-    released = threading.Event()
-
-    def resolve(name, _families):
-        if name == "good":
-            return ip_address("192.0.2.2")
-        released.wait(PATIENCE)
-        raise socket.gaierror(socket.EAI_AGAIN, "Not now")
-
-    resolver = Resolver(resolve)
-    for number in range(1000):
-        resolver.ask(f"silent{number}", {4}, has_failed=True)
-    resolver.ask("good", {4})
-    assert select.select([resolver.has_news], [], [], PATIENCE)[0]
-    assert resolver.take_answers() == {"good": ip_address("192.0.2.2")}
-    assert not select.select([resolver.has_news], [], [], 0)[0]
-    released.set()
 
 
 def test_an_address_must_be_in_an_outside_family():

@@ -186,6 +186,12 @@ def test_a_problem_is_placed_in_the_part_that_was_sent(store, data, tunnel):
         ({"persistent_keepalive": 0}, "Changed peer 'branch'", None),
         ({"allowed_ips": []}, "Changed peer 'branch'", "may stop, with the change of allowed_ips"),
         ({"public_key": key(1)}, "Changed peer 'branch'", "sessions of peer 'branch'"),
+        ({"preshared_key": key(1)}, "Changed peer 'branch'", "sessions of peer 'branch'"),
+        (
+            {"name": "depot", "preshared_key": key(1)},
+            "Added peer 'depot', removed peer 'branch'",
+            "traffic of peer 'branch'",
+        ),
         ({"enabled": False}, "Changed peer 'branch'", "sessions of peer 'branch'"),
     ],
 )

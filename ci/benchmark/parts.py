@@ -39,6 +39,7 @@ class Choices:
     quiet_seconds: float
     many_peers: int = scale.MANY_PEERS
     growth_from: int = scale.GROWTH_FROM
+    restarted_peers: int = scale.RESTARTED_PEERS
 
     def tiny(self) -> "Choices":
         return replace(
@@ -51,6 +52,7 @@ class Choices:
             quiet_seconds=0.2,
             many_peers=100,
             growth_from=10,
+            restarted_peers=50,
         )
 
 
@@ -71,6 +73,7 @@ PARTS: dict[str, Callable[[Choices], Iterator[Finding]]] = {
     "scraping": lambda c: scraping.measure(c.effort, c.many_peers),
     "floods": lambda c: floods.measure(c.effort),
     "growth": lambda c: scale.measure_growth(c.growth_from),
+    "restart": lambda c: scale.measure_restart(c.restarted_peers),
 }
 CARD_PARTS = ("sweep", "loss")
 USUAL_PARTS = (*CARD_PARTS, "rivals", "settings", "experiments", "model")

@@ -258,7 +258,7 @@ bool command_commit(struct call *call)
 	daemon_follow_linux();
 	for (uint32_t id = 1; call_peers && id < PEER_IDS; id++)
 		if (peer_by_id(id))
-			timers_call_once(peer_by_id(id));
+			timers_start_initiating(peer_by_id(id));
 	daemon_state.revision = revision;
 	publish(&is_configured, true);
 	return true;

@@ -5,6 +5,7 @@
 #include "control/inject.h"
 #include "pipeline/threads.h"
 #include "wireguard/handshake.h"
+#include "wireguard/learned.h"
 #include "wireguard/timestamp.h"
 
 struct totals {
@@ -104,6 +105,7 @@ static void add_wireguard(json_t *reply)
 	put_number(handshakes, "completed", handshake_counters.completed);
 	put_number(handshakes, "cookies_sent", handshake_counters.cookies_sent);
 	put_number(reply, "timestamp_floor_ms", timestamp_floor());
+	json_object_set_new(reply, "has_endpoints_to_collect", json_boolean(learned_has_news()));
 }
 
 static void add_ipsec(json_t *reply)

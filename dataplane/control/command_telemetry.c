@@ -147,6 +147,7 @@ static void put_side_queues(json_t *list)
 		add_hold(&neighbour, &lanes[i]->tx.awaiting_neighbour);
 	}
 	add_ring(&handshake, mailbox.buffers[MAIL_HANDSHAKE], &mailbox.peaks[MAIL_HANDSHAKE]);
+	add_ring(&handshake, mailbox.buffers[MAIL_RESPONSE], &mailbox.peaks[MAIL_RESPONSE]);
 	add_ring(&twin, mailbox.buffers[MAIL_DISCOVERY], &mailbox.peaks[MAIL_DISCOVERY]);
 	add_ring(&twin, mailbox.buffers[MAIL_FOR_LINUX], &mailbox.peaks[MAIL_FOR_LINUX]);
 

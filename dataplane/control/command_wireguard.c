@@ -82,7 +82,7 @@ bool command_tunnel_remove(struct call *call)
 	return tunnel;
 }
 
-static bool read_endpoint(struct call *call, json_t *object, struct endpoint *endpoint)
+bool read_endpoint(struct call *call, json_t *object, struct endpoint *endpoint)
 {
 	struct address address;
 	const char *text;
@@ -140,7 +140,7 @@ static bool set_peer(struct call *call, struct tunnel *tunnel, json_t *entry)
 		read_peer(call, entry, &config) ? peer_set(tunnel, &config, &call->error) : NULL;
 
 	if (peer && json_is_true(json_object_get(entry, "call")))
-		timers_call_once(peer);
+		timers_start_initiating(peer);
 	free(config.allowed_ips.each);
 	sodium_memzero(&config, sizeof config);
 	return peer;

@@ -29,6 +29,8 @@ bool command_peers_remove(struct call *call);
 bool command_peers_get(struct call *call);
 bool command_peers_list(struct call *call);
 bool command_peers_count(struct call *call);
+bool command_endpoints_collect(struct call *call);
+bool command_endpoints_restore(struct call *call);
 bool command_ipsec_set(struct call *call);
 bool command_ipsec_remove(struct call *call);
 bool command_ike_attach(struct call *call);
@@ -47,6 +49,7 @@ bool check_range(struct call *call, const char *field, json_int_t value, json_in
 bool check_list(struct call *call, const char *field, const json_t *list);
 bool check_name(struct call *call, const char *name);
 bool read_key(struct call *call, const char *field, const char *base64, uint8_t key[KEY_LEN]);
+bool read_endpoint(struct call *call, json_t *object, struct endpoint *endpoint);
 /* The caller frees the list, whatever the result. */
 bool read_prefixes(struct call *call, const json_t *object, const char *field,
 		   struct prefix_list *list);
@@ -62,6 +65,8 @@ bool find_peer(struct call *call, const struct tunnel *tunnel, const json_t *ent
 void put_number(json_t *object, const char *name, uint64_t value);
 json_t *put_object(json_t *object, const char *name);
 json_t *put_list(json_t *object, const char *name);
+json_t *describe_key(const uint8_t key[KEY_LEN]);
+json_t *describe_endpoint(struct endpoint endpoint); /* null if there is none */
 
 void close_tunnel(struct tunnel *tunnel); /* with its twin and its socket */
 void close_esp_tunnel(struct esp_tunnel *tunnel);

@@ -1,7 +1,7 @@
 control_dependencies = [pipeline, dependency('jansson'), dependency('libcap')]
 control = declare_dependency(
   link_with: static_library('control',
-    'card_status.c', 'command_capture.c', 'command_claims.c',
+    'card_status.c', 'command_capture.c', 'command_claims.c', 'command_endpoints.c',
     'command_ipsec.c', 'command_peer_state.c',
     'command_sa.c', 'command_start.c',
     'command_status.c', 'command_telemetry.c', 'command_wireguard.c', 'commands.c', 'daemon.c',
@@ -13,7 +13,7 @@ control = declare_dependency(
   dependencies: control_dependencies)
 
 if cmocka.found()
-  foreach name : ['timers', 'timer_model']
+  foreach name : ['timers', 'timer_model', 'recovery']
     test(name, executable('test-' + name, 'tests/test_' + name + '.c', 'tests/world.c',
                           'icmp_errors.c', 'inject.c', 'mail.c',
                           link_with: test_eal, dependencies: [pipeline, cmocka]),

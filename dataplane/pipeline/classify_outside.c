@@ -46,7 +46,7 @@ static __rte_always_inline enum drop classify_message(struct classifier *classif
 	if (!is_handshake_message(type, len))
 		return DROP_BAD_MESSAGE;
 	buffer_select(packet.buffer, packet.ip, offset + udp_len);
-	divert_handshake(classifier->worker, packet.buffer, tunnel);
+	divert_handshake(classifier->worker, packet.buffer, tunnel, udp + 1);
 	return DROP_NONE;
 }
 

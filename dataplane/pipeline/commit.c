@@ -3,6 +3,7 @@
 
 #include "base/lock.h"
 #include "pipeline/divert.h"
+#include "wireguard/learned.h"
 #include "wireguard/session.h"
 
 /* What a run of packets under one key adds up to. */
@@ -67,6 +68,7 @@ static void follow_peer(struct lane *lane, struct peer *peer, const struct packe
 	struct endpoint sender = endpoint_of_sender(outer_ip(packet), outer_udp(packet));
 
 	peer_set_endpoint(peer, &sender);
+	learned_note(peer);
 	atomic_thread_fence(memory_order_seq_cst);
 	lane->tx.first_batch_after_roaming = peek(&lane->classify.batches);
 }

@@ -1,6 +1,7 @@
 #include "pipeline/divert.h"
 
 #include "pipeline/buffers.h"
+#include "wireguard/solicited.h"
 
 /* For each port and packet thread. They keep the control thread free for handshakes. */
 static const struct rate DISCOVERY_RATE = { .per_second = 5000, .burst = 512 };
@@ -36,9 +37,11 @@ void divert_to_twin(struct worker *worker, struct rte_mbuf *buffer, enum mail ki
 }
 
 void divert_handshake(struct worker *worker, struct rte_mbuf *ip_packet,
-		      const struct tunnel *tunnel)
+		      const struct tunnel *tunnel, const void *message)
 {
 	note_of(ip_packet)->interface = tunnel->interface.id;
+	if (solicited_claim(message) && post(worker, MAIL_RESPONSE, ip_packet))
+		return;
 	if (!post(worker, MAIL_HANDSHAKE, ip_packet))
 		drop(&worker->counters, ip_packet, DROP_HANDSHAKE_QUEUE_FULL);
 }

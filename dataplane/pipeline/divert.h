@@ -10,7 +10,7 @@ void divert_to_twin(struct worker *worker, struct rte_mbuf *buffer, enum mail ki
 		    unsigned interface_id, instant_t now);
 
 void divert_handshake(struct worker *worker, struct rte_mbuf *ip_packet,
-		      const struct tunnel *tunnel);
+		      const struct tunnel *tunnel, const void *message);
 
 /* Drops cleartext and has its sender told. Its note says where it came in, and any MTU. */
 void reject(struct worker *worker, struct rte_mbuf *ip_packet, enum drop reason, instant_t now);

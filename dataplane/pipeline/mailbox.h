@@ -11,6 +11,7 @@
 
 enum mail {
 	MAIL_HANDSHAKE, /* an IP packet, for the tunnel in its note */
+	MAIL_RESPONSE,	/* likewise: the first response to one of our initiations */
 	MAIL_DISCOVERY, /* an ARP or ND frame, for the twin in its note */
 	MAIL_FOR_LINUX, /* any other frame, or a tunnel's IP packet, likewise */
 	MAIL_REJECTED,	/* a dropped IP packet whose sender is owed an ICMP error */

@@ -270,7 +270,7 @@ class Negotiator:
                 self._look_up_at[host] = now + pause
                 local = tunnel.entry.local_address
                 usable = {local.version} if local else families
-                self._resolver.ask(host, usable, has_failed=bool(tunnel.name_failure))
+                self._resolver.ask(host, usable)
 
     def _take_answers(self) -> list[IkeTunnel]:
         """Returns the tunnels for which they are news. An old address beats none."""

@@ -12,6 +12,7 @@ from penstock.agent import claims, configure
 from penstock.agent.dataplane import DataplaneClient, DataplaneError, DataplaneUnreachableError
 from penstock.agent.endpoints import Endpoints
 from penstock.agent.floor import TimestampFloor
+from penstock.agent.learned_endpoints import LearnedEndpoints
 from penstock.agent.leases import Leases
 from penstock.agent.negotiator import Negotiator
 from penstock.agent.placement import Placement
@@ -77,9 +78,9 @@ class Runner:
         self._network = Network(state.identity)
         self._resolver = resolver or Resolver()
         self.leases = Leases(state.leases)
-        self.endpoints = Endpoints(
-            DataplaneClient(state.path, stop=stop, meanwhile=self._kill_if_hung), self._resolver
-        )
+        self._tender = DataplaneClient(state.path, stop=stop, meanwhile=self._kill_if_hung)
+        self.endpoints = Endpoints(self._tender, self._resolver)
+        self._learned = LearnedEndpoints(state.learned_endpoints)
         self.ike = Negotiator(
             state, self._client, self._resolver.another(), stop, self._kill_if_hung
         )
@@ -163,6 +164,8 @@ class Runner:
         else:
             if status := running.watchdog.status:
                 self._floor.observe(status["timestamp_floor_ms"])
+                with suppress(DataplaneError):
+                    self._learned.tend(self._tender, status)
             with suppress(DataplaneError):  # a peer that is still down gets another turn
                 self.endpoints.tend()
             self.ike.tend()
@@ -180,7 +183,9 @@ class Runner:
         running, self._running, self._in_force = self._running, None, None
         if running:
             with suppress(DataplaneError):
-                self._floor.observe(self._probe.request("status")["timestamp_floor_ms"])
+                status = self._probe.request("status")
+                self._floor.observe(status["timestamp_floor_ms"])
+                self._learned.tend(self._probe, status)
             running.process.end()
         self._is_usable = self.is_adopted = False
         if record := running.record if running else read_record(self._state.dataplane_record):
@@ -192,6 +197,7 @@ class Runner:
     def close(self, *, after_failure: bool) -> None:
         try:
             self.end_dataplane()
+            self._learned.close()
             self._network.release(after_failure=after_failure)
         finally:
             self._machine.release()
@@ -261,6 +267,7 @@ class Runner:
         with claims.reserving(self._client, document.wireguard, []):
             configure.set_peers(self._client, document.wireguard, {})
         claims.hold(self._client, claims.routed_blocks(document, planned))
+        self._learned.follow(self._client, document, {})
         # The dataplane needs no route for what a peer claims, and thousands take Linux a while.
         first = planned.without_routes_to(_claimed_blocks(document))
         layout.reconcile(first)
@@ -315,6 +322,7 @@ class Runner:
         known = previous.document.wireguard if previous else None
         with claims.reserving(self._client, document.wireguard, known):
             configure.set_peers(self._client, document.wireguard, installed)
+        self._learned.follow(self._client, document, installed)
         self.endpoints.follow(document, installed)
 
     def _note(self, twins: set[str], paths: set[Path]) -> None:

@@ -71,6 +71,7 @@ class StateDirectory:
         self.setup_secret = self.path / "setup-secret"
         self.tls_directory = self.path / "tls"
         self.hardware_records = self.path / "hardware"
+        self.learned_endpoints = self.path / "learned-endpoints"
         self._floor_path = self.path / "timestamp-floor"
         self._run = self.path / "run"
         self.control_socket = self._run / "penstockd.sock"
@@ -116,7 +117,8 @@ class StateDirectory:
                 for database in (original, spare_of(original))
                 for ending in ENDINGS
             ]
-            for path in (*directories, *databases, self.setup_secret, self._floor_path):
+            files = self.setup_secret, self._floor_path, self.learned_endpoints
+            for path in (*directories, *databases, *files):
                 _require_guarded(path)
 
     def create(self) -> None:

@@ -15,8 +15,8 @@ from penstock.revisions.difference import Step
 from penstock.revisions.vault import Json
 
 _NAMED_INTERRUPTIONS = 50
-_ENDS_SESSIONS = {"public_key", "private_key", "enabled"}
-_MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "preshared_key", "endpoint"}
+_ENDS_SESSIONS = {"public_key", "private_key", "preshared_key", "enabled"}
+_MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "endpoint"}
 WAY_IN = ("management_port", "addresses", "gateway")
 
 
@@ -47,7 +47,7 @@ def find_interruptions(steps: list[Step]) -> list[str]:
 def _interruptions(steps: list[Step]) -> Iterator[str]:
     gone = {step.name for step in steps if step.kind == "tunnel" and step.action == "remove"}
     # A peer that is only renamed keeps its session.
-    added = {(s.tunnel, s.after.get("public_key")) for s in steps if s.action == "add"}
+    added = {(s.tunnel, _keys_of(s.after)) for s in steps if s.action == "add"}
     for step in steps:
         if not step.before.get("enabled", True) or step.tunnel in gone:
             continue
@@ -55,7 +55,7 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
         if step.action == "remove":
             if step.kind == "route":
                 yield f"Traffic by {subject} takes another route, or stops."
-            elif step.kind != "peer" or (step.tunnel, step.before["public_key"]) not in added:
+            elif step.kind != "peer" or (step.tunnel, _keys_of(step.before)) not in added:
                 yield f"The traffic of {subject} stops."
         elif step.action != "change" or step.kind in ("management", "system"):
             continue
@@ -70,6 +70,10 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
             yield f"The sessions of {subject} end."
         elif fields := [name for name in step.fields if _disturbs(step, name)]:
             yield f"The traffic of {subject} may stop, with the change of {', '.join(fields)}."
+
+
+def _keys_of(peer: Json) -> tuple[object, object]:
+    return peer.get("public_key"), peer.get("preshared_key")
 
 
 def _disturbs(step: Step, field: str) -> bool:

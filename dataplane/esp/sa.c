@@ -50,6 +50,15 @@ struct sa *sa_find(const struct esp_tunnel *tunnel, uint32_t spi, const struct a
 	return NULL;
 }
 
+unsigned sas_count_unexpired(const struct esp_tunnel *tunnel, instant_t now)
+{
+	unsigned count = 0;
+
+	for (const struct sa *sa = tunnel->newest_sa; sa; sa = sa->older)
+		count += !sa_has_expired(sa, now);
+	return count;
+}
+
 static void publish_outbound(struct esp_tunnel *tunnel)
 {
 	struct sa **before = peek(&tunnel->outbound), **list;

@@ -120,6 +120,7 @@ void sa_move(struct sa *sa, const struct esp_path *path);
 void sa_remove(struct sa *sa);
 void sas_remove_all(struct esp_tunnel *tunnel);
 
+unsigned sas_count_unexpired(const struct esp_tunnel *tunnel, instant_t now);
 struct address sa_destination(const struct sa *sa);
 struct sa *sa_find(const struct esp_tunnel *tunnel, uint32_t spi,
 		   const struct address *destination);

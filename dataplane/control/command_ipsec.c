@@ -101,8 +101,14 @@ bool command_sas_list(struct call *call)
 			json_pack("{s:b,s:s?,s:s?}", "inbound", sa->is_inbound, "offloaded_to",
 				  place ? ports[place->port].interface.name : NULL,
 				  "in_software_because", sa->in_software_because);
+		struct address destination = sa_destination(sa);
+		char text[ADDRESS_TEXT_SIZE];
 
 		put_number(entry, "spi", be32toh(sa->cipher.spi));
+		json_object_set_new(entry, "destination",
+				    json_string(address_format(&destination, text)));
+		json_object_set_new(entry, "expired",
+				    json_boolean(sa_has_expired(sa, clock_now())));
 		put_number(entry, "packets", peek(&sa->traffic.packets));
 		put_number(entry, "bytes", peek(&sa->traffic.bytes));
 		json_array_append_new(list, entry);

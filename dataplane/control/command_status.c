@@ -123,6 +123,7 @@ static void add_ipsec(json_t *reply)
 
 		put_number(entry, "number", tunnel->interface.linux_index);
 		json_object_set_new(entry, "up", json_boolean(esp_tunnel_is_up(tunnel, now)));
+		put_number(entry, "sas", sas_count_unexpired(tunnel, now));
 		if (esp_tunnel_is_up(tunnel, now))
 			put_number(entry, "mtu", peek(&tunnel->interface.mtu));
 	}

@@ -79,6 +79,7 @@ class StateDirectory:
         self.ike = self._run / "ike"  # charon is shut into it
         self.ike_record = self._run / "ike.json"
         self.ike_reports = self._run / "ike.reports"
+        self.ike_initiators = self.path / "ike-initiators.json"
         self.leases = self._run / "leases"
         self.local_socket = self._run / "api.sock"
         # The api reaches this from its working directory, and could not by its whole path.

@@ -11,8 +11,11 @@ kernel_ipsec_t *sas_create(void);
 socket_t *sockets_create(void);
 bool psks_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, void *data);
 bool admission_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, void *data);
+bool offers_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, void *data);
+bool rekeys_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, void *data);
 bool reports_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, void *data);
 bool jail_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, void *data);
 
-/* Whether the far end's name fits the one that its connection asks for. */
-bool has_expected_identity(ike_sa_t *ike_sa);
+/* These say why this thread is about to refuse an initiator that has authenticated. */
+void report_unusable_offer(linked_list_t *proposals);
+void report_next_attempt_fits(void);

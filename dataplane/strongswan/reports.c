@@ -3,6 +3,7 @@
  * Tells the agent what vici does not: why a negotiation failed. Each report is a line of JSON in a
  * FIFO, and is lost if that is full. api/penstock/ike/reports.py describes the fields.
  */
+#include "identities.h"
 #include "plugin.h"
 
 #include <collections/hashtable.h>
@@ -20,6 +21,7 @@ static int fifo;
 /* The request that this thread is answering. A refusal is made by the thread that read it. */
 static __thread struct {
 	char proposals[LIST_ROOM], their_subnets[LIST_ROOM / 3], our_subnets[LIST_ROOM / 3];
+	const char *misfit;
 } request;
 
 /*
@@ -33,19 +35,27 @@ static json_t *identity_json(identification_t *id)
 {
 	char text[NAME_ROOM];
 
-	(void)snprintf(text, sizeof(text), "%Y", id);
+	spell_identity(id, text, sizeof(text));
 	return id->get_type(id) == ID_ANY ? NULL : json_string(text);
+}
+
+static json_t *host_json(host_t *host)
+{
+	char text[NAME_ROOM];
+
+	(void)snprintf(text, sizeof(text), "%H", host);
+	return json_string(text);
 }
 
 /* Takes over `fields`. */
 static void report(ike_sa_t *ike_sa, const char *event, json_t *fields)
 {
-	char line[PIPE_BUF], address[NAME_ROOM];
+	char line[PIPE_BUF];
 	size_t len;
 
-	(void)snprintf(address, sizeof(address), "%H", ike_sa->get_other_host(ike_sa));
 	json_object_update_new(
-		fields, json_pack("{ss ss ss*}", "event", event, "address", address, "connection",
+		fields, json_pack("{ss so ss*}", "event", event, "address",
+				  host_json(ike_sa->get_other_host(ike_sa)), "connection",
 				  ike_sa->get_peer_cfg(ike_sa) ? ike_sa->get_name(ike_sa) : NULL));
 	len = json_dumpb(fields, line, sizeof(line), JSON_COMPACT);
 	if (len > 0 && len < sizeof(line)) {
@@ -55,11 +65,27 @@ static void report(ike_sa_t *ike_sa, const char *event, json_t *fields)
 	json_decref(fields);
 }
 
+static void write_proposals(linked_list_t *proposals)
+{
+	(void)snprintf(request.proposals, sizeof(request.proposals), "%#P", proposals);
+}
+
+void report_unusable_offer(linked_list_t *proposals)
+{
+	request.misfit = "offer";
+	write_proposals(proposals);
+}
+
+void report_next_attempt_fits(void)
+{
+	request.misfit = "choice";
+}
+
 static void note_proposals(sa_payload_t *payload)
 {
 	linked_list_t *proposals = payload->get_proposals(payload);
 
-	(void)snprintf(request.proposals, sizeof(request.proposals), "%#P", proposals);
+	write_proposals(proposals);
 	proposals->destroy_offset(proposals, offsetof(proposal_t, destroy));
 }
 
@@ -110,20 +136,38 @@ static notify_type_t error_in(message_t *message)
 	return error;
 }
 
+/* No connection fits both identities. If one fits the initiator's, ours is the one at fault. */
+static json_t *connection_under_another_identity(ike_sa_t *ike_sa)
+{
+	enumerator_t *connections = connections_expecting(ike_sa, NULL);
+	char *name;
+	json_t *first = connections->enumerate(connections, &name) ? json_string(name) : NULL;
+
+	connections->destroy(connections);
+	return first;
+}
+
 static void report_refusal(ike_sa_t *ike_sa, message_t *message, notify_type_t error, bool by_us)
 {
 	bool answers = by_us && !message->get_request(message);
+	bool is_stranger = error == AUTHENTICATION_FAILED && !ike_sa->get_peer_cfg(ike_sa);
+	json_t *meant = is_stranger ? connection_under_another_identity(ike_sa) : NULL;
 	char name[NAME_ROOM];
 
 	(void)snprintf(name, sizeof(name), "%N", notify_type_names, error);
 	/* clang-format off */
 	report(ike_sa, by_us ? "we_refused" : "they_refused",
-	       json_pack("{ss sb sb so* so* ss ss ss}",
+	       json_pack("{ss so* sb sb sb sb so* so* so ss* ss ss ss}",
 		"error", name,
+		"connection", meant,
+		"asks_for_another", meant != NULL,
+		"has_authenticated", ike_sa->has_condition(ike_sa, COND_AUTHENTICATED),
 		"is_first_exchange", message->get_exchange_type(message) == IKE_SA_INIT,
 		"has_expected_identity", has_expected_identity(ike_sa),
 		"their_id", identity_json(ike_sa->get_other_id(ike_sa)),
 		"our_id", identity_json(ike_sa->get_my_id(ike_sa)),
+		"our_address", host_json(ike_sa->get_my_host(ike_sa)),
+		"misfit", answers ? request.misfit : NULL,
 		"proposals", answers ? request.proposals : "",
 		"their_subnets", answers ? request.their_subnets : "",
 		"our_subnets", answers ? request.our_subnets : ""));

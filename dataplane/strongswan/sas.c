@@ -11,6 +11,12 @@
 
 enum { POLL_MS = 100 };
 
+/*
+ * KERNEL_SA_USE_TIME, which releases before 5.9.10 lack and ignore. Without it, later ones take a
+ * child's last use from its policies alone, and probe a far end however much it sends.
+ */
+enum { SAS_KNOW_THEIR_USE_TIME = 1 << 5 };
+
 static json_t *address_json(int family, chunk_t address)
 {
 	char text[INET6_ADDRSTRLEN];
@@ -217,7 +223,7 @@ static job_requeue_t poll_events(void *unused)
 
 static kernel_feature_t get_features(kernel_ipsec_t *this)
 {
-	return KERNEL_NO_POLICY_UPDATES;
+	return KERNEL_NO_POLICY_UPDATES | SAS_KNOW_THEIR_USE_TIME;
 }
 
 static status_t get_cpi(kernel_ipsec_t *this, host_t *src, host_t *dst, uint16_t *cpi)
@@ -231,7 +237,7 @@ static status_t ignore_policy(kernel_ipsec_t *this, kernel_ipsec_policy_id_t *id
 	return SUCCESS;
 }
 
-/* charon then takes the SA's own time. */
+/* Before 5.9.10, this is what makes charon take the SA's own time. */
 static status_t query_policy(kernel_ipsec_t *this, kernel_ipsec_policy_id_t *id,
 			     kernel_ipsec_query_policy_t *query, time_t *used_at)
 {

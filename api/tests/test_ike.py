@@ -12,9 +12,11 @@ from penstock.config.load import validate
 from penstock.config.model import IpsecConnection
 from penstock.config.topology import Outside, interfaces_of
 from penstock.ike import algorithms, failures
-from penstock.ike.connection import Ends, connection, connection_name, sharing_identities
+from penstock.ike.connection import Ends, connection, connection_name
+from penstock.ike.drift import InstalledSa, find_gaps, find_strays
 from penstock.ike.reports import Report, Reports
-from penstock.ike.sas import find_surplus, parse_sas
+from penstock.ike.rivals import Rivalry, rivalries
+from penstock.ike.sas import IkeSa, find_surplus, parse_sas
 from penstock.ike.session import CharonRefusedError
 
 OURS, THEIRS = ip_address("192.0.2.1"), ip_address("198.51.100.7")
@@ -32,7 +34,7 @@ def entry(**fields):
 
 
 def settings(**fields):
-    return connection(entry(**fields), 7, Ends((OURS,), THEIRS))
+    return connection("cloud_1", entry(**fields), 7, Ends((OURS,), THEIRS), rivalry=Rivalry())
 
 
 def sa(number=1, *, age=0, spi="5", children=("all",), state="ESTABLISHED", **fields):
@@ -69,7 +71,9 @@ def test_pfs_is_preferred_or_required(pfs, more):
 
 
 def test_short_sequence_numbers_can_come_first():
-    made = connection(entry(), 7, Ends((OURS,), THEIRS), prefers_esn=False)
+    made = connection(
+        "cloud_1", entry(), 7, Ends((OURS,), THEIRS), rivalry=Rivalry(), prefers_esn=False
+    )
     assert {offer[-10:] for offer in made["children"]["all"]["esp_proposals"]} == {"-noesn-esn"}
 
 
@@ -119,8 +123,57 @@ def test_a_certificate_must_come_from_the_tunnels_own_authority():
 
 def test_tunnels_over_two_uplinks_are_known_to_share_identities():
     ids = {"local_id": "here", "remote_id": "there"}
-    tunnels = [entry(name="a", **ids), entry(name="b", remote="203.0.113.1", **ids), entry()]
-    assert sharing_identities(tunnels) == {"a", "b"}
+    respelled = {"local_id": "@here", "remote_id": "fqdn:There"}
+    tunnels = [entry(name="a", **ids), entry(name="b", remote="203.0.113.1", **respelled)]
+    found = rivalries([*tunnels, entry(local_id="here", remote_id="keyid:there")])
+    assert {name for name, each in found.items() if each.shares_identities} == {"a", "b"}
+
+
+def test_ike_prefers_what_all_tunnels_with_the_same_remote_take():
+    wide = entry(name="wide", ciphers=["aes128gcm", "aes256gcm"], groups=["ecp256", "ecp384"])
+    narrow = entry(name="narrow", ciphers=["aes256gcm"], groups=["ecp521"])
+    elsewhere = entry(remote="203.0.113.1", ciphers=["aes128gcm"])
+    rivalry = rivalries([wide, narrow, elsewhere])["wide"]
+    made = connection("wide_1", wide, 7, Ends((OURS,), THEIRS), rivalry=rivalry)
+    assert made["proposals"] == [
+        "aes256gcm16-prfsha256-prfsha384-prfsha512-ecp256-ecp384",
+        *algorithms.ike_proposals(wide),
+    ]
+    assert made["children"]["all"]["esp_proposals"] == algorithms.esp_proposals(wide)
+
+
+def with_children(*children):
+    """Each is a state and a reqid. Child N receives under the SPI N, and sends under 100 + N."""
+    listed = {
+        str(n): {"name": "all", "uniqueid": n, "state": state, "reqid": reqid}
+        | {"spi-in": f"{n:08x}", "spi-out": f"{100 + n:08x}"}
+        for n, (state, reqid) in enumerate(children, 1)
+    }
+    return [IkeSa.model_validate(sa().model_dump(by_alias=True) | {"child-sas": listed})]
+
+
+def in_dataplane(*spis, expired=()):
+    return [
+        InstalledSa(spi=spi, inbound=spi < 100, destination="", expired=spi in expired)
+        for spi in spis
+    ]
+
+
+def test_an_old_child_sends_for_its_own_successor_only():
+    def gaps(sas, installed):
+        return [(gap.child.uniqueid, gap.direction) for gap in find_gaps(sas, installed)]
+
+    rekeyed = with_children(("REKEYED", 1), ("INSTALLED", 1))
+    assert gaps(rekeyed, in_dataplane(1, 101, 2)) == []
+    assert gaps(rekeyed, in_dataplane(1, 101, 2, expired=[101])) == [(2, "outbound")]
+    assert gaps(rekeyed, in_dataplane(1, 101)) == [(2, "inbound")]
+    per_subnet = with_children(("INSTALLED", 1), ("INSTALLED", 2))
+    assert gaps(per_subnet, in_dataplane(1, 101, 2)) == [(2, "outbound")]
+
+
+def test_a_deleted_child_that_still_receives_is_no_stray():
+    sas = with_children(("DELETED", 1), ("INSTALLED", 1))
+    assert find_strays(sas, in_dataplane(1, 2, 102, 103)) == in_dataplane(103)
 
 
 def test_of_two_calls_the_later_stays():
@@ -152,7 +205,7 @@ def test_ends_that_differ_on_the_later_call_do_not_delete_both():
         (
             refusal("AUTHENTICATION_FAILED", has_expected_identity=False, their_id="other"),
             "wrong_identity",
-            "calls itself 'other'. This tunnel expects '198.51.100.7'",
+            "calls itself 'other' (an FQDN). This tunnel expects '198.51.100.7' (an IP address)",
         ),
         (refusal("TS_UNACCEPTABLE", their_subnets="10.9.0.0/24"), "subnets_differ", "10.9.0.0/24"),
         (refusal("NO_ADDITIONAL_SAS", by="they"), "refused", "NO_ADDITIONAL_SAS"),
@@ -212,7 +265,7 @@ def charon():
 def loaded(data, charon):
     def load(tunnel=None, **fields):
         tunnel, document = tunnel or IkeTunnel(entry(**fields), 7, "cloud_1"), validate(data)
-        tunnel.load(charon, Outside(document, interfaces_of(document)), shares_identities=False)
+        tunnel.load(charon, Outside(document, interfaces_of(document)), Rivalry())
         return tunnel
 
     return load

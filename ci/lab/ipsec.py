@@ -1,11 +1,18 @@
 """A gateway's IPsec tunnel, as both ends need to know it."""
 
 import secrets
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from lab import addresses
 from lab.addresses import Dual
+from lab.wait import PATIENCE
+from penstock.agent.dataplane import DataplaneClient
+from penstock.agent.state import StateDirectory
+from penstock.ike.session import Session, session_at
+from penstock.ike.settings import VICI_SOCKET
 
 
 @dataclass
@@ -41,3 +48,12 @@ class IpsecTunnel:
             **self.settings,
         }
         return {name: value for name, value in entry.items() if value is not None}
+
+    def installed_sas(self, state_dir: Path) -> list[dict[str, Any]]:
+        """As the gateway's dataplane lists them."""
+        return list(DataplaneClient(state_dir).request("sas.list", name=self.name)["sas"])
+
+
+def gateways_charon(state_dir: Path) -> AbstractContextManager[Session]:
+    """Behind the agent's back."""
+    return session_at(StateDirectory(state_dir).ike / VICI_SOCKET, PATIENCE)

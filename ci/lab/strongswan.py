@@ -66,6 +66,7 @@ class Connection:
     ike: Section = field(default_factory=dict)  # further settings of swanctl.conf
     child: Section = field(default_factory=dict)
     psk: str | None = None  # if not the gateway's
+    psk_owner: str | None = None  # if not its own identity
 
     @property
     def name(self) -> str:
@@ -98,7 +99,8 @@ class Connection:
         return str(self.ike.get("local", {}).get("id", default))
 
     def secret(self) -> Section:
-        return {"id": self.own_id(), "secret": "0x" + (self.psk or self.tunnel.psk).encode().hex()}
+        key = (self.psk or self.tunnel.psk).encode()
+        return {"id": self.psk_owner or self.own_id(), "secret": f"0x{key.hex()}"}
 
     def use_certificates(
         self, gateways: Credentials, own: Credentials, authority: Credentials

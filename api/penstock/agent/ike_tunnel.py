@@ -12,6 +12,7 @@ from penstock.ike import failures
 from penstock.ike.connection import Ends, connection, subnets_by_child
 from penstock.ike.failures import Failure
 from penstock.ike.reports import Report
+from penstock.ike.rivals import Rivalry
 from penstock.ike.sas import IkeSa, find_surplus
 from penstock.ike.session import CharonRefusedError, Session
 
@@ -30,15 +31,16 @@ class IkeTunnel:
     def __init__(self, entry: IpsecConnection, number: int, name: str) -> None:
         self.entry = entry
         self.name = name
+        self.number = number  # in the dataplane
         self.secret: str | None = None  # its id in charon
         self.remote = entry.remote if isinstance(entry.remote, IPAddress) else None
         self.host_name = entry.remote if isinstance(entry.remote, str) else None
+        self.likely: IPAddress | None = None  # with no `remote`: where it last initiated from
         self.name_failure: str | None = None
         self.is_up = False
         self.to_call: list[str] = []  # the children that wait for its turn to call
         self.look_at = self.call_at = self.counts_as_calling_until = 0.0
-        self._number = number
-        self._loaded: tuple[Ends, bool, frozenset[bytes]] | None = None
+        self._loaded: tuple[Ends, Rivalry, frozenset[bytes]] | None = None
         self.renewals: frozenset[bytes] = frozenset()  # of its authorities' certificates
         self._obstacle: Failure | None = None  # it keeps the tunnel from calling
         self._failure: Failure | None = None
@@ -56,22 +58,23 @@ class IkeTunnel:
     def _calls(self) -> bool:
         return self.entry.initiate and self.entry.remote is not None
 
-    def load(self, session: Session, outside: Outside, *, shares_identities: bool) -> None:
+    def load(self, session: Session, outside: Outside, rivalry: Rivalry) -> None:
         """Also after its addresses may have changed."""
         ends = self._find_ends(outside)
         try:
             self.secret = self.secret or session.load_secret(self.name, self.entry)
-            if isinstance(ends, Ends) and (ends, shares_identities, self.renewals) != self._loaded:
+            if isinstance(ends, Ends) and (ends, rivalry, self.renewals) != self._loaded:
                 settings = connection(
+                    self.name,
                     self.entry,
-                    self._number,
+                    self.number,
                     ends,
-                    shares_identities=shares_identities,
+                    rivalry=rivalry,
                     prefers_esn=not outside.has_offload,  # no card has them
                     renewals=self.renewals,
                 )
                 session.load(self.name, settings)
-                self._loaded = ends, shares_identities, self.renewals
+                self._loaded = ends, rivalry, self.renewals
                 self.start_over()
         except CharonRefusedError as error:
             ends = failures.not_loaded(self.entry, str(error))
@@ -155,7 +158,7 @@ class IkeTunnel:
             return failures.name_not_resolved(self.host_name, self.name_failure)
         if self.host_name:
             return failures.CONNECTING
-        return Ends((local,) if local else tuple(outside.addresses), None)
+        return Ends((local,) if local else tuple(outside.addresses), None, self.likely)
 
     def _is_fresh(self, now: float) -> bool:
         assert self._failure

@@ -12,17 +12,22 @@ from contextlib import AbstractContextManager
 from penstock.agent import configure
 from penstock.agent.charon import PATIENCE_SECONDS, Charon
 from penstock.agent.dataplane import DataplaneClient
+from penstock.agent.ike_initiators import Initiators
 from penstock.agent.ike_tunnel import IkeTunnel
 from penstock.agent.resolver import Resolver
+from penstock.agent.sa_audit import SaAudit
 from penstock.agent.state import StateDirectory
 from penstock.agent.stop import Stop
 from penstock.config.model import Document
 from penstock.config.topology import Outside, interfaces_of
 from penstock.errors import PenstockError, UnavailableError, describe
 from penstock.ike import failures
-from penstock.ike.connection import connection_name, remote_identity, sharing_identities
+from penstock.ike.connection import connection_name
 from penstock.ike.failures import Failure
+from penstock.ike.identities import remote_identity
 from penstock.ike.reports import Report
+from penstock.ike.rivals import Rivalry, rivalries
+from penstock.ike.sas import UNNAMED, IkeSa
 from penstock.ike.session import CharonUnreachableError, Session, session_at
 from penstock.ike.settings import VICI_SOCKET
 from penstock.ike.trust import Authorities
@@ -62,7 +67,9 @@ class Negotiator:
         self._charon = Charon.find(state)
         self._document: Document | None = None  # while it has tunnels that need charon
         self._outside = Outside(Document(version=1), [])
-        self._sharing: set[str] = set()
+        self._rivalries: dict[str, Rivalry] = {}
+        self._initiators = Initiators(state.ike_initiators)
+        self._audit = SaAudit(dataplane)
         self._authorities = Authorities()
         self._tunnels: dict[str, IkeTunnel] = {}  # by their connections' names; replaced whole
         self._by_name: dict[str, IkeTunnel] = {}
@@ -110,8 +117,7 @@ class Negotiator:
         if not (tunnel := self._by_name.get(name)):
             raise UnavailableError((self._fault or failures.DATAPLANE_DOWN).advice)
         with self._session() as session:
-            for sa in session.sas(tunnel.name):
-                session.delete(sa, at_once=True)
+            session.delete_all(tunnel.name)
         tunnel.start_over()
 
     def end(self) -> None:
@@ -166,15 +172,14 @@ class Negotiator:
         for entry in entries:
             name = connection_name(entry, numbers[entry.name], self._charon.salt)
             tunnels[name] = known.get(name) or IkeTunnel(entry, numbers[entry.name], name)
+            tunnels[name].likely = self._initiators.address_of(entry.name)
+        self._initiators.keep_only({entry.name for entry in document.ipsec if not entry.remote})
         self._tunnels, self._by_name = tunnels, {t.entry.name: t for t in tunnels.values()}
-        self._sharing = sharing_identities(entries)
+        self._rivalries = rivalries(entries)
         self._note_authorities([t for name, t in tunnels.items() if name not in known])
         before, self._outside = self._outside, Outside(document, interfaces_of(document))
         with self._session() as session:
-            for outdated in session.connections() - tunnels.keys():
-                session.unload(outdated)
-                for sa in session.sas(outdated):
-                    session.delete(sa, at_once=True)
+            self._drop_outdated(session, is_adopted=not known)
             for tunnel in tunnels.values():
                 self._load(session, tunnel)
                 if before.addresses != self._outside.addresses:
@@ -185,6 +190,16 @@ class Negotiator:
         self._look_up_at = {}
         self._work()
 
+    def _drop_outdated(self, session: Session, *, is_adopted: bool) -> None:
+        """An earlier agent may have died between unloading a connection and deleting its SAs."""
+        outdated = session.connections() - self._tunnels.keys()
+        for name in outdated:
+            session.unload(name)
+        if is_adopted:
+            outdated = session.sas_by_connection().keys() - self._tunnels.keys() - {UNNAMED}
+        for name in outdated:
+            session.delete_all(name)
+
     def _note_authorities(self, added: list[IkeTunnel]) -> None:
         pems = {pem for tunnel in added if (pem := tunnel.entry.remote_ca)}
         for pem in pems:
@@ -194,11 +209,12 @@ class Negotiator:
                 tunnel.renewals = self._authorities.alike(own, remote_identity(tunnel.entry))
 
     def _load(self, session: Session, tunnel: IkeTunnel) -> None:
-        tunnel.load(session, self._outside, shares_identities=tunnel.entry.name in self._sharing)
+        tunnel.load(session, self._outside, self._rivalries[tunnel.entry.name])
 
     def _work(self) -> None:
         assert self._charon
         self._hear(self._charon.reports.read())
+        self._audit.count(self._tunnels.values())
         renamed = self._take_answers()
         now, tunnels = time.monotonic(), self._tunnels.values()
         has_work = any(t.look_at <= now or t.to_call for t in tunnels)
@@ -226,9 +242,14 @@ class Negotiator:
             for tunnel in waiting.get(address, ()):
                 if not tunnel.is_up:
                     tunnel.hear(report)
+        initiators = {}
         for report in reports:
             if known := self._tunnels.get(report.connection or ""):
                 known.hear(report)
+                if not known.entry.remote and (report.sa or report.misfit == "choice"):
+                    initiators[known.entry.name] = report.address
+        if initiators:
+            self._initiators.note(initiators)
 
     def _look(self, session: Session) -> None:
         """While tunnels queue to call, looks gather for a while, and then share one listing."""
@@ -238,16 +259,19 @@ class Negotiator:
             any(t.to_call for t in tunnels) and began - due[0].look_at < _GATHER_SECONDS
         ):
             return
-        addresses = self._outside.addresses
         if len(due) > len(tunnels) * _SHARE_WORTH_A_LISTING:
             listed = session.sas_by_connection()
             for tunnel in due:
-                tunnel.look(session, listed.get(tunnel.name, []), addresses)
+                self._look_at(session, tunnel, listed.get(tunnel.name, []))
             return
         for tunnel in due:
-            tunnel.look(session, session.sas(tunnel.name), addresses)
+            self._look_at(session, tunnel, session.sas(tunnel.name))
             if time.monotonic() - began > _ROUND_SECONDS:
                 return
+
+    def _look_at(self, session: Session, tunnel: IkeTunnel, sas: list[IkeSa]) -> None:
+        tunnel.look(session, sas, self._outside.addresses)
+        self._audit.compare(session, tunnel, sas)
 
     def _call(self, session: Session) -> None:
         """Those that have waited longest go first."""

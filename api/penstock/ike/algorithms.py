@@ -1,7 +1,7 @@
 """Proposals as strongSwan takes them, and its names of algorithms in words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import groupby
 
 from penstock.config.model import Cipher, IpsecConnection
@@ -35,11 +35,20 @@ _WEAK = re.compile(
 _UNNAMED = {"EXT_SEQ", "NO_EXT_SEQ", "MODP_NONE", "KE_NONE", ""}
 
 
-def ike_proposals(tunnel: IpsecConnection) -> list[str]:
-    return [
-        "-".join([*ciphers, *(_HASHES if is_cbc else _PRFS), *tunnel.groups])
-        for is_cbc, ciphers in _runs(tunnel.ciphers)
-    ]
+def ike_proposals(
+    tunnel: IpsecConnection, first_ciphers: Container[str] = (), first_groups: Container[str] = ()
+) -> list[str]:
+    """Those of its own algorithms that are to come first get proposals of their own."""
+    first = (
+        [cipher for cipher in tunnel.ciphers if cipher in first_ciphers] or tunnel.ciphers,
+        [group for group in tunnel.groups if group in first_groups] or tunnel.groups,
+    )
+    proposals = (
+        "-".join([*run, *(_HASHES if is_cbc else _PRFS), *groups])
+        for ciphers, groups in (first, (tunnel.ciphers, tunnel.groups))
+        for is_cbc, run in _runs(ciphers)
+    )
+    return list(dict.fromkeys(proposals))
 
 
 def esp_proposals(tunnel: IpsecConnection, *, prefers_esn: bool = True) -> list[str]:

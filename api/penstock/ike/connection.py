@@ -1,15 +1,16 @@
 """A tunnel as one of charon's connections; the fields are those of swanctl.conf."""
 
 import hmac
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import ip_network
 from typing import Any
 
 from penstock.config.ipsec_checks import is_pattern
 from penstock.config.model import KEEPS_SAS, IpsecConnection
 from penstock.config.values import IPAddress, IPNetwork
 from penstock.ike.algorithms import esp_proposals, ike_proposals
+from penstock.ike.identities import remote_identity
+from penstock.ike.rivals import Rivalry
 from penstock.ike.trust import certificates_in, trust_in
 from penstock.swanctl.identities import spelled
 
@@ -26,6 +27,7 @@ class Ends:
 
     local: tuple[IPAddress, ...]  # several only for a far end that may call from anywhere
     remote: IPAddress | None
+    likely: IPAddress | None = None  # without `remote`: where the far end last initiated from
 
 
 def connection_name(tunnel: IpsecConnection, number: int, salt: str) -> str:
@@ -52,26 +54,13 @@ def subnets_by_child(tunnel: IpsecConnection) -> dict[str, tuple[list[IPNetwork]
     return {f"pair{number}": pair for number, pair in enumerate(pairs, 1)}
 
 
-def sharing_identities(tunnels: Sequence[IpsecConnection]) -> set[str]:
-    """The names of those that only their addresses tell apart, as over two uplinks."""
-    identities = {
-        t.name: (t.local_id or t.certificate or t.local_address, remote_identity(t).casefold())
-        for t in tunnels
-    }
-    counts = Counter(identities.values())
-    return {name for name, pair in identities.items() if counts[pair] > 1}
-
-
-def remote_identity(tunnel: IpsecConnection) -> str:
-    return tunnel.remote_id or str(tunnel.remote)
-
-
 def connection(
+    name: str,
     tunnel: IpsecConnection,
     number: int,
     ends: Ends,
     *,
-    shares_identities: bool = False,
+    rivalry: Rivalry,
     prefers_esn: bool = True,
     renewals: frozenset[bytes] = frozenset(),
 ) -> Message:
@@ -91,8 +80,8 @@ def connection(
     return {
         "version": 2,
         "local_addrs": [str(address) for address in ends.local],
-        "remote_addrs": [str(ends.remote or "%any")],
-        "proposals": ike_proposals(tunnel),
+        "remote_addrs": _remote_addresses(ends),
+        "proposals": ike_proposals(tunnel, rivalry.common_ciphers, rivalry.common_groups),
         "encap": "yes" if tunnel.force_nat_t else "no",
         "mobike": "no",
         "dpd_delay": tunnel.dpd_seconds,
@@ -101,15 +90,23 @@ def connection(
         "rand_time": tunnel.ike_rekey_seconds // 10,
         # With `replace`, each end drops the SAs that the other lost in a restart. It goes by
         # identities alone, so a caller that may choose its name could drop another tunnel's.
-        "unique": "never" if shares_identities or may_choose_name else "replace",
+        "unique": "never" if rivalry.shares_identities or may_choose_name else "replace",
         "send_cert": "always",
         "local": _own_authentication(tunnel, ends),
-        "remote": _far_authentication(tunnel, renewals),
+        "remote": _far_authentication(name, tunnel, renewals),
         "children": {
-            name: child | {"local_ts": list(map(str, local)), "remote_ts": list(map(str, remote))}
-            for name, (local, remote) in subnets_by_child(tunnel).items()
+            label: child | {"local_ts": list(map(str, local)), "remote_ts": list(map(str, remote))}
+            for label, (local, remote) in subnets_by_child(tunnel).items()
         },
     }
+
+
+def _remote_addresses(ends: Ends) -> list[str]:
+    """charon responds by the narrowest match. A tunnel with that very address must still win."""
+    if ends.remote or not ends.likely:
+        return [str(ends.remote or "%any")]
+    length = min(ends.likely.max_prefixlen, 127)
+    return [str(ip_network((ends.likely, length), strict=False)), "%any"]
 
 
 def _grace(seconds: int) -> int:
@@ -124,10 +121,10 @@ def _own_authentication(tunnel: IpsecConnection, ends: Ends) -> Message:
     return {"auth": "psk"} | ({"id": str(ends.local[0])} if len(ends.local) == 1 else {}) | named
 
 
-def _far_authentication(tunnel: IpsecConnection, renewals: frozenset[bytes]) -> Message:
+def _far_authentication(name: str, tunnel: IpsecConnection, renewals: frozenset[bytes]) -> Message:
     named = {"id": spelled(remote_identity(tunnel))}
     if not tunnel.remote_ca:
-        return {"auth": "psk"} | named
+        return {"auth": "psk", "groups": [name]} | named  # see dataplane/strongswan/psks.c
     trust = trust_in(tunnel.remote_ca, remote_identity(tunnel))
     proof = {"certs": trust.own} if trust.own else {"cacerts": sorted({*trust.signers, *renewals})}
     return {"auth": "pubkey"} | proof | named

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from penstock.config.model import IpsecConnection
 from penstock.config.values import IPNetwork
 from penstock.ike.algorithms import is_weak, offered_in
-from penstock.ike.connection import remote_identity
+from penstock.ike.identities import of_mismatch, of_our_refused_identity
 from penstock.ike.reports import Report
 from penstock.ike.sas import Child
 from penstock.views import IpsecDownReason
@@ -98,8 +98,16 @@ def _our_refusal(report: Report, tunnel: IpsecConnection) -> Failure:
                 f"The subnets do not match. The far end asks for {_listed(report.their_subnets)} on"
                 f" its side and {_listed(report.our_subnets)} on ours; {_our_subnets(tunnel)}.",
             )
+        case "AUTHENTICATION_FAILED" if report.misfit == "offer":
+            return Failure("no_common_proposal", _no_proposal(report, tunnel))
+        case "AUTHENTICATION_FAILED" if report.misfit == "choice":
+            return Failure(
+                "waiting",
+                f"Before it named itself, the far end at {report.address} was offered another"
+                " tunnel's settings. Its next attempt gets this tunnel's.",
+            )
         case "AUTHENTICATION_FAILED" if not report.has_expected_identity:
-            return Failure("wrong_identity", _wrong_identity(report, tunnel))
+            return Failure("wrong_identity", of_mismatch(report, tunnel))
         case "AUTHENTICATION_FAILED" if tunnel.certificate:
             return Failure(
                 "bad_certificate",
@@ -131,6 +139,8 @@ def _their_refusal(report: Report, tunnel: IpsecConnection) -> Failure:
             advice += " It needs the same, the other way round."
             if len(tunnel.local_subnets + tunnel.remote_subnets) > 2 and not tunnel.sa_per_subnet:
                 advice += " It may also need `sa_per_subnet`."
+        case "AUTHENTICATION_FAILED" if report.has_authenticated and tunnel.psk:
+            return Failure("wrong_identity", of_our_refused_identity(report, tunnel))
         case "AUTHENTICATION_FAILED":
             reason = "bad_certificate" if tunnel.certificate else "wrong_key"
             proof = "certificate" if tunnel.certificate else "pre-shared key"
@@ -152,19 +162,8 @@ def _no_proposal(report: Report, tunnel: IpsecConnection) -> str:
     return f"{advice} This tunnel takes {_our_algorithms(tunnel)}."
 
 
-def _wrong_identity(report: Report, tunnel: IpsecConnection) -> str:
-    advice = f"The far end at {report.address} calls itself '{report.their_id}'"
-    if report.our_id and not report.connection:
-        advice += f" and asks for '{report.our_id}'"
-    advice += f". This tunnel expects '{remote_identity(tunnel)}'"
-    if report.connection:
-        return f"{advice}: correct `remote_id`."
-    ours = f", and is itself '{tunnel.local_id}'" if tunnel.local_id else ""
-    return f"{advice}{ours}: correct `remote_id` or `local_id`."
-
-
 def _layer(report: Report) -> str:
-    return "IKE" if report.is_first_exchange else "ESP"
+    return "IKE" if report.is_first_exchange or report.misfit else "ESP"
 
 
 def _our_algorithms(tunnel: IpsecConnection) -> str:

@@ -24,9 +24,15 @@ class Report(BaseModel):
     error: str = ""  # strongSwan's name of the notification
     is_first_exchange: bool = False
     has_expected_identity: bool = False
-    their_id: str | None = None
+    has_authenticated: bool = False  # the far end has, before it refused us
+    their_id: str | None = None  # both as a tunnel would spell them
     our_id: str | None = None
+    our_address: str | None = None
     # Of the request that we refused.
+    asks_for_another: bool = False  # its own identity is right, and the one that it asks for is not
+    # It has authenticated, but its first exchange does not fit the connection: nothing in its
+    # `offer` does, or our `choice` was by another connection's settings.
+    misfit: Literal["offer", "choice"] | None = None
     proposals: str = ""
     their_subnets: str = ""
     our_subnets: str = ""

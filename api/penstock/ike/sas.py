@@ -11,6 +11,8 @@ from penstock.ike.algorithms import in_words
 # A second IKE SA is left alone this long: the far end may be moving over to it.
 _SETTLING_SECONDS, _YIELDING_SECONDS = 3, 12
 
+UNNAMED = "(unnamed)"  # the connection of an SA whose initiator has not yet named itself
+
 
 class _Listed(BaseModel):
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), frozen=True)
@@ -37,6 +39,7 @@ class _Listed(BaseModel):
 
 class Child(_Listed):
     name: str
+    reqid: int = 0  # the same for a child and the one that replaces it
     spi_in: str = ""
     spi_out: str = ""
     esn: bool = False

@@ -17,12 +17,14 @@ from vici.exception import (
 from penstock.config.model import IpsecConnection
 from penstock.errors import PenstockError
 from penstock.host.sockets import short_address
-from penstock.ike.connection import Message, remote_identity
+from penstock.ike.connection import Message
+from penstock.ike.identities import remote_identity
 from penstock.ike.line import Line
-from penstock.ike.sas import IkeSa, parse_sas
+from penstock.ike.sas import Child, IkeSa, parse_sas
 from penstock.ike.trust import certificates_in, trust_in
 
 _WITHOUT_WAITING = {"timeout": -1}
+_DELETING_ROUNDS = 3
 # What the package, or reading its result, makes of a reply that is not as vici defines it.
 _NONSENSE = (
     ValueError,
@@ -100,6 +102,16 @@ class Session:
     def delete(self, sa: IkeSa, *, at_once: bool) -> None:
         """The far end is told in either case; `at_once`, its answer is not awaited."""
         self._try("terminate", {"ike-id": sa.uniqueid, "force": "yes" if at_once else "no"})
+
+    def delete_all(self, connection: str) -> None:
+        """At once. Under a rekey, the children may pass to a new SA as the old one is deleted."""
+        everything = {"ike": connection, "force": "yes"} | _WITHOUT_WAITING
+        with suppress(CharonRefusedError):  # there is none left
+            for _ in range(_DELETING_ROUNDS):
+                self._ask("terminate", everything)
+
+    def rekey(self, child: Child) -> None:
+        self._try("rekey", {"child-id": child.uniqueid})
 
     def _try(self, command: str, message: Message) -> None:
         """An SA may end at any moment, and what became of a call is reported."""

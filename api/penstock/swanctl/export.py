@@ -8,7 +8,8 @@ from penstock.config.certificates import holder_of
 from penstock.config.ipsec_checks import is_pattern
 from penstock.config.model import IpsecConnection
 from penstock.config.values import IPAddress, IPNetwork
-from penstock.ike.connection import remote_identity, subnets_by_child
+from penstock.ike.connection import subnets_by_child
+from penstock.ike.identities import remote_identity
 from penstock.swanctl.identities import spelled
 from penstock.swanctl.syntax import Settings, comment, lines_of, quoted, secret
 

@@ -60,6 +60,16 @@ static json_t *link_speed(uint16_t port)
 	return is_known ? json_integer(link.link_speed) : json_null();
 }
 
+static void add_multicast(json_t *groups, const struct multicast_filter *filter)
+{
+	char text[RTE_ETHER_ADDR_FMT_SIZE];
+
+	for (unsigned i = 0; i < filter->taken; i++) {
+		rte_ether_format_addr(text, sizeof text, &filter->wanted.groups[i]);
+		json_array_append_new(groups, json_string(text));
+	}
+}
+
 void add_card_status(json_t *port, struct device *device)
 {
 	struct rte_eth_dev_info info;
@@ -75,6 +85,7 @@ void add_card_status(json_t *port, struct device *device)
 	json_object_set_new(card, "interrupts", json_boolean(ethdev->has_interrupts));
 	json_object_set_new(card, "rx_path", burst_mode(rte_eth_rx_burst_mode_get, ethdev->port));
 	json_object_set_new(card, "tx_path", burst_mode(rte_eth_tx_burst_mode_get, ethdev->port));
+	add_multicast(put_list(card, "multicast"), &ethdev->multicast);
 	add_counters(put_object(card, "counters"), device);
 	add_driver_counters(put_object(card, "driver_counters"), ethdev->port);
 }

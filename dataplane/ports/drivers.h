@@ -9,6 +9,11 @@ struct driver_traits {
 	uint16_t most_waking_queues;   /* with more, its interrupts cannot be relied on */
 	uint16_t vector_threshold;     /* for refilling and freeing; 0 for the driver's own */
 	bool counts_overflow_by_queue; /* apart from `imissed` */
+	bool needs_power_of_two_queues;
+	bool has_two_receive_rings;   /* for each queue, both of the size that is asked for */
+	bool needs_mtu_call;	      /* configuring the port does not tell the NIC its MTU */
+	bool needs_timers;	      /* its watchdog, which asks for resets, is an rte_timer */
+	bool list_ends_all_multicast; /* a multicast list takes all-multicast's place */
 };
 
 struct driver_traits driver_traits(const char *name);

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "ports/ethdev_receive.h"
+#include "ports/ethdev_reset.h"
 #include "ports/inline_driver.h"
 #include "ports/pci.h"
 
@@ -57,6 +58,7 @@ static void ethdev_close(struct device *device)
 	struct rte_eth_dev_info info;
 	bool known = rte_eth_dev_info_get(ethdev->port, &info) == 0;
 
+	reset_events_ignore(ethdev);
 	receivers_destroy(ethdev);
 	rte_eth_dev_stop(ethdev->port);
 	if (device->ipsec)
@@ -90,7 +92,7 @@ static bool has_inline_ipsec(const struct ethdev *ethdev, const struct device_co
 	return config->inline_ipsec && inline_driver_is_offered(ethdev->port, info);
 }
 
-/* These return 0 or a negative errno, as DPDK does. */
+/* The next three return 0 or a negative errno, as DPDK does. */
 
 /*
  * No offload but IPsec is asked for. Any for transmitting turns the vector path off, but for
@@ -109,6 +111,8 @@ static int configure(struct ethdev *ethdev, const struct device_config *config,
 	if (!hashed && pci_address(config->name))
 		offered = 1;
 	ethdev->device.queues = RTE_MIN(config->queues, offered);
+	if (ethdev->traits.needs_power_of_two_queues)
+		ethdev->device.queues = rte_align32prevpow2(ethdev->device.queues);
 	if (ethdev->device.queues > 1 && hashed) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = hashed;
@@ -135,7 +139,8 @@ static int set_up_queues(struct ethdev *ethdev, struct rte_mempool *pool,
 	}
 	receive.rx_drop_en =
 		ethdev->device.queues > 1; /* a full queue must not hold up the others */
-	ethdev->receive_ring = ETHDEV_RECEIVE_RING;
+	/* The pool has buffers for one whole ring. */
+	ethdev->receive_ring = ETHDEV_RECEIVE_RING / (ethdev->traits.has_two_receive_rings ? 2 : 1);
 	ethdev->transmit_ring = ETHDEV_TRANSMIT_RING;
 
 	int status = rte_eth_dev_adjust_nb_rx_tx_desc(port, &ethdev->receive_ring,
@@ -151,33 +156,59 @@ static int set_up_queues(struct ethdev *ethdev, struct rte_mempool *pool,
 	return status;
 }
 
-/* A device that cannot set these filters has none, and receives everything. */
-static int set_filters(uint16_t port, struct rte_ether_addr mac)
-{
-	struct rte_ether_addr own;
-	int status = rte_eth_macaddr_get(port, &own);
-
-	if (!status && !rte_is_same_ether_addr(&own, &mac))
-		status = rte_eth_dev_default_mac_addr_set(port, &mac);
-	if (!status || status == -ENOTSUP)
-		status = rte_eth_allmulticast_enable(port);
-	return status == -ENOTSUP ? 0 : status;
-}
-
-static int start(struct ethdev *ethdev, const struct device_config *config,
-		 const struct rte_eth_dev_info *info, bool with_interrupts)
+static int prepare(struct ethdev *ethdev, const struct device_config *config,
+		   const struct rte_eth_dev_info *info, bool with_interrupts)
 {
 	int status = configure(ethdev, config, info, with_interrupts);
 
-	if (!status)
-		status = set_up_queues(ethdev, config->pool, info);
-	if (!status)
-		status = set_filters(ethdev->port, config->mac);
+	if (!status && ethdev->traits.needs_mtu_call)
+		status = rte_eth_dev_set_mtu(ethdev->port, config->mtu);
+	return status ? status : set_up_queues(ethdev, config->pool, info);
+}
+
+static bool refuse_start(const struct device_config *config, int status, struct error *error)
+{
+	return fail(error, "DPDK cannot start %s with an MTU of %u and %u queues: %s", config->name,
+		    config->mtu, config->queues, rte_strerror(-status));
+}
+
+static bool set_mac(uint16_t port, const struct device_config *config, struct error *error)
+{
+	struct rte_ether_addr own = { 0 }, wanted = config->mac;
+
+	if (!rte_eth_macaddr_get(port, &own) && rte_is_same_ether_addr(&own, &wanted))
+		return true;
+
+	int status = rte_eth_dev_default_mac_addr_set(port, &wanted);
+
+	/* A virtual device that cannot set this filter has none. An ENA has one all the same. */
+	if (!status || (status == -ENOTSUP && !pci_address(config->name)))
+		return true;
+	return fail(error,
+		    "%s has the MAC " RTE_ETHER_ADDR_PRT_FMT " and refuses the port's (%s). Remove"
+		    " the port, see that the NIC is on its kernel driver, and add the port again.",
+		    config->name, RTE_ETHER_ADDR_BYTES(&own), rte_strerror(-status));
+}
+
+static bool start(struct ethdev *ethdev, const struct device_config *config,
+		  const struct rte_eth_dev_info *info, bool with_interrupts, struct error *error)
+{
+	int status = prepare(ethdev, config, info, with_interrupts);
+
+	if (status)
+		return refuse_start(config, status, error);
+	if (!set_mac(ethdev->port, config, error))
+		return false;
+	/* A virtual function may refuse this, or ignore it. Its multicast list then serves. */
+	rte_eth_allmulticast_enable(ethdev->port);
+	/* No sooner: iavf resets itself to get more queues. */
+	status = reset_events_follow(ethdev);
 	if (!status)
 		status = rte_eth_dev_start(ethdev->port);
-	if (!status)
-		receivers_create(ethdev, with_interrupts);
-	return status;
+	if (status)
+		return refuse_start(config, status, error);
+	receivers_create(ethdev, with_interrupts);
+	return true;
 }
 
 static bool bring_up(struct ethdev *ethdev, const struct device_config *config, struct error *error)
@@ -196,12 +227,9 @@ static bool bring_up(struct ethdev *ethdev, const struct device_config *config, 
 	bool with_interrupts =
 		config->may_sleep && config->queues <= ethdev->traits.most_waking_queues;
 
-	status = start(ethdev, config, &info, with_interrupts);
-	if (status && with_interrupts)
-		status = start(ethdev, config, &info, false);
-	if (status)
-		return fail(error, "DPDK cannot start %s with an MTU of %u and %u queues: %s",
-			    config->name, config->mtu, config->queues, rte_strerror(-status));
+	if (!(with_interrupts && start(ethdev, config, &info, true, error)) &&
+	    !start(ethdev, config, &info, false, error))
+		return false;
 	if (!has_inline_ipsec(ethdev, config, &info))
 		return true;
 	ethdev->device.ipsec = inline_ipsec_open(ethdev->port, ethdev->device.queues,

@@ -3,14 +3,15 @@
 
 #include <rte_spinlock.h>
 
+#include "base/atomics.h"
 #include "ports/device.h"
 #include "ports/drivers.h"
+#include "ports/ethdev_multicast.h"
 
 /* Powers of two, which the vector receive paths need. */
 enum { ETHDEV_RECEIVE_RING = 2048, ETHDEV_TRANSMIT_RING = 1024 };
 
-/* Constant while the device is open, but for the losses, the lock and what `receivers` points to.
- */
+/* Up to `receivers`, constant while the device is open, but for the losses and the lock. */
 struct ethdev {
 	struct device device;
 	struct driver_traits traits;
@@ -21,6 +22,9 @@ struct ethdev {
 	bool has_interrupts;
 	rte_spinlock_t interrupt_lock; /* ixgbe has one mask for all queues */
 	struct receiver *receivers;    /* one for each queue */
+
+	_Atomic bool needs_reset;	   /* any of DPDK's threads may set it */
+	struct multicast_filter multicast; /* the control thread's */
 };
 
 /* Starts a port that DPDK has probed. Its close() frees it, and removes the port. */

@@ -1,6 +1,7 @@
 devices = declare_dependency(
   link_with: static_library('devices',
     'device.c', 'drivers.c', 'ethdev.c', 'ethdev_receive.c', 'pci.c',
+    'ethdev_multicast.c', 'ethdev_reset.c', 'multicast.c', 'upkeep.c',
     'inline_driver.c', 'inline_ipsec.c',
     'linux.c', 'linux_receive.c', 'linux_transmit.c', 'offload.c', 'coalesce.c',
     'memif.c', 'memif_client.c', 'memif_queue.c', 'memif_server.c', 'memif_wakeup.c',

@@ -17,6 +17,14 @@ test('ethdev', executable('test-ethdev', 'test_ethdev.c', link_with: test_eal,
                           dependencies: [devices, cmocka]),
      timeout: 300)
 
+simulated = []
+foreach name : ['dev_info_get', 'dev_start', 'dev_set_mtu', 'dev_default_mac_addr_set',
+                'dev_set_mc_addr_list', 'allmulticast_enable']
+  simulated += '-Wl,--wrap=rte_eth_' + name
+endforeach
+test('nics', executable('test-nics', 'test_nics.c', dependencies: device_rig, link_args: simulated),
+     suite: 'root', timeout: 300)
+
 test('linux', executable('test-linux', 'test_linux.c', dependencies: device_rig),
      suite: 'root', timeout: 300)
 test('wire', executable('test-wire', 'test_wire.c', dependencies: device_rig,

@@ -11,6 +11,7 @@
 #include "control/offload.h"
 #include "esp/mtu.h"
 #include "pipeline/threads.h"
+#include "ports/upkeep.h"
 #include "routing/mirror.h"
 #include "routing/neighbours.h"
 #include "routing/path_mtu.h"
@@ -73,6 +74,7 @@ static int do_chores(instant_t now)
 {
 	path_mtu_expire(now);
 	esp_tend_mtus(now);
+	upkeep_tend(ports, port_count, now);
 
 	instant_t next_timer = daemon_state.revision ? timers_run(now, VISITS_PER_TURN) : NEVER;
 	bool is_capturing = capture_tend(now);
@@ -142,6 +144,7 @@ bool daemon_run(const char *control_path, struct error *error)
 	sigaddset(&signals, SIGINT);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	(void)signal(SIGPIPE, SIG_IGN);
+	upkeep_init();
 	watch_init();
 	signal_watch = (struct watch){ signalfd(-1, &signals, SFD_CLOEXEC), stop };
 	watch_add(&signal_watch);

@@ -1,6 +1,7 @@
 /* penstockd, the dataplane. The agent starts it, and tells it the rest over the control socket. */
 #include <err.h>
 #include <getopt.h>
+#include <rte_config.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@ enum { EXIT_USAGE = 2 };
 
 static const char USAGE[] = "Penstock's dataplane. `penstock serve` starts and configures it.\n\n"
 			    "  --control PATH   serve the control socket at PATH\n"
+			    "  --driver-folder  print where DPDK loads its drivers from\n"
 			    "  --drop-reasons   print the manual's table of drop reasons\n"
 			    "  --version        print the version\n"
 			    "  --help           print this\n";
@@ -41,6 +43,7 @@ static int serve(const char *control_path)
 int main(int argc, char **argv)
 {
 	static const struct option options[] = { { "control", required_argument, NULL, 'c' },
+						 { "driver-folder", no_argument, NULL, 'f' },
 						 { "drop-reasons", no_argument, NULL, 'd' },
 						 { "version", no_argument, NULL, 'v' },
 						 { "help", no_argument, NULL, 'h' },
@@ -50,6 +53,9 @@ int main(int argc, char **argv)
 	switch (optind == argc ? option : '?') {
 	case 'c':
 		return serve(optarg);
+	case 'f':
+		puts(RTE_EAL_PMD_PATH);
+		return EXIT_SUCCESS;
 	case 'd':
 		print_drop_reasons();
 		return EXIT_SUCCESS;

@@ -54,6 +54,7 @@ def test_the_inventory_knows_a_card_before_and_after_it_is_taken(server):
         "driver": "i40e",
         "kernel_driver": "i40e",
         "link_up": True,
+        "link_unknown_because": None,
         "speed_mbps": 40000,
         "firmware": "9.01 0x8000cec2 1.3179.0",
         "pcie": link,
@@ -68,6 +69,7 @@ def test_the_inventory_knows_a_card_before_and_after_it_is_taken(server):
     assert nic(server, SINGLE).model_dump() == before
     prepare(server, SINGLE)
     changes = {"driver": "vfio-pci", "link_up": None, "speed_mbps": None, "port": "p0"}
+    changes |= {"interface": None, "link_unknown_because": "the dataplane has not told"}
     assert nic(server, SINGLE, SINGLE).model_dump() == before | changes
 
 

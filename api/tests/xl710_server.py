@@ -4,6 +4,8 @@ Each socket is a NUMA node of 8 cores with 2 hyperthreads: 0-7 and 16-23, then 8
 """
 
 import errno
+import json
+import os
 import shutil
 
 import pytest
@@ -21,6 +23,8 @@ DISK = "0000:3b:00.0"
 ALL_CORES = frozenset(range(32))
 TIMER_INTERRUPT = "proc/irq/0/smp_affinity"
 PER_CORE_THREAD = 30
+DPDK_DRIVERS = "usr/lib/dpdk/pmds"
+ANY = 0xFFFF
 NO_IOMMU = "sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 
 
@@ -36,6 +40,9 @@ class Server(Kernel):
         self.open_groups = set()
         self.most_pages = {}  # by node and kB: what memory is whole enough to give
         self.has_vfio_module = True
+        self.elsewhere = {}  # by address: the interfaces in other network namespaces
+        self.install_dpdk_driver("net_e1000", (0x8086, 0x1521, ANY, ANY))
+        self.install_dpdk_driver("net_i40e", *((0x8086, n, ANY, ANY) for n in (0x1583, 0x1584)))
         self._add_processors()
         self.put("usr/lib/x86_64-linux-gnu/librte_eal.so.23", "")
         self.put("proc/sys/kernel/random/boot_id", "first")
@@ -57,6 +64,12 @@ class Server(Kernel):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).unlink(missing_ok=True)
         (self.root / path).symlink_to(self.root / target)
+
+    def install_dpdk_driver(self, name, *ids):
+        description = json.dumps({"name": name, "pci_ids": ids})
+        self.put(f"{DPDK_DRIVERS}/librte_{name}.so", f"\0PMD_INFO_STRING= {description}\0")
+        folder = self.dpdk_driver_folder()  # a test outruns the file system's clock
+        os.utime(folder, (0, len(self.names(DPDK_DRIVERS))))
 
     def _add_processors(self):
         self.put(
@@ -195,6 +208,12 @@ class Server(Kernel):
 
     def firmware(self, interface):
         return self.firmwares[interface]
+
+    def interface_elsewhere(self, address):
+        return self.elsewhere.get(address)
+
+    def dpdk_driver_folder(self):
+        return self.root / DPDK_DRIVERS
 
     def interfaces(self):
         link_local = {"local": "fe80::1", "scope": "link"}

@@ -48,7 +48,10 @@ WAN = Card(
 )
 # For the far end, which is the guest's own kernel.
 FAR = Card("far", "0000:00:09.0", "52:54:00:00:00:05", _VIRTIO, "addr=9.0")
-CARDS = (MANAGEMENT, BESIDE_MANAGEMENT, LAN, WAN, FAR)
+VMWARE = Card("vmware", "0000:00:0a.0", "52:54:00:00:00:06", "vmxnet3", "addr=a.0")
+# DPDK has no driver for it.
+REALTEK = Card("realtek", "0000:00:0b.0", "52:54:00:00:00:07", "rtl8139", "addr=b.0")
+CARDS = (MANAGEMENT, BESIDE_MANAGEMENT, LAN, WAN, FAR, VMWARE, REALTEK)
 
 
 def lay_cables(namespace: Namespace) -> None:

@@ -88,12 +88,12 @@ class Site:
 
     def boot(self, kernel_options: str = "") -> None:
         self.guest = guest = self._power_on(kernel_options)
-        guest.run("modprobe -a e1000e virtio_net virtio_blk crc32c_generic ext4 tun")
+        guest.run("modprobe -a e1000e vmxnet3 8139cp virtio_net virtio_blk crc32c_generic ext4 tun")
         management, far = guest.interface(MANAGEMENT), guest.interface(FAR)
         guest.run(f"""
             # DPDK loads every driver that it finds, which takes long here.
             find /usr/lib/x86_64-linux-gnu/dpdk/pmds-*/ -name 'librte_*' -regextype egrep \\
-                ! -regex '.*_(bus_pci|bus_vdev|mempool_ring|net_e1000|net_virtio)[.].*' -delete
+                ! -regex '.*_(bus_(pci|vdev)|mempool_ring|net_(e1000|virtio|vmxnet3))[.].*' -delete
             mkdir /run/disk
             mount /dev/vda /run/disk
             ip link set lo up

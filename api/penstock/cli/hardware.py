@@ -63,10 +63,15 @@ def _pcie(link: Json | None) -> str | None:
     return f"{link['speed_gts']:g} GT/s x{link['width']}" if link else None
 
 
+def _link(nic: Json) -> str:
+    if nic["link_up"] is None:
+        return f"unknown: {nic['link_unknown_because']}"
+    if not nic["link_up"]:
+        return "down"
+    return f"up, {nic['speed_mbps'] / 1000:g} Gbit/s" if nic["speed_mbps"] else "up"
+
+
 def _nic_lines(nic: Json) -> Iterator[str]:
-    link = {True: "up", False: "down", None: None}[nic["link_up"]]
-    if link and nic["speed_mbps"]:
-        link += f", {nic['speed_mbps'] / 1000:g} Gbit/s"
     slot, best = _pcie(nic["pcie"]), _pcie(nic["pcie_best"])
     details = {
         "Port": nic["port"],
@@ -75,11 +80,11 @@ def _nic_lines(nic: Json) -> Iterator[str]:
         "MAC": nic["mac"],
         "Driver": nic["driver"] or "none",
         "Firmware": nic["firmware"],
-        "Link": link,
+        "Link": _link(nic),
         "PCIe": f"{slot}; the card can do {best}" if slot and best and slot != best else slot,
         "NUMA node": nic["node"],
         "IOMMU group": nic["iommu_group"],
-        "Cannot be a port": nic["refusal"],
+        "Cannot be a pci: port": nic["refusal"],
     }
     yield f"pci:{nic['address']}  {nic['model']}"
     yield from (f"  {line}" for line in facts(details))

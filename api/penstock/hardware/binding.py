@@ -22,7 +22,6 @@ class Identity(BaseModel):
     """What only a card's kernel driver can tell."""
 
     driver: str | None
-    interface: str | None = None
     mac: str | None = None
     firmware: str | None = None
 
@@ -39,13 +38,8 @@ class Binding:
 
     def identify(self, device: PciDevice) -> Identity:
         """As it is, or as it was before it was taken."""
-        if interfaces := device.interfaces:
-            return Identity(
-                driver=device.driver,
-                interface=interfaces[0].name,
-                mac=self._kernel.read(f"{interfaces[0].folder}/address") or None,
-                firmware=self._kernel.firmware(interfaces[0].name),
-            )
+        if state := device.interface_state:
+            return Identity(driver=device.driver, mac=state.mac, firmware=state.firmware)
         taken = self._file.read() or _Taken()
         found = taken.cards.get(device.address) if device.driver in (VFIO, None) else None
         return found or Identity(driver=device.driver)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from penstock.config.model import Dataplane, Document
 from penstock.config.problems import Location, Problem
-from penstock.hardware import catalogue, hugepages, memory
+from penstock.errors import PenstockError, describe
+from penstock.hardware import catalogue, dpdk_drivers, hugepages, memory
 from penstock.hardware.binding import Binding
 from penstock.hardware.kernel import Kernel
 from penstock.hardware.pci import PciDevice
@@ -50,7 +51,7 @@ def port_problems(kernel: Kernel, binding: Binding, document: Document) -> Itera
     for index, port in enumerate(document.ports):
         if not (device := devices.get(port.name)):
             continue
-        cause = why_unfit(device, usage) or _why_blocked(device, binding, taken, kept)
+        cause = why_unfit(kernel, device, usage) or _why_blocked(device, binding, taken, kept)
         if not (cause or device.iommu_group or document.dataplane.no_iommu):
             cause = (
                 f"{device} has no IOMMU: turn on VT-d or AMD-Vi in the firmware and reboot, with"
@@ -60,7 +61,7 @@ def port_problems(kernel: Kernel, binding: Binding, document: Document) -> Itera
             yield Problem(("ports", index, "device"), cause)
 
 
-def why_unfit(device: PciDevice, usage: HostUsage) -> str | None:
+def why_unfit(kernel: Kernel, device: PciDevice, usage: HostUsage) -> str | None:
     """Why no document may have it as a `pci:` port."""
     if not device.exists:
         return f"there is no PCI device {device}: name one that `penstock hardware` lists"
@@ -90,7 +91,20 @@ def why_unfit(device: PciDevice, usage: HostUsage) -> str | None:
         return (
             f"{device} is a Mellanox card, which vfio-pci cannot serve: use it as a `linux:` port"
         )
-    return None
+    return _why_undriven(kernel, device)
+
+
+def _why_undriven(kernel: Kernel, device: PciDevice) -> str | None:
+    try:
+        if dpdk_drivers.has_driver(kernel, device):
+            return None
+    except (PenstockError, OSError) as error:
+        return f"DPDK's drivers cannot be listed: {describe(error).removesuffix('.')}"
+    own = next((f"`linux:{own.name}`" for own in device.interfaces), "a `linux:` port")
+    return (
+        f"{device} has no driver in the installed DPDK (its PCI id is {device.ids}): use it as"
+        f" {own}, or choose another NIC"
+    )
 
 
 def siblings_in_the_way(device: PciDevice, binding: Binding, taken: set[str]) -> Iterator[str]:

@@ -50,11 +50,12 @@ class Nic(BaseModel):
     address: str = Field(description="As in `pci:ADDRESS`.")
     model: str = Field(description="Its name, or else its ids.")
     ids: str = Field(description="The vendor's and the device's, as in 8086:1583.")
-    interface: str | None = Field(description="Its name while its kernel driver has it.")
+    interface: str | None = Field(description="Its name in Linux; null while it is bound.")
     mac: str | None = Field(description="Null if no kernel driver has told it.")
     driver: str | None = Field(description="The driver that has it now.")
     kernel_driver: str | None = Field(description="The driver that it was found with.")
-    link_up: bool | None = Field(description="Null if neither Linux nor the dataplane drives it.")
+    link_up: bool | None = Field(description="Null if it cannot be told.")
+    link_unknown_because: str | None = Field(default=None, description="Why, if it cannot.")
     speed_mbps: int | None = Field(description="Of the link, if it is up and its driver tells.")
     firmware: str | None = Field(description="As its kernel driver reported it.")
     pcie: Pcie | None = Field(description="The link as it is; null if it is not PCI Express.")
@@ -65,6 +66,12 @@ class Nic(BaseModel):
     port: str | None = Field(description="The port that it serves in the current document.")
     refusal: str | None = Field(description="Why it cannot be a `pci:` port, if it cannot.")
     findings: list[Finding] = Field(description="What holds it back.")
+
+    @property
+    def summary(self) -> str:
+        """What tells it from the others in a list."""
+        link = {True: "link up", False: "link down", None: None}[self.link_up]
+        return ", ".join(filter(None, [self.model, self.mac, link]))
 
 
 class CorePlan(BaseModel):
@@ -90,6 +97,7 @@ class Inventory(BaseModel):
         for nic in self.nics:
             if nic.link_up is None and nic.port and nic.port in links:
                 nic.link_up, nic.speed_mbps = links[nic.port]
+                nic.link_unknown_because = None
 
 
 class CardState(BaseModel):
@@ -100,5 +108,8 @@ class CardState(BaseModel):
     interrupts: bool = Field(description="Whether the card can wake a sleeping packet core.")
     rx_path: str | None = Field(description="The driver's receive code, such as `Vector AVX2`.")
     tx_path: str | None = Field(description="Its transmit code.")
+    multicast: list[str] = Field(
+        default_factory=list, description="The groups in its multicast filter, if it uses one."
+    )
     counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
     driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")

@@ -1,23 +1,25 @@
 """Every way in which this package reads or changes the kernel. Tests replace it with a model."""
 
-import array
 import errno
-import fcntl
 import os
 import shutil
-import socket
-import struct
 import subprocess
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from penstock.agent.process import find_penstockd
 from penstock.errors import PenstockError
-from penstock.host.commands import ip_json
+from penstock.hardware import ethtool
+from penstock.hardware.interfaces import InterfaceState, find_in_namespaces
+from penstock.host.commands import ip_json, run_tool
 
-_SIOCETHTOOL = 0x8946
-_ETHTOOL_GDRVINFO = 3
-_DRIVER_INFO = struct.Struct("I 32x 32x 32s 96x")  # the command, and the firmware's version
+_NAMESPACES = "run/netns"
+
+
+@cache
+def _driver_folder_of(penstockd: str) -> Path:
+    return Path(run_tool(penstockd, "--driver-folder").strip())
 
 
 class Kernel:
@@ -84,13 +86,16 @@ class Kernel:
         return False
 
     def firmware(self, interface: str) -> str | None:
-        """As `ethtool -i` shows it."""
-        info = array.array("B", _DRIVER_INFO.pack(_ETHTOOL_GDRVINFO, b""))
-        request = struct.pack("16sP16x", os.fsencode(interface), info.buffer_info()[0])
-        with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
-            fcntl.ioctl(any_socket, _SIOCETHTOOL, request)
-        version: bytes = _DRIVER_INFO.unpack(info)[1]
-        return version.partition(b"\0")[0].decode(errors="replace") or None
+        return ethtool.driver_info(interface).firmware
+
+    def interface_elsewhere(self, address: str) -> InterfaceState | None:
+        """That of the NIC at this PCI address, if it is in a network namespace with a name."""
+        namespaces = (self.root / _NAMESPACES / name for name in self.names(_NAMESPACES))
+        return find_in_namespaces(namespaces, address)
+
+    def dpdk_driver_folder(self) -> Path:
+        """Where the DPDK that penstockd was built with loads its drivers from."""
+        return _driver_folder_of(find_penstockd())
 
     def interfaces(self) -> list[dict[str, Any]]:
         return ip_json("address", "show")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from penstock.hardware.interfaces import InterfaceState
 from penstock.hardware.kernel import Kernel
 
 DEVICES = "sys/bus/pci/devices"
@@ -55,6 +56,11 @@ class PciDevice:
     @property
     def ids(self) -> str:
         return f"{self._number('vendor') or 0:04x}:{self._number('device') or 0:04x}"
+
+    @property
+    def all_ids(self) -> tuple[int, ...]:
+        names = ("vendor", "device", "subsystem_vendor", "subsystem_device")
+        return tuple(self._number(name) or 0 for name in names)
 
     @property
     def is_ethernet(self) -> bool:
@@ -112,6 +118,21 @@ class PciDevice:
         """Those in this network namespace."""
         folders = self._net_folders
         return [Interface(n, f"{net}/{n}") for net in folders for n in self._kernel.names(net)]
+
+    @property
+    def interface_state(self) -> InterfaceState | None:
+        """Of its first interface, also in another network namespace."""
+        kernel = self._kernel
+        if not (own := next(iter(self.interfaces), None)):
+            return kernel.interface_elsewhere(self.address) if self.has_interface_anywhere else None
+        link_up = {"1": True, "0": False}.get(kernel.read(f"{own.folder}/carrier"))
+        return InterfaceState(
+            name=own.name,
+            mac=kernel.read(f"{own.folder}/address") or None,
+            firmware=kernel.firmware(own.name),
+            link_up=link_up,
+            speed_mbps=kernel.number(f"{own.folder}/speed") if link_up else None,
+        )
 
     @property
     def pcie_link(self) -> PcieLink | None:

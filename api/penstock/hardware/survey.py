@@ -7,6 +7,7 @@ from penstock.config.model import Document
 from penstock.hardware import catalogue, checks, findings, hugepages, memory
 from penstock.hardware.binding import Binding
 from penstock.hardware.hugepages import Hugepages, Pool
+from penstock.hardware.interfaces import InterfaceState
 from penstock.hardware.inventory import (
     Core,
     CorePlan,
@@ -93,26 +94,26 @@ class Survey:
 
     def _nic(self, device: PciDevice) -> Nic:
         identity, group = self._binding.identify(device), device.iommu_group
-        folder = next((interface.folder for interface in device.interfaces), None)
-        link_up = self._kernel.read(f"{folder}/carrier") == "1" if folder else None
-        refusal = checks.why_unfit(device, self._usage)
+        state, port = device.interface_state, self._port_at.get(device.address)
+        refusal = checks.why_unfit(self._kernel, device, self._usage)
         return Nic(
             address=device.address,
             model=catalogue.model_name(self._kernel, device.ids),
             ids=device.ids,
-            interface=identity.interface,
+            interface=state.name if state else None,
             mac=identity.mac,
             driver=device.driver,
             kernel_driver=identity.driver,
-            link_up=link_up,
-            speed_mbps=self._kernel.number(f"{folder}/speed") if link_up else None,
+            link_up=state.link_up if state else None,
+            link_unknown_because=_why_link_unknown(device, state, port),
+            speed_mbps=state.speed_mbps if state else None,
             firmware=identity.firmware,
             pcie=_pcie(device.pcie_link),
             pcie_best=_pcie(device.best_pcie_link),
             node=device.node,
             iommu_group=int(group) if group else None,
             is_management=bool(self._usage.why_management(device)),
-            port=self._port_at.get(device.address),
+            port=port,
             refusal=refusal,
             findings=self._findings(device, identity.firmware, may_be_taken=not refusal),
         )
@@ -134,6 +135,18 @@ class Survey:
                 for text in checks.siblings_in_the_way(device, self._binding, taken)
             )
         return found
+
+
+def _why_link_unknown(
+    device: PciDevice, state: InterfaceState | None, port: str | None
+) -> str | None:
+    if state and state.link_up is not None:
+        return None
+    if state:
+        return f"Linux cannot tell while {state.name} is set down"
+    if device.has_interface_anywhere:
+        return "its interface is in a network namespace that Penstock cannot enter"
+    return "the dataplane has not told" if port else "neither Linux nor the dataplane drives it"
 
 
 def _pcie(link: PcieLink | None) -> Pcie | None:

@@ -12,7 +12,7 @@ const slot = (link: Nic["pcie"]) =>
   link && `${link.speed_gts} GT/s × ${link.width}, ${Math.round(link.gbps)} Gbit/s`;
 
 function link({ link_up, speed_mbps }: Nic) {
-  if (link_up === null) return null;
+  if (link_up === null) return <Badge>Unknown</Badge>;
   return link_up ? (
     <Badge tone="good">Up{speed_mbps ? `, ${count(speed_mbps)} Mbit/s` : ""}</Badge>
   ) : (
@@ -58,6 +58,9 @@ function NetworkCard({ nic }: { nic: Nic }) {
           ["IOMMU group", nic.iommu_group],
         ]}
       />
+      {nic.link_unknown_because && (
+        <p className="muted small">The link is unknown: {nic.link_unknown_because}.</p>
+      )}
       {nic.refusal && <p className="muted small">{nic.refusal}.</p>}
       {nic.findings.map(({ text }) => (
         <Notice key={text} tone="warn">

@@ -46,7 +46,7 @@ class Observer:
         document = self._agent.current.configuration.document
         taken = {port.name for port in document.ports} | {p.device.name for p in document.ports}
         cards = [
-            SpareDevice(device=f"pci:{nic.address}", description=f"{nic.model}, {nic.mac}")
+            SpareDevice(device=f"pci:{nic.address}", description=nic.summary)
             for nic in self._agent.machine.inventory(document).nics
             if not nic.refusal and not nic.port
         ]

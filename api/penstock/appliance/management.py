@@ -14,6 +14,7 @@ from pathlib import Path
 
 from penstock.agent.state import write_private
 from penstock.agent.stop import Stop, StopRequested
+from penstock.appliance import spare_nics
 from penstock.appliance.views import Card
 from penstock.config.model import Document, System
 from penstock.config.values import Device, IPAddress, IPInterface
@@ -37,7 +38,7 @@ class _Wish:
 
 def _cards() -> dict[str, Link]:
     """By MAC. A twin has its card's."""
-    return {k.mac: k for k in read_links().values() if k.is_ethernet and k.kind != "tun"}
+    return {k.mac: k for k in read_links().values() if k.is_nic}
 
 
 def _is_taken(link: Link, taken: frozenset[Device]) -> bool:
@@ -129,6 +130,10 @@ class ManagementPort:
             self._tend(wish, home)
         finally:  # a key that was taken away must go, whatever is wrong with the card
             self._on_settled(wish.system, self._client.lease if self._client else None)
+            if self._candidates:
+                spare_nics.let_hear()
+            else:
+                spare_nics.keep_silent(lambda link: not _is_taken(link, wish.taken))
 
     def _tend(self, wish: _Wish, home: str) -> None:
         with entered(self._namespace):

@@ -26,6 +26,10 @@ class Link:
     kind: str | None = None  # none for a card
     has_carrier: bool = False
 
+    @property
+    def is_nic(self) -> bool:
+        return self.is_ethernet and self.kind != "tun"
+
 
 def _link(entry: dict[str, Any]) -> Link:
     kind = entry.get("linkinfo", {}).get("info_kind")

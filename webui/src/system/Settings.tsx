@@ -24,7 +24,12 @@ function ManagementPort({ system, state }: { system: System; state: Schemas["App
   const change = useChange();
   const port = state.management_port;
   const cards = [...(port ? [port] : []), ...state.spare_cards];
-  const choices = new Map(cards.map(({ mac, name }) => [mac, `${name} (${mac})`]));
+  const choices = new Map(
+    cards.map(({ mac, name, has_link }) => [
+      mac,
+      `${name} (${mac})${has_link === false ? ", no cable" : ""}`,
+    ]),
+  );
   if (system.management_port && !choices.has(system.management_port)) {
     choices.set(system.management_port, `${system.management_port}, which is not here`);
   }

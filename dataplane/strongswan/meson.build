@@ -1,6 +1,6 @@
 # A project of its own: it has another licence than penstockd, and needs no DPDK.
 project('penstock-strongswan', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'GPL-2.0-or-later',
   meson_version: '>=1.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])

@@ -65,7 +65,13 @@ def content_of(config: dict[str, Any], users: Users, tokens: Tokens) -> Content:
     removed = Removed(
         users=users.deleted_names()[-MAX_REMOVED:], tokens=tokens.revoked_digests(MAX_REMOVED)
     )
-    return Content(config=config, config_format=FORMAT, users=users.stored(), tokens=tokens.stored(), removed=removed)
+    return Content(
+        config=config,
+        config_format=FORMAT,
+        users=users.stored(),
+        tokens=tokens.stored(),
+        removed=removed,
+    )
 
 
 def _cipher(passphrase: str, salt: bytes) -> ChaCha20Poly1305:

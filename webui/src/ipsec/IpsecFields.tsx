@@ -117,7 +117,10 @@ function MoreSettings({ saved }: Props) {
         <Tick name="sa_per_subnet" label={`${LABELS.sa_per_subnet}, as some firewalls need`} />
         <Tick name="force_nat_t" label="Send ESP in UDP even without a NAT" />
         <Tick name="clamp_mss" label="Fit TCP's segments to the MTU" />
-        <Tick name="asymmetric_transit" label="Accept packets from other tunnels' networks (asymmetric transit)" />
+        <Tick
+          name="asymmetric_transit"
+          label="Accept packets from other tunnels' networks (asymmetric transit)"
+        />
       </div>
     </details>
   );

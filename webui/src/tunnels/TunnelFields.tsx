@@ -55,7 +55,10 @@ export function TunnelFields({ keyHint }: { keyHint: string }) {
           <Box name="private_key" label="Private key" type="password" hint={keyHint} />
           <Tick name="clamp_mss" label="Fit TCP's segments to the MTU" />
           <Tick name="route_allowed_ips" label="Route the peers' networks into the tunnel" />
-          <Tick name="asymmetric_transit" label="Accept packets from other tunnels' networks (asymmetric transit)" />
+          <Tick
+            name="asymmetric_transit"
+            label="Accept packets from other tunnels' networks (asymmetric transit)"
+          />
         </div>
       </details>
     </>

@@ -24,7 +24,10 @@ instant_t world_now = SECONDS(10000);
 
 static struct worker *worker;
 static struct rte_ring *wire;
-static struct prefix inside[2], own, far;
+static struct prefix own, far;
+/* The sides share a route table, so neither can own an address: data goes to a multicast group. */
+enum { HOST, GROUP };
+static struct prefix inside[2][2];
 
 static uint16_t receive(struct device *device, uint16_t queue, struct rte_mbuf **frames,
 			uint16_t room)
@@ -93,12 +96,12 @@ void world_init(void)
 	worker->lane->rx_bell = &worker->bell;
 	is_configured = true;
 
-	prefix_parse("10.0.0.1/32", &inside[0]);
-	prefix_parse("10.0.0.2/32", &inside[1]);
+	prefix_parse("10.0.0.1/32", &inside[0][HOST]);
+	prefix_parse("10.0.0.2/32", &inside[1][HOST]);
+	for (unsigned i = 0; i < 2; i++)
+		prefix_parse("224.0.0.1/32", &inside[i][GROUP]);
 	prefix_parse("192.0.2.1/32", &own);
 	prefix_parse("192.0.2.2/32", &far);
-	for (unsigned i = 0; i < 2; i++)
-		route_add(&(struct route){ INSIDE, inside[i], .hop.kind = HOP_LOCAL });
 	route_add(&(struct route){ OUTSIDE, own, .hop.kind = HOP_LOCAL });
 	route_add(&(struct route){ OUTSIDE, far, .hop.kind = HOP_PORT });
 	interface_add_address(&ports[0].interface, (struct own_address){ own.address, 24 });
@@ -129,8 +132,7 @@ static void add_peer(struct side *side, const struct side *other)
 	memcpy(config->public_key, other->tunnel->identity.public_key, KEY_LEN);
 	memcpy(config->endpoint.remote, far.address.bytes, 4);
 	config->endpoint.port = other->tunnel->listen_port;
-	config->allowed_ips.each = &inside[other == &b];
-	config->allowed_ips.count = 1;
+	config->allowed_ips = (struct prefix_list){ inside[other == &b], 2 };
 	reconfigure(side);
 }
 
@@ -157,8 +159,8 @@ void send_data(struct side *from)
 {
 	struct rte_mbuf *buffer = inject_allocate(sizeof(struct ipv4_header));
 
-	ip_write_header(buffer_bytes(buffer), &inside[from == &b].address,
-			&inside[from == &a].address, IPPROTO_UDP, 0, 0);
+	ip_write_header(buffer_bytes(buffer), &inside[from == &b][HOST].address,
+			&inside[from == &a][GROUP].address, IPPROTO_UDP, 0, 0);
 	inject(buffer, (struct note){ .errand = ERRAND_INTO_TUNNEL,
 				      .interface = from->tunnel->interface.id });
 }

@@ -1,7 +1,9 @@
 """Tunnels that take initiators from the same address: none's settings or place breaks another."""
 
+import re
+
 import pytest
-from ipsec_checks import carries
+from ipsec_checks import carries, spis
 
 from lab.addresses import GATEWAY_WAN
 from lab.certificates import issue
@@ -65,6 +67,12 @@ def runs_within_its_limits(site, connection):
     return carries(site, connection)
 
 
+def come_up_by_a_rekey(site, connection):
+    first_spi = re.search(r"established with SPIs \w+ ([0-9a-f]+)_o", connection.initiate())[1]
+    wait_for(lambda: (now := spis(connection)) and first_spi not in now, "a child with new keys")
+    assert runs_within_its_limits(site, connection)
+
+
 @both_orders
 def test_what_all_take_is_chosen_at_the_first_attempt(site, roaming, add, order):
     connections = [roaming(), roaming(**GCM_256), roaming(groups=["ecp384"])]
@@ -74,14 +82,12 @@ def test_what_all_take_is_chosen_at_the_first_attempt(site, roaming, add, order)
         assert runs_within_its_limits(site, connection)
 
 
-def test_with_nothing_in_common_an_initiator_is_refused_once_at_most(site, gateway, roaming, add):
+def test_with_nothing_in_common_the_first_sas_are_replaced(site, gateway, roaming, add):
     first, later = roaming(**GCM_256, groups=["ecp384"]), roaming(**CBC_128, groups=["modp2048"])
     add([first, later])
-    assert "established" not in later.initiate(check=False)
-    wait_for(lambda: "next attempt" in gateway.ipsec_state(later.name)["advice"], "the advice")
-    for connection in (later, first):
-        connection.initiate()
-        assert runs_within_its_limits(site, connection)
+    come_up_by_a_rekey(site, later)
+    first.initiate()
+    assert runs_within_its_limits(site, first)
 
     # What was learned of the address must not outlast the settings.
     later.tunnel.settings |= GCM_256
@@ -112,9 +118,7 @@ def test_a_tunnel_with_this_address_does_not_shut_out_one_without(site, roaming,
     fixed, beside = roaming(**GCM_256, initiate=False), roaming(**CBC_128)
     fixed.tunnel.settings["remote"] = beside.address = fixed.address
     add([fixed, beside])
-    assert "established" not in beside.initiate(check=False)
-    beside.initiate()
-    assert runs_within_its_limits(site, beside)
+    come_up_by_a_rekey(site, beside)
 
 
 @both_orders

@@ -8,17 +8,24 @@
  *
  *   the SA fits it                 -> go on
  *   nothing in the offer fits it   -> refuse
- *   something else would have      -> refuse, and respond to that address by this connection
+ *   other algorithms would have    -> rekey it and its children at once, or else delete it
+ *   it lacks UDP, which is forced  -> refuse
  *
- * A redirect to ourselves (RFC 5685) would spare the refusal, but in IKE_AUTH it crashes strongSwan
- * 5.9.8 at the far end. The bus calls a listener from one thread at a time.
+ * After the last two, that address is responded to by this connection. A refused initiator need not
+ * try again, and a redirect to ourselves (RFC 5685) in IKE_AUTH crashes strongSwan 5.9.8 at the far
+ * end. The bus calls a listener from one thread at a time.
  */
 #include "plugin.h"
 
 #include <collections/hashtable.h>
 #include <encoding/payloads/sa_payload.h>
+#include <processing/jobs/delete_ike_sa_job.h>
+#include <processing/jobs/rekey_child_sa_job.h>
+#include <processing/jobs/rekey_ike_sa_job.h>
 
 enum { MOST_HINTS = 1024 };
+/* The first keeps our request from overtaking the response to IKE_AUTH. */
+enum { REKEY_AFTER_MS = 50, DELETE_AFTER_MS = 10000 };
 
 struct offer {
 	linked_list_t *proposals;
@@ -160,16 +167,46 @@ static bool on_message(listener_t *this, ike_sa_t *ike_sa, message_t *message, b
 	return TRUE;
 }
 
+static bool has_own_algorithms(ike_sa_t *ike_sa)
+{
+	ike_cfg_t *settings = ike_sa->get_ike_cfg(ike_sa);
+	proposal_t *agreed = ike_sa->get_proposal(ike_sa);
+
+	return !agreed || settings->has_proposal(settings, agreed, FALSE);
+}
+
+/* A rekey gives the SA another id, so the second job finds it only if that has failed. */
+static void replace_soon(ike_sa_t *ike_sa)
+{
+	job_t *rekey = (job_t *)rekey_ike_sa_job_create(ike_sa->get_id(ike_sa), FALSE);
+	job_t *delete = (job_t *)delete_ike_sa_job_create(ike_sa->get_id(ike_sa), TRUE);
+
+	lib->scheduler->schedule_job_ms(lib->scheduler, rekey, REKEY_AFTER_MS);
+	lib->scheduler->schedule_job_ms(lib->scheduler, delete, DELETE_AFTER_MS);
+}
+
+/* Its keys come from the first key exchange. charon holds this rekey until the IKE SA's is done. */
+static bool on_child(listener_t *this, ike_sa_t *ike_sa, child_sa_t *child, bool is_up)
+{
+	if (is_up && !has_own_algorithms(ike_sa))
+		lib->scheduler->schedule_job_ms(
+			lib->scheduler,
+			(job_t *)rekey_child_sa_job_create(PROTO_ESP, child->get_spi(child, TRUE),
+							   ike_sa->get_my_host(ike_sa)),
+			2 * REKEY_AFTER_MS);
+	return TRUE;
+}
+
 /* Returns whether the exchange may end well. The SA has its connection's settings by now. */
 static bool judge(ike_sa_t *ike_sa, const struct offer *offer)
 {
 	ike_cfg_t *settings = ike_sa->get_ike_cfg(ike_sa);
-	bool needs_udp = settings->force_encap(settings);
-	bool fits = settings->has_proposal(settings, offer->agreed, FALSE) &&
-		    (!needs_udp || ike_sa->has_condition(ike_sa, COND_NAT_ANY));
+	bool needs_udp = settings->force_encap(settings), fits = has_own_algorithms(ike_sa);
+	bool lacks_udp = needs_udp && !ike_sa->has_condition(ike_sa, COND_NAT_ANY);
+	bool has_needless_udp = !needs_udp && ike_sa->has_condition(ike_sa, COND_NAT_FAKE);
 	proposal_t *better;
 
-	if (fits && (needs_udp || !ike_sa->has_condition(ike_sa, COND_NAT_FAKE)))
+	if (fits && !lacks_udp && !has_needless_udp)
 		return true;
 	better = settings->select_proposal(settings, offer->proposals, PROPOSAL_SKIP_PRIVATE);
 	if (!better) {
@@ -178,9 +215,11 @@ static bool judge(ike_sa_t *ike_sa, const struct offer *offer)
 	}
 	better->destroy(better);
 	keep_hint(ike_sa->get_other_host(ike_sa), settings);
-	if (!fits)
+	if (lacks_udp)
 		report_next_attempt_fits();
-	return fits; /* UDP that only another connection needs is no cause to refuse */
+	else if (!fits)
+		replace_soon(ike_sa);
+	return !lacks_udp;
 }
 
 static bool authorize(listener_t *this, ike_sa_t *ike_sa, bool final, bool *success)
@@ -208,6 +247,7 @@ bool offers_feature(plugin_t *plugin, plugin_feature_t *feature, bool starts, vo
 	static listener_t listener = {
 		.message = on_message,
 		.authorize = authorize,
+		.child_updown = on_child,
 		.ike_state_change = on_ike_state,
 	};
 

@@ -105,3 +105,20 @@ def test_a_far_routers_error_reaches_the_lan(new_esp_flow, lan, gateway, family)
     for posing_as in (GATEWAY_LAN, ANNEX_HOST):
         flow.peer.send_packet(expired(posing_as[family], offender))
         check_error(lan.expect(b"tunnelled"), EXPIRED[family], flow.far[0], offender)
+
+
+def test_a_peer_speaks_only_of_packets_that_went_to_it(site, new_flow, family):
+    peer = new_flow(family).peer
+    tunnel = site.add_ipsec(initiate=False, local_subnets=PRIVATE.both())
+    site.gateway.api.call("POST", "ipsec", tunnel.document())
+    far = site.script_esp(tunnel, in_udp=True)
+    far.connect(local=[selector(HOST[family]), selector(peer.host[family])])
+    router = addresses.branch(peer.peer.number, 77)[family]
+    for_lan, for_peer = (
+        packets.udp((far.host[family], 7), (host[family], 7), b"tunnelled")
+        for host in (HOST, peer.host)
+    )
+    with site.gateway.dropping("no_selector"):
+        peer.send_packet(expired(router, for_lan))
+    peer.send_packet(expired(router, for_peer))
+    check_error(parse(far.receive_packet()), EXPIRED[family], peer.host[family], for_peer)

@@ -2,12 +2,13 @@
 
 import pytest
 from ipsec_checks import come_up, rekey_from_afar
+from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6NDOptDstLLAddr
 
-from lab import addresses
-from lab.addresses import EVERYWHERE, FAMILIES, GATEWAY_WAN
+from lab import addresses, packets
+from lab.addresses import EVERYWHERE, FAMILIES, GATEWAY_WAN, ROUTER
 from lab.scripted_esp import selector
 from lab.traffic import ping, tcp_is_intact
-from lab.wire import Wire
+from lab.wire import Wire, wan_wire
 
 pytestmark = pytest.mark.only_in("pipeline")
 
@@ -57,6 +58,20 @@ def test_linux_learns_the_tunnels_mtu(new_site, family):
     assert "mtu=1300" in site.box.run("ping", "-nc1", *options, check=False).stdout.replace(" ", "")
     site.box.udp(own).sendto(bytes(2000), (tunnel.host[family], 7))
     assert sum(len(peer.receive_packet()) for _ in range(2)) > 2000
+
+
+def test_neither_side_can_pass_for_the_other(new_site):
+    site = new_site
+    tunnel = site.add_ipsec(initiate=False, local_subnets=GATEWAY_WAN.alone())
+    site.start()
+    peer = site.script_esp(tunnel)
+    peer.connect(local=[selector(own) for own in GATEWAY_WAN.both()])
+    advert = ICMPv6ND_NA(tgt=ROUTER[6], O=1) / ICMPv6NDOptDstLLAddr(lladdr="02:00:00:00:00:66")
+    with site.gateway.dropping("outside_refused", 4):
+        peer.send_packet(packets.ip(tunnel.host[6], GATEWAY_WAN[6], ttl=255) / advert)
+        peer.send_packet(packets.udp((tunnel.host[4], 67), (GATEWAY_WAN[4], 68), b"a lease"))
+        for family in FAMILIES:
+            wan_wire(site).send(packets.echo(tunnel.host[family], GATEWAY_WAN[family]))
 
 
 def test_ike_bypasses_a_tunnel_between_its_own_two_ends(new_site, connection):

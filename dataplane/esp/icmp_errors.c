@@ -10,13 +10,24 @@ static bool holds_reverse_of(const struct policy *policy, struct quotation quote
 	return policy_holds(&reverse, quoted.ip, ip_family(quoted.ip), quoted.len);
 }
 
+/* A far end may speak only of packets that were sent on to it. */
+static bool is_from_path_of(struct quotation quoted, const uint8_t *ip, unsigned arrival)
+{
+	enum family family = ip_family(ip);
+	route_t onward = route_lookup(INSIDE, family, ip_destination(quoted.ip, family));
+
+	return arrival < MAX_PORTS || onward == (ROUTE_TO_ESP | arrival) ||
+	       (onward & ROUTE_TO_PEER &&
+		onward == route_lookup(INSIDE, family, ip_source(ip, family)));
+}
+
 struct sa *esp_adopt_outbound_error(const struct esp_tunnel *tunnel, uint8_t *ip, unsigned len,
-				    instant_t now)
+				    unsigned arrival, instant_t now)
 {
 	struct quotation quoted = icmp_quotation(ip, len);
 	enum family family = ip_family(ip);
 
-	if (!quoted.ip)
+	if (!quoted.ip || !is_from_path_of(quoted, ip, arrival))
 		return NULL;
 	for (struct sa *const *sa = acquire(&tunnel->outbound); *sa; sa++) {
 		if (!holds_reverse_of(&(*sa)->policy, quoted) || !sa_can_send(*sa, now))

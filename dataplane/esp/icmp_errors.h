@@ -8,10 +8,11 @@
 
 /*
  * The SA for an error that no SA holds, or NULL. Stock far ends judge by the error's own header, so
- * a source outside the selectors becomes the destination of the packet that it quotes.
+ * a source outside the selectors becomes the destination of the packet that it quotes. If the error
+ * came by another tunnel, `arrival` is that one's id; else it is a port's.
  */
 struct sa *esp_adopt_outbound_error(const struct esp_tunnel *tunnel, uint8_t *ip, unsigned len,
-				    instant_t now);
+				    unsigned arrival, instant_t now);
 
 /*
  * Whether a packet that failed its checks is an error about what this SA's pair sent. It cannot

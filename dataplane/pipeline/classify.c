@@ -9,7 +9,9 @@
 
 #include <netinet/icmp6.h>
 
+#include "esp/outside_address.h"
 #include "pipeline/stages.h"
+#include "routing/icmp.h"
 #include "routing/outside.h"
 #include "routing/routes.h"
 
@@ -26,6 +28,16 @@ static bool is_discovery(const struct ip_packet *packet, const struct transport 
 	return type == ND_NEIGHBOR_SOLICIT || type == ND_NEIGHBOR_ADVERT;
 }
 
+/* Echoes alone: an error may be about IKE, and Linux answers none. */
+static bool belongs_in_tunnel(const struct ip_packet *packet, const struct transport *transport)
+{
+	const uint8_t *ip = packet->ip;
+
+	return icmp_is_echo(ip, packet->len, transport) &&
+	       esp_tunnel_protecting(packet->family, ip_destination(ip, packet->family),
+				     ip_source(ip, packet->family));
+}
+
 void offer_to_twin(struct classifier *classifier, const struct port *port, struct ip_packet packet)
 {
 	struct transport transport;
@@ -35,6 +47,8 @@ void offer_to_twin(struct classifier *classifier, const struct port *port, struc
 		reason = DROP_BAD_IP_HEADER;
 	else if (port->interface.zone == OUTSIDE)
 		reason = outside_admits_ip(packet.ip, packet.len, &transport);
+	if (!reason && port->interface.zone == OUTSIDE && belongs_in_tunnel(&packet, &transport))
+		reason = DROP_OUTSIDE_REFUSED;
 	if (reason)
 		discard(classifier, packet.buffer, reason);
 	else

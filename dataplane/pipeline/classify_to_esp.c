@@ -46,7 +46,7 @@ static struct sa *choose_sa(struct classifier *classifier, struct ip_packet pack
 		if (policy_holds(&(*sa)->policy, packet.ip, packet.family, packet.len) &&
 		    sa_can_send(*sa, classifier->now))
 			return classifier->sa = *sa;
-	return esp_adopt_outbound_error(tunnel, packet.ip, packet.len, classifier->now);
+	return NULL;
 }
 
 static void seal_fragments(struct classifier *classifier, struct rte_mbuf *whole, struct sa *sa,
@@ -75,6 +75,10 @@ void send_into_esp_tunnel(struct classifier *classifier, struct ip_packet packet
 	unsigned mtu = peek(&tunnel->interface.mtu);
 	struct sa *sa = choose_sa(classifier, packet, tunnel);
 
+	if (unlikely(!sa))
+		sa = esp_adopt_outbound_error(tunnel, packet.ip, packet.len,
+					      origin.errand == ERRAND_ROUTE ? origin.interface : 0,
+					      classifier->now);
 	if (unlikely(!sa))
 		refuse(classifier, packet, origin,
 		       esp_tunnel_is_up(tunnel, classifier->now) ? DROP_NO_SELECTOR :

@@ -105,10 +105,12 @@ static __rte_always_inline enum drop route_opened(struct framer *framer, struct 
 
 	route_t route = route_inside(framer, family, ip_destination(ip, family));
 
-	if (unlikely(is_for_outside_address(tunnel, route, ip, family)))
+	if (likely(!is_for_outside_address(tunnel, route, ip, family)))
+		deliver_opened(framer, packet, route, family, len);
+	else if (outside_admits_from_tunnel(ip, len))
 		set_aside(packet, ip, len, ACTION_TO_TWIN, DROP_NONE);
 	else
-		deliver_opened(framer, packet, route, family, len);
+		return DROP_OUTSIDE_REFUSED;
 	return DROP_NONE;
 }
 

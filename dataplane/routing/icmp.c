@@ -81,6 +81,20 @@ unsigned icmp_write_error(uint8_t *out, const struct address *source, const uint
 	return overhead + quoted;
 }
 
+bool icmp_is_echo(const uint8_t *ip, unsigned len, const struct transport *transport)
+{
+	if (!transport->has_header || transport->offset == len)
+		return false;
+
+	uint8_t type = ip[transport->offset];
+
+	if (ip_family(ip) == IPV4)
+		return transport->protocol == IPPROTO_ICMP &&
+		       (type == ICMP_ECHO || type == ICMP_ECHOREPLY);
+	return transport->protocol == IPPROTO_ICMPV6 &&
+	       (type == ICMP6_ECHO_REQUEST || type == ICMP6_ECHO_REPLY);
+}
+
 static bool is_error(enum family family, uint8_t protocol, uint8_t type)
 {
 	if (family == IPV6)

@@ -12,6 +12,9 @@ bool icmp_error_is_due(const uint8_t *offender, unsigned len);
 unsigned icmp_write_error(uint8_t *out, const struct address *source, const uint8_t *offender,
 			  unsigned len, enum drop reason, unsigned mtu);
 
+/* A request or a reply. */
+bool icmp_is_echo(const uint8_t *ip, unsigned len, const struct transport *transport);
+
 /* As much of a packet as an error quotes: at least its IP header. */
 struct quotation {
 	const uint8_t *ip; /* NULL unless it is from an error that goes to this packet's sender */

@@ -81,6 +81,14 @@ enum drop outside_admits_ip(const uint8_t *ip, unsigned len, const struct transp
 									 DROP_OUTSIDE_NOT_LOCAL;
 }
 
+bool outside_admits_from_tunnel(const uint8_t *ip, unsigned len)
+{
+	struct transport transport;
+
+	return ip_find_transport(ip, ip_family(ip), len, &transport) &&
+	       service_of(ip, len, &transport, true) != ON_LINK;
+}
+
 static bool may_send_from(enum family family, const uint8_t *source, enum service service)
 {
 	if (service == REFUSED)

@@ -17,6 +17,9 @@ enum drop outside_admits_arp(const struct rte_arp_hdr *arp);
 /* For a validated packet that is no fragment. */
 enum drop outside_admits_ip(const uint8_t *ip, unsigned len, const struct transport *transport);
 
+/* For a validated packet from a tunnel, which must not pass for the link's ND or DHCP. */
+bool outside_admits_from_tunnel(const uint8_t *ip, unsigned len);
+
 /* The IP packet in a frame that Linux sent. Its `ip` is NULL if there is no sound one. */
 struct outgoing {
 	const uint8_t *ip;

@@ -26,7 +26,7 @@ void path_mtu_report(const struct address *destination, uint32_t mtu, instant_t 
 	uint32_t known = prefix_table_get(&path_mtus, &host);
 
 	/* Anyone can forge a report, but the worst that it brings about is fragments. */
-	if (mtu < IPV6_MIN_MTU || (known && known <= mtu))
+	if (mtu < IPV6_MIN_MTU || mtu > UINT16_MAX || (known && known <= mtu))
 		return;
 	if (!known) {
 		if (next - oldest == MAX_REPORTS)

@@ -1,5 +1,6 @@
 #include "routing/prefix_table.h"
 
+#include <rte_debug.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -82,6 +83,7 @@ static void prune(link_t *link)
 
 void prefix_table_set(struct prefix_table *table, const struct prefix *prefix, uint32_t value)
 {
+	RTE_VERIFY(value < 1 << TRIE_VALUE_BITS);
 	if (!prefix->length) {
 		publish(&table->everything[prefix->address.family], value);
 		return;

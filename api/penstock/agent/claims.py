@@ -13,19 +13,38 @@ from penstock.host.layout import Layout
 def reserving(
     client: DataplaneClient, tunnels: Sequence[Tunnel], known: Sequence[Tunnel] | None
 ) -> Iterator[None]:
-    """Goes around a change of peers, so that a disabled peer's prefixes are never unclaimed.
+    """Goes around a change of peers, so that no prefix that stays is ever unclaimed.
 
     The dataplane has the `known` tunnels as they are described. With None, nothing is known.
     """
-    before = {tunnel.name: tunnel.disabled_blocks for tunnel in known or ()}
+    reserved = {tunnel.name: tunnel.disabled_blocks for tunnel in known or ()}
+    moving = _changing_hands(known or (), tunnels)
     for tunnel in tunnels:
-        if more := tunnel.disabled_blocks - before.get(tunnel.name, frozenset()):
+        before = reserved.get(tunnel.name, frozenset())
+        if more := (tunnel.disabled_blocks - before) | moving.get(tunnel.name, set()):
             client.request("tunnel.reserve", name=tunnel.name, prefixes=_texts(more), add=True)
+            reserved[tunnel.name] = before | more
     yield
     for tunnel in tunnels:
-        if known is None or not before.get(tunnel.name, frozenset()) <= tunnel.disabled_blocks:
+        if known is None or reserved.get(tunnel.name, frozenset()) != tunnel.disabled_blocks:
             prefixes = _texts(tunnel.disabled_blocks)
             client.request("tunnel.reserve", name=tunnel.name, prefixes=prefixes)
+
+
+def _changing_hands(known: Sequence[Tunnel], tunnels: Sequence[Tunnel]) -> dict[str, set[Block]]:
+    """By tunnel: what a peer that stays gives up to another, which may be set later than it."""
+    old_peers = {tunnel.name: tunnel.active_peers for tunnel in known}
+    gained: set[Block] = set()
+    lost: dict[str, set[Block]] = {}
+    for tunnel in tunnels:
+        before, given_up = old_peers.get(tunnel.name, {}), lost.setdefault(tunnel.name, set())
+        for key, peer in tunnel.active_peers.items():
+            if (old := before.get(key)) is None:
+                gained.update(peer.blocks)
+            elif old is not peer and old.blocks != peer.blocks:
+                gained.update(set(peer.blocks).difference(old.blocks))
+                given_up.update(set(old.blocks).difference(peer.blocks))
+    return {name: blocks & gained for name, blocks in lost.items()}
 
 
 def routed_blocks(document: Document, layout: Layout) -> set[Block]:

@@ -88,6 +88,7 @@ static void a_path_mtu_only_falls_and_lasts_ten_minutes(void **state)
 
 	assert_true(address_parse("2001:db8::1", &far));
 	path_mtu_report(&far, 1279, SECONDS(1));
+	path_mtu_report(&far, 0x01000030, SECONDS(1));
 	assert_int_equal(path_mtu_v6(far.bytes, 1500), 1500);
 	path_mtu_report(&far, 1400, SECONDS(1));
 	path_mtu_report(&far, 1450, SECONDS(2));

@@ -1,0 +1,46 @@
+"""What is reserved around a change of peers."""
+
+from test_revisions import key
+
+from penstock.agent.claims import reserving
+from penstock.config.model import Tunnel
+
+ONE, TWO = "10.2.1.0/24", "10.2.2.0/24"
+
+
+class Recorder(list):
+    def request(self, op, *, name, prefixes, add=False):
+        self.append(("add" if add else "set", sorted(prefixes)))
+
+
+def requests(before, after):
+    """Each side is a list of peers, as their allowed IPs and whether they are enabled."""
+
+    def tunnels(peers):
+        entries = [
+            {"name": f"p{n}", "public_key": key(n + 1), "allowed_ips": ips, "enabled": enabled}
+            for n, (ips, enabled) in enumerate(peers)
+        ]
+        return [Tunnel.model_validate({"name": "wg0", "peers": entries})]
+
+    with reserving(recorder := Recorder(), tunnels(after), before and tunnels(before)):
+        recorder.append("peers")
+    return recorder
+
+
+def test_a_prefix_is_reserved_before_its_peer_goes_and_until_it_is_back():
+    assert requests([([ONE], True)], [([ONE], False)]) == [("add", [ONE]), "peers"]
+    assert requests([([ONE], False)], [([ONE], True)]) == ["peers", ("set", [])]
+
+
+def test_a_prefix_that_changes_hands_is_reserved_meanwhile():
+    moved = requests([([ONE, TWO], True), ([], True)], [([ONE], True), ([TWO], True)])
+    assert moved == [("add", [TWO]), "peers", ("set", [])]
+
+
+def test_other_changes_reserve_nothing():
+    assert requests([([ONE], True), ([TWO], False)], [([], True), ([TWO], False)]) == ["peers"]
+
+
+def test_an_unknown_state_is_replaced():
+    assert requests(None, [([ONE], False)]) == [("add", [ONE]), "peers", ("set", [ONE])]

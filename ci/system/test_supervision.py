@@ -45,11 +45,20 @@ def called_peer(site):
     return peer
 
 
+def find_api(site):
+    commands = {pid: Path(f"/proc/{pid}/cmdline") for pid in site.box.pids()}
+    for pid, command in commands.items():
+        with suppress(OSError):
+            if "penstock.app.process" in command.read_text():
+                return pid
+    return None
+
+
 def kill_serve(site):
     """The api goes with the agent."""
     dataplane = site.gateway.expected_pid
     site.gateway.process.stop(signal.SIGKILL)
-    wait_for(lambda: site.box.pids() == [dataplane], "the api to end")
+    wait_for(lambda: not find_api(site), "the api to end")
     return dataplane
 
 
@@ -203,7 +212,7 @@ def test_a_dataplane_is_replaced_although_it_cannot_be_put_on_record(site, gatew
 
 
 def test_the_api_is_started_again(site, gateway, flow):
-    (api,) = set(site.box.pids()) - {gateway.process.pid, gateway.expected_pid}
+    api = find_api(site)
     os.kill(api, signal.SIGKILL)
     assert flow.works()
     wait_for(lambda: api not in site.box.pids() and gateway.health() == 200, "another api")

@@ -4,7 +4,9 @@
 #include "base/rcu.h"
 #include "control/commands.h"
 #include "control/daemon.h"
+#include "control/neighbour_helper.h"
 #include "control/process.h"
+#include "control/sandbox.h"
 #include "control/twin.h"
 #include "pipeline/buffers.h"
 #include "pipeline/stages.h"
@@ -219,6 +221,24 @@ static bool open_ports(struct call *call, struct plan *plan)
 	return true;
 }
 
+/* Returns the descriptor that mirror_open() does. */
+static int open_mirror(const struct plan *plan, const struct user *user, struct error *error)
+{
+	struct tap_indexes taps = { .count = plan->port_count };
+
+	for (unsigned i = 0; i < plan->port_count; i++)
+		taps.of[i] = plan->ports[i].twin_index;
+
+	int helper_socket = neighbour_helper_start(&taps, user, error);
+
+	return helper_socket < 0 ? -1 : mirror_open(plan->tables, helper_socket, error);
+}
+
+static bool give_up_root(const struct user *user, struct error *error)
+{
+	return process_become(user, "=", error) && sandbox_enter(error);
+}
+
 bool command_start(struct call *call)
 {
 	struct plan plan = { 0 };
@@ -231,11 +251,12 @@ bool command_start(struct call *call)
 	rcu_init();
 	mailbox_init();
 
-	int netlink_fd = mirror_open(plan.tables, &call->error);
+	const struct user *user = plan.uid >= 0 ? &(struct user){ plan.uid, plan.gid } : NULL;
+	int netlink_fd = open_mirror(&plan, user, &call->error);
 
 	if (netlink_fd < 0 || !start_dpdk(&plan, &call->error) || !open_ports(call, &plan) ||
 	    !threads_start(&plan.placement, plan.aead, plan.may_sleep, &call->error) ||
-	    (plan.uid >= 0 && !process_become(plan.uid, plan.gid, &call->error)))
+	    (user && !give_up_root(user, &call->error)))
 		return false;
 	for (unsigned i = 0; i < plan.port_count; i++)
 		twin_attach(&ports[i].interface, take_fd(call, i), plan.ports[i].twin_index);

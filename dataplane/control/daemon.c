@@ -1,14 +1,19 @@
 #include "control/daemon.h"
 
+#include <err.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "base/reclaim.h"
 #include "control/command_capture.h"
 #include "control/commands.h"
 #include "control/inject.h"
 #include "control/mail.h"
+#include "control/neighbour_helper.h"
 #include "control/offload.h"
+#include "control/sandbox.h"
 #include "esp/mtu.h"
 #include "pipeline/threads.h"
 #include "ports/upkeep.h"
@@ -33,10 +38,18 @@ struct daemon_state daemon_state;
 
 static bool stopping;
 
-static void stop(struct watch *watch, uint32_t events)
+static void take_signal(struct watch *watch, uint32_t events)
 {
-	stopping = true;
-	watch_close(watch);
+	struct signalfd_siginfo info;
+
+	if (read(watch->fd, &info, sizeof info) != sizeof info)
+		return;
+	if (info.ssi_signo != SIGCHLD) {
+		stopping = true;
+		watch_close(watch);
+	} else if (neighbour_helper_is_lost()) { /* only a new dataplane can start another */
+		errx(EXIT_FAILURE, "penstock-neigh has ended or been stopped");
+	}
 }
 
 static void answer_bell(struct watch *watch, uint32_t events)
@@ -75,6 +88,7 @@ static int do_chores(instant_t now)
 	path_mtu_expire(now);
 	esp_tend_mtus(now);
 	upkeep_tend(ports, port_count, now);
+	sandbox_report_refusals();
 
 	instant_t next_timer = daemon_state.revision ? timers_run(now, VISITS_PER_TURN) : NEVER;
 	bool is_capturing = capture_tend(now);
@@ -142,11 +156,12 @@ bool daemon_run(const char *control_path, struct error *error)
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	(void)signal(SIGPIPE, SIG_IGN);
 	upkeep_init();
 	watch_init();
-	signal_watch = (struct watch){ signalfd(-1, &signals, SFD_CLOEXEC), stop };
+	signal_watch = (struct watch){ signalfd(-1, &signals, SFD_CLOEXEC), take_signal };
 	watch_add(&signal_watch);
 	if (!control_socket_open(control_path, error))
 		return false;
@@ -161,5 +176,7 @@ bool daemon_run(const char *control_path, struct error *error)
 	while (reclaim()) /* which erases the keys */
 		;
 	ports_close(); /* last, since SAs have places on their cards */
+	neighbour_helper_stop();
+	sandbox_report_refusals();
 	return true;
 }

@@ -7,6 +7,7 @@
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_lcore.h>
+#include <rte_log.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -156,14 +157,17 @@ bool process_start_dpdk(const struct dpdk_plan *plan, struct error *error)
 			    plan->card_count ? " with the pci: ports" : "",
 			    rte_strerror(rte_errno));
 	sched_setaffinity(0, sizeof spare, &spare);
+	rte_openlog_stream(stderr); /* and not to syslog too, for which it would need a socket */
 	if (rte_socket_count() > 1)
 		prefer_node(rte_socket_id());
 	return true;
 }
 
-bool process_become(uid_t uid, gid_t gid, struct error *error)
+bool process_become(const struct user *user, const char *capabilities, struct error *error)
 {
-	cap_t kept = cap_from_text("cap_net_admin=ep");
+	const uid_t uid = user->uid;
+	const gid_t gid = user->gid;
+	cap_t kept = cap_from_text(capabilities);
 
 	/* The C library changes the ids of all threads, but this flag is one thread's. */
 	bool done = prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0 && setgroups(0, NULL) == 0 &&

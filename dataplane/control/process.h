@@ -26,5 +26,10 @@ struct dpdk_plan {
  */
 bool process_start_dpdk(const struct dpdk_plan *plan, struct error *error);
 
-/* For good. The calling thread keeps CAP_NET_ADMIN, to ask Linux for neighbours; no other does. */
-bool process_become(uid_t uid, gid_t gid, struct error *error);
+struct user {
+	uid_t uid;
+	gid_t gid;
+};
+
+/* For good. Only the calling thread keeps `capabilities`, as cap_from_text() takes them. */
+bool process_become(const struct user *user, const char *capabilities, struct error *error);

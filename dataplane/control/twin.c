@@ -87,11 +87,11 @@ static void read_packets(struct watch *watch, uint32_t events)
 unsigned twin_index(int fd, const char *name, struct error *error)
 {
 	struct ifreq request = { 0 };
+	unsigned index = mirror_index_of(name);
 
-	if (ioctl(fd, TUNGETIFF, &request) < 0 || strcmp(request.ifr_name, name) != 0 ||
-	    !if_nametoindex(name))
+	if (ioctl(fd, TUNGETIFF, &request) < 0 || strcmp(request.ifr_name, name) != 0 || !index)
 		return fail(error, "The descriptor passed for %s is not its twin.", name);
-	return if_nametoindex(name);
+	return index;
 }
 
 void twin_attach(struct interface *interface, int fd, unsigned linux_index)

@@ -4,15 +4,19 @@
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
 #include <stdalign.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 
 #include "routing/neighbours.h"
 #include "routing/netlink.h"
+#include "routing/solicitation.h"
 
 enum { BUFFER_SIZE = 32768, EVENT_QUEUE_BYTES = 8 << 20, DUMP_ATTEMPTS = 4 };
 
 static struct mnl_socket *events, *requests;
+static int helper = -1;
 static uint32_t tables[ZONES], sequence;
-static bool out_of_date = true, has_just_dumped;
+static bool out_of_date = true, has_just_dumped, has_new_way_out;
 
 static int apply_dumped(const struct nlmsghdr *message, void *context)
 {
@@ -63,6 +67,7 @@ static void apply_route_event(const struct nlmsghdr *message)
 
 	if (!netlink_read_route(message, tables, &route))
 		return;
+	has_new_way_out |= route.zone == OUTSIDE && message->nlmsg_type == RTM_NEWROUTE;
 
 	/* Only a dump tells which route was replaced, or which of several equal ones now leads. */
 	if (message->nlmsg_flags & NLM_F_REPLACE || route_has_rival(&route) ||
@@ -163,6 +168,7 @@ bool mirror_update(void)
 {
 	unsigned dumps = 0;
 
+	has_new_way_out = false;
 	read_events();
 	for (; out_of_date && dumps < DUMP_ATTEMPTS; dumps++) {
 		out_of_date = !read_everything();
@@ -170,7 +176,7 @@ bool mirror_update(void)
 		read_events();
 		has_just_dumped = false;
 	}
-	return dumps;
+	return dumps || has_new_way_out;
 }
 
 void mirror_invalidate(void)
@@ -183,13 +189,14 @@ bool mirror_is_behind(void)
 	return out_of_date;
 }
 
-int mirror_open(const uint32_t linux_tables[ZONES], struct error *error)
+int mirror_open(const uint32_t linux_tables[ZONES], int helper_socket, struct error *error)
 {
 	const unsigned groups = RTMGRP_LINK | RTMGRP_NEIGH | RTMGRP_IPV4_IFADDR |
 				RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_IFADDR | RTMGRP_IPV6_ROUTE |
 				1U << (RTNLGRP_NEXTHOP - 1);
 	const int queue_bytes = EVENT_QUEUE_BYTES;
 
+	helper = helper_socket;
 	memcpy(tables, linux_tables, sizeof tables);
 	events = mnl_socket_open2(NETLINK_ROUTE, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	requests = mnl_socket_open2(NETLINK_ROUTE, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -204,20 +211,21 @@ int mirror_open(const uint32_t linux_tables[ZONES], struct error *error)
 	return mnl_socket_get_fd(events);
 }
 
+unsigned mirror_index_of(const char *name)
+{
+	struct ifreq request = { 0 };
+
+	snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
+	/* if_nametoindex() makes a socket, which a dataplane that has started may not. */
+	if (!requests)
+		return if_nametoindex(name);
+	return ioctl(mnl_socket_get_fd(requests), SIOCGIFINDEX, &request) ? 0 : request.ifr_ifindex;
+}
+
 void mirror_solicit(const struct interface *port, const struct address *neighbour)
 {
-	alignas(struct nlmsghdr) char buffer[256];
-	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
-	struct ndmsg *header = mnl_nlmsg_put_extra_header(message, sizeof *header);
+	const struct neighbour_request request = { port->id, *neighbour };
 
-	message->nlmsg_type = RTM_NEWNEIGH;
-	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_CREATE;
-	header->ndm_family = socket_family(neighbour->family);
-	header->ndm_ifindex = (int)port->linux_index;
-	header->ndm_flags = NTF_USE;
-	mnl_attr_put(message, NDA_DST, address_size(neighbour->family), neighbour->bytes);
-	mnl_socket_sendto(requests, message, message->nlmsg_len);
-
-	/* Only a refusal is answered; the waiting packets then time out and are counted. */
-	mnl_socket_recvfrom(requests, buffer, sizeof buffer);
+	/* If it is lost, the waiting packets time out and are counted. */
+	send(helper, &request, sizeof request, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

@@ -4,10 +4,19 @@
 #include "base/error.h"
 #include "routing/interface.h"
 
-/* Returns a descriptor that is readable when mirror_update() has work, or -1. */
-int mirror_open(const uint32_t linux_tables[ZONES], struct error *error);
+/*
+ * Returns a descriptor that is readable when mirror_update() has work, or -1. `helper_socket` takes
+ * each `struct neighbour_request`.
+ */
+int mirror_open(const uint32_t linux_tables[ZONES], int helper_socket, struct error *error);
 
-/* Applies every change that Linux has made so far. Returns whether addresses may have changed. */
+/* Linux's index of an interface, or 0. */
+unsigned mirror_index_of(const char *name);
+
+/*
+ * Applies every change that Linux has made so far. Returns whether the source address for a far end
+ * may have changed: with the addresses, or with a route that leads to it again.
+ */
 bool mirror_update(void);
 
 /* Has the next update read everything again, as it must when an interface comes or goes. */

@@ -1,0 +1,114 @@
+#include "control/neighbour_helper.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/seccomp.h>
+#include <rte_common.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "control/seccomp.h"
+
+enum { REQUESTS_FD = STDIN_FILENO };
+enum { QUEUE_BYTES = 4 << 20 }; /* about ten thousand requests */
+
+static pid_t helper;
+static int requests;
+
+static bool confine(int netlink, const struct user *user)
+{
+	const struct syscall_rule rules[] = {
+		ALLOW_IF(recvfrom, 0, REQUESTS_FD),
+		ALLOW_IF(write, 0, REQUESTS_FD),
+		ALLOW_IF(write, 0, netlink),
+		ALLOW(exit_group),
+#ifdef __SANITIZE_ADDRESS__
+		ALLOW(sigaltstack),
+#endif
+	};
+	struct error unused;
+
+	/* Changing the user clears the signal for the parent's death, so that comes after it. */
+	return (!user || process_become(user, "cap_net_admin=ep", &unused)) &&
+	       prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+	       seccomp_install(rules, RTE_DIM(rules), SECCOMP_RET_KILL_PROCESS);
+}
+
+/* Linux answers only a refusal. Nobody reads that: the waiting packets time out, and are counted.
+ */
+static void serve(int netlink, const struct tap_indexes *taps)
+{
+	struct neighbour_request request;
+	union solicitation_message message;
+	ssize_t len;
+
+	while ((len = recv(REQUESTS_FD, &request, sizeof request, MSG_TRUNC)) > 0)
+		if (len == sizeof request && solicitation_write(&message, taps, &request))
+			(void)!write(netlink, &message, message.header.nlmsg_len);
+}
+
+/* It first sends errno, or 0 if it is ready. The TAP interfaces and locks must not live on in it.
+ */
+static int run(int socket_fd, const struct tap_indexes *taps, const struct user *user)
+{
+	prctl(PR_SET_NAME, "penstock-neigh");
+	if (dup2(socket_fd, REQUESTS_FD) < 0)
+		return EXIT_FAILURE;
+	closefrom(REQUESTS_FD + 1);
+
+	int netlink = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE);
+	int failure = netlink >= 0 && confine(netlink, user) ? 0 : errno;
+
+	if (write(REQUESTS_FD, &failure, sizeof failure) < 0 || failure)
+		return EXIT_FAILURE;
+	serve(netlink, taps);
+	return EXIT_SUCCESS;
+}
+
+static int refuse(int cause, struct error *error)
+{
+	fail(error, "Cannot start penstock-neigh (%s); start Penstock as root.", strerror(cause));
+	return -1;
+}
+
+int neighbour_helper_start(const struct tap_indexes *taps, const struct user *user,
+			   struct error *error)
+{
+	const int queue_bytes = QUEUE_BYTES;
+	int ends[2], failure = ECHILD;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return refuse(errno, error);
+
+	pid_t child = fork();
+
+	if (child < 0)
+		return refuse(errno, error);
+	if (child == 0)
+		_exit(run(ends[1], taps, user));
+	close(ends[1]);
+	requests = ends[0];
+	if (read(requests, &failure, sizeof failure) < 0 || failure)
+		return refuse(failure, error);
+	helper = child;
+	setsockopt(requests, SOL_SOCKET, SO_SNDBUFFORCE, &queue_bytes, sizeof queue_bytes);
+	return requests;
+}
+
+bool neighbour_helper_is_lost(void)
+{
+	return helper && waitpid(helper, NULL, WNOHANG | WUNTRACED) == helper;
+}
+
+void neighbour_helper_stop(void)
+{
+	if (!helper)
+		return;
+	shutdown(requests, SHUT_WR);
+	waitpid(helper, NULL, WUNTRACED);
+	helper = 0;
+}

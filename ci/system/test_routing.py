@@ -121,15 +121,9 @@ def test_data_leaves_from_the_address_that_replaces_its_source(site, new_peer, p
     flow.send_out(b"before")
     assert peer.receive_data().source == peer.gateway
 
-    table = site.gateway.route_table("wan")
-    # Between these steps only the default route reaches the peer, and its source would do too.
-    with site.gateway.paused():
-        site.box.ip(
-            f"address delete {old} dev leased",
-            f"address add {new} dev leased noprefixroute",
-            f"route replace {new.network} dev leased table {table}",
-        )
-        site.box.wait_for_addresses(str(new))
+    kept = [address for address in leased(1).on_link() if address != str(old)]
+    site.gateway.api.call("PATCH", "ports/leased", {"addresses": [str(new), *kept]})
+    site.box.wait_for_addresses(str(new))
     site.wait_for_mirror()
     flow.send_out(b"after")
     datagram = peer.receive_data()

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from penstock.agent.placement import Placement
 from penstock.agent.state import write_private
+from penstock.host.devices import Claim
 from penstock.host.twins import PortLink
 
 
@@ -24,6 +25,9 @@ class Record(BaseModel):
     devices: list[str]
     twins: set[str]
     sockets: set[Path]
+    claims: dict[str, Claim] = {}
+    filtered: set[str] = set()  # the devices that have an ingress filter
+    indexes: dict[str, int] = {}  # of the twins, noted after they are made
 
     def store(self, path: Path) -> None:
         write_private(path, self.model_dump_json())

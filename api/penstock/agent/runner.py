@@ -14,6 +14,7 @@ from penstock.agent.endpoints import Endpoints
 from penstock.agent.floor import TimestampFloor
 from penstock.agent.learned_endpoints import LearnedEndpoints
 from penstock.agent.leases import Leases
+from penstock.agent.mender import Mender
 from penstock.agent.negotiator import Negotiator
 from penstock.agent.placement import Placement
 from penstock.agent.process import DataplaneProcess, birth_of
@@ -27,9 +28,11 @@ from penstock.config.topology import interfaces_of
 from penstock.errors import PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.host import layout, preflight, sockets
+from penstock.host.drift import Device, Intent
 from penstock.host.layout import Layout, plan_layout
-from penstock.host.links import read_links
+from penstock.host.links import read_indexes, read_links, restore_names
 from penstock.host.network import Network
+from penstock.host.repair import NewDataplaneNeededError
 from penstock.host.rules import Slot
 from penstock.release import VERSION
 from penstock.revisions.configuration import Configuration
@@ -85,6 +88,7 @@ class Runner:
             state, self._client, self._resolver.another(), stop, self._kill_if_hung
         )
         self.mtus: dict[str, int] = {}  # of the ports and tunnels last in force; replaced whole
+        self.mender = Mender()
         self._next_look_at = 0.0
         self._in_force: _InForce | None = None  # None while that is not known
         self._running: _Running | None = None
@@ -126,10 +130,11 @@ class Runner:
             self._network.check_devices(new.document, record.devices if record and is_here else ())
         elif self._in_force and interfaces == self._in_force.layout.interfaces:
             return
-        own = record.twins if record and is_here else set()
-        preflight.check_interfaces(
-            interfaces, {n: i for n, i in read_links().items() if n not in own}
-        )
+        links = read_links()
+        if record and is_here:
+            own = record.twins | {n for n, i in links.items() if i.index in record.indexes.values()}
+            links = {name: link for name, link in links.items() if name not in own}
+        preflight.check_interfaces(interfaces, links)
         preflight.check_sockets(new.document, record.sockets if record else ())
 
     def apply(self, new: Configuration, revision: int, *, call_peers: bool = True) -> None:
@@ -137,6 +142,7 @@ class Runner:
         needs_restart = self.needs_restart(new)
         new = replace(new, document=self.leases.follow(new.document))
         previous, self._in_force = self._in_force, None
+        self.mender.pause()
         try:
             if needs_restart:
                 planned = self._launch(new, revision, call_peers=call_peers)
@@ -151,6 +157,7 @@ class Runner:
             raise
         self._in_force = _InForce(new.document, planned)
         self.mtus = planned.mtus
+        self.mender.follow(self._intent(self._in_force))
 
     def tend(self) -> str | None:
         """Returns what became of the dataplane, if it is lost."""
@@ -169,7 +176,11 @@ class Runner:
             with suppress(DataplaneError):  # a peer that is still down gets another turn
                 self.endpoints.tend()
             self.ike.tend()
-            return None
+            try:
+                self.mender.tend()
+                return None
+            except NewDataplaneNeededError as loss:
+                fate = str(loss)
         self.end_dataplane()
         return fate
 
@@ -178,6 +189,7 @@ class Runner:
         return self._running is not None and self.leases.tend()
 
     def end_dataplane(self) -> None:
+        self.mender.forget()
         self.leases.pause()
         self.ike.end()  # first, while it can still tell the far ends
         running, self._running, self._in_force = self._running, None, None
@@ -200,6 +212,7 @@ class Runner:
             self._learned.close()
             self._network.release(after_failure=after_failure)
         finally:
+            self.mender.close()
             self._machine.release()
 
     def _is_time_to_look(self) -> bool:
@@ -221,7 +234,7 @@ class Runner:
     def _adopt(self, record: Record) -> None:
         if record.namespace != this_namespace():
             return
-        self._network.resume(Slot(record.slot))
+        self._network.resume(Slot(record.slot), record.claims, record.filtered)
         with suppress(DataplaneError):
             status = self._probe.request("status")
             self._is_usable = status["revision"] > 0 and status["version"] == VERSION
@@ -250,6 +263,8 @@ class Runner:
             devices=[port.device.name for port in document.ports if port.device.kind == "linux"],
             twins=set(planned.twins),
             sockets=set(sockets.paths_of(document)),
+            claims=self._network.claims,
+            filtered=self._network.filtered,
         )
         self._watch(process, record)
         try:
@@ -271,6 +286,7 @@ class Runner:
         # The dataplane needs no route for what a peer claims, and thousands take Linux a while.
         first = planned.without_routes_to(_claimed_blocks(document))
         layout.reconcile(first)
+        self._note_indexes(planned)
         self._client.request("commit", revision=revision, call_peers=call_peers)
         self.endpoints.follow(document, {})
         layout.move_routes(first.routes, planned.routes)
@@ -300,6 +316,7 @@ class Runner:
             except PenstockError:  # somebody has changed the tables by hand
                 layout.reconcile(planned)
         else:
+            restore_names(record.indexes)
             self._note(
                 record.twins | set(planned.twins), record.sockets | set(sockets.paths_of(document))
             )
@@ -311,6 +328,7 @@ class Runner:
             configure.set_ipsec(client, document.ipsec, previous.document.ipsec if previous else [])
             self._set_peers(document, previous)
             layout.reconcile(planned)
+            self._note_indexes(planned)
             self._note(set(planned.twins), set(sockets.paths_of(document)))
 
     def _set_peers(self, document: Document, previous: _InForce | None) -> None:
@@ -324,6 +342,26 @@ class Runner:
             configure.set_peers(self._client, document.wireguard, installed)
         self._learned.follow(self._client, document, installed)
         self.endpoints.follow(document, installed)
+
+    def _intent(self, in_force: _InForce) -> Intent:
+        assert self._running
+        record, network = self._running.record, self._network
+        ports = {p.device.name: p for p in in_force.document.ports if p.device.kind == "linux"}
+        devices = {
+            name: Device(port, claim, record.ports[port.name], name in network.filtered)
+            for name, port in ports.items()
+            if (claim := network.claims.get(name))
+        }
+        return Intent(in_force.layout, record.indexes, devices)
+
+    def _note_indexes(self, planned: Layout) -> None:
+        assert self._running
+        record, present = self._running.record, read_indexes()
+        indexes = {name: present.get(name, 0) for name in planned.twins}
+        if indexes != record.indexes:
+            record.indexes = indexes
+            with suppress(PenstockError, OSError):  # on a full disk, this agent still knows them
+                record.store(self._state.dataplane_record)
 
     def _note(self, twins: set[str], paths: set[Path]) -> None:
         assert self._running

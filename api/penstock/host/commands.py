@@ -10,7 +10,7 @@ from typing import Any
 from penstock.errors import PenstockError
 
 PROTOCOL = 112  # marks a route or a rule as Penstock's
-_PACKAGES = {"ip": "iproute2", "nft": "nftables", "setpriv": "util-linux"}
+_PACKAGES = {"ip": "iproute2", "tc": "iproute2", "nft": "nftables", "setpriv": "util-linux"}
 
 
 def find_tool(name: str) -> str:

@@ -2,14 +2,15 @@
 
 An nftables table does the taking, so it outlasts every process. A comment in that table says how
 the device was found: the note lives exactly as long as what it undoes, whichever state directory
-the next run has.
+the next run has. An `ingress_filter` stands in for the table if that is flushed.
 """
 
 import json
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from penstock.host import sysctl
+from penstock.errors import PenstockError
+from penstock.host import ingress_filter, sysctl
 from penstock.host.commands import ip, nft, nft_list
 from penstock.host.links import Link, read_links
 
@@ -61,6 +62,7 @@ def take(link: Link, claim: Claim, mtu: int) -> None:
 def give_back(name: str, claim: Claim) -> None:
     link = next((link for link in read_links().values() if link.index == claim.index), None)
     if link:
+        ingress_filter.remove(link.name)
         if not claim.up:
             ip("link", "set", "dev", link.name, "down")
             if claim.disable_ipv6 is not None:
@@ -68,6 +70,26 @@ def give_back(name: str, claim: Claim) -> None:
         if link.mtu != claim.mtu:
             ip("link", "set", "dev", link.name, "mtu", str(claim.mtu))
     nft(_removal(name))
+
+
+def has_table(name: str, claim: Claim) -> bool:
+    """Whether it is there as `take` made it, with nothing more in it."""
+    try:
+        actual = nft_list("table", "netdev", _TABLE_PREFIX + name)
+    except (PenstockError, ValueError):  # nft 1.0.6 cannot write a dormant table as JSON
+        return False
+    return _essence(actual) == _essence([command["add"] for command in _table(name, claim)])
+
+
+def _essence(objects: list[dict[str, Any]]) -> list[tuple[str, list[object]]]:
+    """Without what differs between versions of nft, and between writing and listing."""
+    fields = ("name", "flags", "hook", "prio", "policy", "chain", "expr", "comment")
+    return [
+        (kind, [entry.get(field) or None for field in fields])
+        for item in objects
+        for kind, entry in item.items()
+        if kind != "metainfo"
+    ]
 
 
 def _removal(device: str) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from penstock.config.blocks import Block, block_of, family_of, length_of
 from penstock.config.model import Document
 from penstock.config.mtu import tunnel_mtus
 from penstock.config.topology import Interface, interfaces_of
+from penstock.config.values import IPInterface
 from penstock.host import routes, rules, sysctl, twins
 from penstock.host.commands import ip_batch
 from penstock.host.routes import Table, Tables
@@ -100,11 +101,17 @@ def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:
         rules.add_rules(family, wanted - rules.read_rules(family).get(layout.slot, set()))
 
 
-def reconcile(layout: Layout) -> None:
-    """From any state that `guard` has seen. What is already right is not touched."""
+def set_up(layout: Layout) -> list[tuple[str, IPInterface]]:
+    """The twins and the routes. Returns the addresses that do not belong, as `twins.set_up`."""
     stale_addresses = twins.set_up(list(layout.twins.values()))
     ip_batch(routes.link_local_commands(layout.interfaces, layout.slot.tables))
     move_routes(routes.read_routes(layout.slot.table_ids), layout.routes)
+    return stale_addresses
+
+
+def reconcile(layout: Layout) -> None:
+    """From any state that `guard` has seen. What is already right is not touched."""
+    stale_addresses = set_up(layout)
     if stale_addresses:
         removals = [f"address delete {address} dev {name}" for name, address in stale_addresses]
         losers = {name for name, address in stale_addresses if address.version == 4}

@@ -1,11 +1,13 @@
 """The network devices of this namespace."""
 
 import ipaddress
+import socket
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from penstock.config.values import IPAddress, IPInterface
-from penstock.host.commands import ip_json
+from penstock.host.commands import ip, ip_json
 
 _STACKED_KINDS = ("vlan", "macvlan", "macvtap", "ipvlan", "ipvtap")
 
@@ -25,6 +27,8 @@ class Link:
     addresses: list[IPInterface] = field(default_factory=list)  # of any scope
     kind: str | None = None  # none for a card
     has_carrier: bool = False
+    has_arp: bool = True
+    tentative_addresses: list[IPAddress] = field(default_factory=list)
 
     @property
     def is_nic(self) -> bool:
@@ -55,8 +59,27 @@ def _link(entry: dict[str, Any]) -> Link:
         ],
         kind=kind,
         has_carrier="LOWER_UP" in entry["flags"],
+        has_arp="NOARP" not in entry["flags"],
+        tentative_addresses=[
+            ipaddress.ip_address(address["local"])
+            for address in entry.get("addr_info", [])
+            if address.get("tentative")
+        ],
     )
 
 
 def read_links() -> dict[str, Link]:
     return {entry["ifname"]: _link(entry) for entry in ip_json("-details", "address", "show")}
+
+
+def read_indexes() -> dict[str, int]:
+    return {name: index for index, name in socket.if_nameindex()}
+
+
+def restore_names(indexes: Mapping[str, int]) -> None:
+    """Gives each of these devices that has been renamed its name back, which leaves it down."""
+    names = dict(socket.if_nameindex())
+    for name, index in indexes.items():
+        if (actual := names.get(index, name)) != name:
+            ip("link", "set", "dev", actual, "down")
+            ip("link", "set", "dev", actual, "name", name)

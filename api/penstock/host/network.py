@@ -8,7 +8,7 @@ from functools import partial
 from penstock.config.model import DEFAULT_PORT_MTU, Document, Port
 from penstock.config.topology import Interface, interfaces_of
 from penstock.errors import PenstockError
-from penstock.host import devices, layout, preflight, rules, sysctl, twins
+from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl, twins
 from penstock.host.links import Link, read_links
 from penstock.host.locks import NameTakenError, try_lock
 from penstock.host.rules import SLOTS, Slot
@@ -35,6 +35,9 @@ class Network:
         self._locks: dict[str, socket.socket] = {}
         self._found_taken = set(devices.read_claims())
         self._slot: Slot | None = None
+        # The notes in the devices' tables, which `nft flush ruleset` would take away.
+        self.claims: dict[str, devices.Claim] = {}
+        self.filtered: set[str] = set()  # the devices that have an ingress filter
 
     def locks_for(self, slot: Slot, document: Document) -> list[int]:
         """Not those of devices yet to be given back: a dataplane never lets a lock go."""
@@ -43,7 +46,7 @@ class Network:
 
     def check_devices(self, document: Document, own: Collection[str]) -> None:
         """Changes nothing. `own` are the devices of this gateway's running dataplane."""
-        links, claims = read_links(), devices.read_claims()
+        links, claims = read_links(), self._read_claims()
         for port, interface in _linux_ports(document):
             link, _, _ = self._plan_device(port, interface, links, claims)
             if link.name not in own and _lock_name(link.name) not in self._locks:
@@ -64,23 +67,29 @@ class Network:
             )
             for port in document.ports
         }
-        links, claims = read_links(), devices.read_claims()
+        links, claims = read_links(), self._read_claims()
         for port, interface in _linux_ports(document):
             link, claim, mtu = self._plan_device(port, interface, links, claims)
             self._lock_device(port)
+            self.claims[link.name] = claim
             devices.take(link, claim, mtu)
+            self._filter(link.name)
             ports[port.name] = PortLink(mtu, link.mac)
         return slot, ports
 
-    def resume(self, slot: Slot) -> None:
+    def resume(self, slot: Slot, claims: Mapping[str, devices.Claim], filtered: set[str]) -> None:
         """For an adopted dataplane, which holds the locks until it ends."""
-        self._slot = slot
+        self._slot, self.filtered = slot, set(filtered)
+        noted = devices.read_claims().items()
+        self.claims = {name: claim for name, claim in noted if claim.owner == self._owner}
+        self.claims |= claims
 
     def give_back_devices(self, keep: Collection[str] = ()) -> None:
         """Also those that a crashed run of this gateway took."""
-        for name, claim in devices.read_claims().items():
+        for name, claim in self._read_claims().items():
             if claim.owner == self._owner and name not in keep and self._hold(_lock_name(name)):
                 devices.give_back(name, claim)
+                self.claims.pop(name, None)
                 self._locks.pop(_lock_name(name)).close()
 
     def release(self, *, after_failure: bool) -> None:
@@ -101,6 +110,18 @@ class Network:
             raise PenstockError("\n".join(failures))
         for failure in failures:
             log.error("%s", failure)
+
+    def _read_claims(self) -> dict[str, devices.Claim]:
+        return devices.read_claims() | self.claims
+
+    def _filter(self, device: str) -> None:
+        """The nftables table does the same, so a kernel without cls_bpf is no reason to stop."""
+        try:
+            ingress_filter.install(device)
+            self.filtered.add(device)
+        except PenstockError as error:
+            self.filtered.discard(device)
+            log.warning("%s After `nft flush ruleset`, %s is open until repaired.", error, device)
 
     def _plan_device(
         self,

@@ -86,15 +86,13 @@ def set_up(twins: list[Twin]) -> list[tuple[str, IPInterface]]:
     links = read_links()
     ip_batch([command for twin in twins for command in _link_commands(twin, links)])
     for twin in twins:
-        ipv6_settings = {**_IPV6_SETTINGS, "disable_ipv6": int(not twin.interface.has_ipv6)}
-        for family, settings in ((4, _IPV4_SETTINGS), (6, ipv6_settings)):
-            for name, value in settings.items():
-                sysctl.write(family, twin.interface.name, name, value)
+        for family, name, value in settings_of(twin):
+            sysctl.write(family, twin.interface.name, name, value)
     links = read_links()
     commands: list[str] = []
     stale: list[tuple[str, IPInterface]] = []
     for twin in twins:
-        link, wanted = _link_of(twin, links), _addresses_of(twin)
+        link, wanted = _link_of(twin, links), addresses_of(twin)
         commands += [] if link.is_up else [f"link set dev {link.name} up"]
         for address in (address for address in link.addresses if address not in wanted):
             # An IPv6 address cannot have two prefix lengths, even for a moment.
@@ -122,10 +120,22 @@ def _link_commands(twin: Twin, links: dict[str, Link]) -> list[str]:
     link = _link_of(twin, links)
     settings = [f"mtu {twin.mtu}"] * (link.mtu != twin.mtu)
     settings += [f"address {twin.mac}"] * (twin.mac not in (None, link.mac))
+    settings += ["nomaster"] * bool(link.master)
+    settings += ["arp on"] * bool(twin.mac and not link.has_arp)
     return [f"link set dev {link.name} {setting}" for setting in settings]
 
 
-def _addresses_of(twin: Twin) -> list[IPInterface]:
+def settings_of(twin: Twin) -> list[tuple[int, str, int]]:
+    """Each sysctl's family, name and value."""
+    ipv6_settings = {**_IPV6_SETTINGS, "disable_ipv6": int(not twin.interface.has_ipv6)}
+    return [
+        (family, name, value)
+        for family, settings in ((4, _IPV4_SETTINGS), (6, ipv6_settings))
+        for name, value in settings.items()
+    ]
+
+
+def addresses_of(twin: Twin) -> list[IPInterface]:
     addresses = list(twin.interface.addresses)
     if twin.mac and twin.interface.has_ipv6 and not any(map(is_link_scoped, addresses)):
         addresses.append(link_local_address(twin.mac))

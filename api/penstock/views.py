@@ -207,6 +207,9 @@ class Status(View):
     threads: list[Thread] = Field(description="The same, for each packet thread.")
     crypto: str | None
     dataplane_restarts: int = Field(description="After a crash or a hang, since the agent started.")
+    repairs: dict[str, int] = Field(
+        default={}, description="Of what others changed in Linux, by kind, since the agent started."
+    )
     ports: list[PortState]
     tunnels: list[TunnelState]
     drops: dict[str, int] = Field(description="Packets, by reason.")

@@ -8,9 +8,10 @@ import warnings
 import pytest
 
 from guest.emulator import INITRAMFS, KERNEL, QEMU
-from guest.site import Site
+from guest.site import LOG, Site
 from lab import build
 from lab.bench import Bench
+from lab.gateway import REFUSED_CALL
 
 
 def pytest_configure():
@@ -34,7 +35,9 @@ def pytest_runtest_call(item):
 
     signal.signal(signal.SIGCHLD, notice_crash)
     try:
-        return (yield)
+        result = yield
+        assert REFUSED_CALL not in site.guest.read(LOG)
+        return result
     except (EmulatorCrash, Exception, pytest.fail.Exception):  # the last is a timeout
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         if not site.guest.has_crashed:

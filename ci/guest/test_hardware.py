@@ -9,7 +9,7 @@ from guest.emulator import BESIDE_MANAGEMENT, LAN, MANAGEMENT, WAN
 from guest.site import JUMBO_MTU, STATE, wait_calmly
 from lab import build
 
-NOBODY = 65534
+DATAPLANE_USER = 65530
 
 pytestmark = pytest.mark.timeout(1200)  # a test may include a boot, on a machine that is busy
 
@@ -127,7 +127,9 @@ def test_the_dataplane_has_hugepages_on_each_node_and_no_privilege(site):
     assert " prefer:1 " in next(line for line in maps if " heap " in line)
     assert all("file=/memfd:" in line for line in maps if " huge " in line)
     users = guest.run(f"grep -h ^Uid /proc/{pid}/task/*/status")
-    assert set(re.findall(r"\d+", users)) == {str(NOBODY)}
+    assert set(re.findall(r"\d+", users)) == {str(DATAPLANE_USER)}
+    confinement = guest.run(f"grep -hE '^(CapPrm|Seccomp):' /proc/{pid}/task/*/status")
+    assert set(confinement.split()) == {"CapPrm:", "0" * 16, "Seccomp:", "2"}
     assert any(
         "is on NUMA node 0, away from packet cores 2, 3" in warning
         for warning in site.get("status")["warnings"]

@@ -29,6 +29,7 @@ from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.agent.state import StateDirectory
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
+REFUSED_CALL = "refused system call"
 PROBE_SECONDS = 1.5  # for which /healthz waits for the dataplane
 
 
@@ -215,6 +216,8 @@ class Gateway:
         """Fails after a sanitizer's report, a restart, an uncounted packet or a leaked buffer."""
         if SANITIZER_REPORT.search(self.output()):
             raise AssertionError(f"A sanitizer has reported:\n{self.output()}")
+        if REFUSED_CALL in self.output():
+            raise AssertionError(f"control/sandbox.c lacks a call:\n{self.output()}")
         if self.expected_pid is None:
             return
         self.process.require_running()

@@ -8,6 +8,7 @@ from routing_checks import NO_HOST, check_error
 from lab import addresses, packets
 from lab.addresses import EVERYWHERE, FAMILIES, GATEWAY_LAN, GATEWAY_WAN, HOST
 from lab.flow import Flow
+from lab.process import held_still
 from lab.scripted_esp import selector
 from lab.stream import Stream
 from lab.wait import wait_for
@@ -78,11 +79,12 @@ def test_esp_is_not_served_on_the_inside(new_esp_flow, lan):
 def test_the_subnets_stay_claimed_while_the_twin_is_down(site, new_esp_flow, has_leaked):
     flow = new_esp_flow()
     twin = flow.peer.tunnel.name
-    site.box.ip(f"link set dev {twin} down")
-    site.wait_for_mirror()
-    for family in FAMILIES:
-        Flow(site.host, flow.peer, family).send_out(SECRET)
-    assert not has_leaked()
+    with held_still(site.gateway.process.pid):  # or the agent would set it up again
+        site.box.ip(f"link set dev {twin} down")
+        site.wait_for_mirror()
+        for family in FAMILIES:
+            Flow(site.host, flow.peer, family).send_out(SECRET)
+        assert not has_leaked()
 
 
 def test_an_sa_past_its_life_carries_nothing(new_esp_flow, gateway, has_leaked):

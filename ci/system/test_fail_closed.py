@@ -20,6 +20,7 @@ from lab.addresses import (
     Dual,
 )
 from lab.flow import MARK, Flow
+from lab.process import held_still
 from lab.traffic import ping
 from lab.wire import Wire, lan_wire, wan_wire
 
@@ -199,12 +200,13 @@ def test_a_tunnels_prefixes_stay_claimed_while_its_twin_is_down(new_site):
     assert all(flow.works() for flow in flows.values())
     default, *others = Wire(onward, "eth0"), Wire(manager, "eth0"), wan_wire(site)
 
-    site.box.ip(f"link set dev {site.tunnel.name} down")
-    site.wait_for_mirror()
-    for family, flow in flows.items():
-        flow.send_out(SECRET)
-        flow.socket.sendto(CONTROL, (addresses.branch(250, 1)[family], 7))
-        default.expect(CONTROL)
+    with held_still(site.gateway.process.pid):  # or the agent would set it up again
+        site.box.ip(f"link set dev {site.tunnel.name} down")
+        site.wait_for_mirror()
+        for family, flow in flows.items():
+            flow.send_out(SECRET)
+            flow.socket.sendto(CONTROL, (addresses.branch(250, 1)[family], 7))
+            default.expect(CONTROL)
     assert not any(capture.saw(SECRET) for capture in (default, *others))
 
 

@@ -18,8 +18,6 @@ from lab.wait import wait_for
 
 pytestmark = pytest.mark.only_in("pipeline")
 
-CAP_NET_ADMIN = 12
-
 
 @pytest.mark.parametrize("after_a_crash", [False, True], ids=["clean", "after-a-crash"])
 def test_sigterm_leaves_the_machine_as_it_was_found(new_site, after_a_crash):
@@ -72,16 +70,6 @@ def test_health_follows_the_dataplane_and_not_the_links(site, gateway):
     site.router.ip("link set dev gateway up")
     wait_for(wan_is_up, "the link to come up")
     reach(site.router, GATEWAY_WAN[4])
-
-
-def test_every_thread_of_the_dataplane_is_unprivileged(gateway):
-    threads = list(Path(f"/proc/{gateway.dataplane_pid()}/task").iterdir())
-    assert len(threads) > 1
-    for thread in threads:
-        status = dict(line.split(":", 1) for line in (thread / "status").read_text().splitlines())
-        assert "0" not in (status["Uid"] + status["Gid"] + status["Groups"]).split()
-        assert int(status["CapPrm"], 16) & ~(1 << CAP_NET_ADMIN) == 0
-        assert int(status["NoNewPrivs"]) == 1
 
 
 def test_no_hugepages_are_used(gateway):

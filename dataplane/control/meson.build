@@ -6,7 +6,7 @@ control = declare_dependency(
     'command_sa.c', 'command_start.c',
     'command_status.c', 'command_telemetry.c', 'command_wireguard.c', 'commands.c', 'daemon.c',
     'icmp_errors.c', 'log_copy.c', 'mail.c', 'offload.c', 'process.c', 'server.c', 'text.c', 'twin.c', 'watch.c',
-    'wg_socket.c',
+    'neighbour_helper.c', 'sandbox.c', 'seccomp.c', 'wg_socket.c',
     dependencies: control_dependencies),
   # The libraries below call back into it.
   sources: files('inject.c'),
@@ -19,4 +19,6 @@ if cmocka.found()
                           link_with: test_eal, dependencies: [pipeline, cmocka]),
          timeout: 300)
   endforeach
+  test('sandbox', executable('test-sandbox', 'tests/test_sandbox.c', 'sandbox.c', 'seccomp.c',
+                             dependencies: [base, threads, cmocka]))
 endif

@@ -99,6 +99,11 @@ class Agent:
         self._file = file
         self._started_at = self._retry_at = self._pause = 0.0
 
+    @property
+    def fault(self) -> str | None:
+        """Why the current revision is not wholly in force. Any thread may ask."""
+        return self.current.fault or self.runner.mender.fault
+
     def start_with_file(self) -> None:
         """Puts the first configuration in force, or raises and leaves the stored one."""
         new, latest = self.current.configuration, self.store.latest

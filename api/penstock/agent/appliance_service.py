@@ -25,7 +25,7 @@ class ApplianceService:
         return self._agent.appliance
 
     def _is_healthy(self) -> bool:
-        return not self._agent.current.fault
+        return not self._agent.fault
 
     def appliance(self) -> ApplianceState:
         return self._appliance.state(self._agent.current.configuration.document)

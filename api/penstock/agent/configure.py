@@ -13,7 +13,7 @@ from penstock.config.values import IPAddress
 from penstock.host import sockets, twins
 from penstock.host.rules import Slot
 
-NOBODY = 65534
+DATAPLANE_USER = 65530
 PEERS_PER_REQUEST = 500  # handshakes wait while a request is handled
 PREFIXES_PER_REQUEST = 10_000
 
@@ -33,7 +33,7 @@ def start(client: DataplaneClient, document: Document, record: Record, fields: J
             idle=document.dataplane.idle,
             inside_table=tables["inside"],
             outside_table=tables["outside"],
-            user={"uid": NOBODY, "gid": NOBODY},
+            user={"uid": DATAPLANE_USER, "gid": DATAPLANE_USER},
             threads=[asdict(thread) for thread in record.placement.threads],
             ports=[
                 {"name": port.name, "zone": port.zone, "device": str(port.device)}

@@ -55,12 +55,12 @@ class Service:
 
     def health(self) -> bool:
         with suppress(DataplaneError):
-            return not self._agent.current.fault and self._probe.request("status")["revision"] > 0
+            return not self._agent.fault and self._probe.request("status")["revision"] > 0
         return False
 
     def status(self) -> Status:
         current, placement = self._agent.current, self._agent.runner.placement
-        fault, live = current.fault, {}
+        fault, live = current.fault or self._agent.fault, {}
         leased, appliance = self._agent.runner.leases.addresses, self._agent.appliance
         try:
             live = self._probe.request("status")
@@ -78,6 +78,7 @@ class Service:
             threads=placement.threads if placement else [],
             crypto=live.get("crypto"),
             dataplane_restarts=self._agent.restarts,
+            repairs=self._agent.runner.mender.repairs,
             ports=[port | {"lease": leased.get(port["name"])} for port in live.get("ports", [])],
             tunnels=self._tunnel_states(current, live),
             ipsec=summaries(current.configuration.document.ipsec, live, self._agent.runner.ike),

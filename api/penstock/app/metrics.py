@@ -68,6 +68,8 @@ def _gateway(status: Json, limit: Json) -> Iterator[str]:
         ("metrics_omitted_peers", "Enabled peers that it leaves without series.", limit["omitted"]),
     ):
         yield _family(name, meaning, [("", int(value))])
+    repairs = ((_labels(kind=kind), count) for kind, count in status["repairs"].items())
+    yield _family("repairs_total", "Repairs of what others changed in Linux.", repairs)
 
 
 def _stages(telemetry: Json) -> Iterator[str]:

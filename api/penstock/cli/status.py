@@ -37,6 +37,7 @@ def _lines(session: Session, state: Json) -> Iterator[str]:
             "Placement": state["placement"],
             "Crypto": state["crypto"],
             "Dataplane restarts": state["dataplane_restarts"] or None,
+            "Network repairs": sum(state.get("repairs", {}).values()) or None,
         }
     )
     yield from (f"Warning: {warning}" for warning in state["warnings"])

@@ -54,9 +54,9 @@ def test_an_adoption_ends_nothing_and_a_new_private_key_ends_all(new_site):
     peer = site.script(entry)
     site.start()
     peer.connect()
-    dataplane, handshakes = gateway.expected_pid, gateway.status()["handshakes"]
+    handshakes = gateway.status()["handshakes"]
     gateway.process.stop(signal.SIGKILL)
-    wait_for(lambda: site.box.pids() == [dataplane], "the api to end")
+    wait_for(lambda: gateway.health() is None, "the api to end")
     gateway.start_stored()
     edit(site, peer, persistent_keepalive=600)
     assert Flow(site.host, peer).works()

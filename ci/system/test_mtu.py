@@ -89,6 +89,7 @@ def test_ipsec_follows_a_rekey_and_a_route(site, new_esp_flow, gateway, wide_rou
     gateway.api.call("PUT", "routes", [*routes, detour])
     wait_for(lambda: ipsec_mtu(gateway, peer.tunnel) == 1406, "the MTU of the wide port")
     with closing(Wire(wide_router, "eth0")) as wide:
+        site.host.ip("route flush cache")  # which has the MTUs that earlier tests taught it
         flow.send_out(flow.filler(1406))
         assert len(wide.expect(lambda frame: len(frame) > 1400)) == 1492
 

@@ -57,39 +57,54 @@ class Database:
             self._connection = sqlite.connect(path)
             self._connection.row_factory = sqlite3.Row
         self._spare: Spare | None = None
+        self._migrations = migrations
+        self._unmigrated: sqlite3.Connection | None = None  # the file's, while a copy is read
         try:
-            self._migrate(migrations)
+            self._migrate()
         except UnavailableError as error:
             with self._guarded():
                 is_older = 0 < _format_of(self._connection, path, migrations) < len(migrations)
             if not (faults and is_older):
                 raise
-            log.warning("%s It cannot be changed until Penstock starts with room for it.", error)
-            self._read_from_copy(migrations)
-            return
+            log.warning("%s It cannot be changed until there is room to upgrade it.", error)
+            self._read_from_copy()
         if path:
-            self._spare = Spare(path, self._connection)
-        if self._spare and is_sound:
+            self._spare = Spare(path, self._unmigrated or self._connection)
+        if self._spare and is_sound and not self._unmigrated:
             self._spare.renew()  # a release without a spare may have been here
 
-    def _migrate(self, migrations: Sequence[Migration]) -> None:
+    def _migrate(self) -> None:
         with self.transaction():
-            version = _format_of(self._connection, self._path, migrations)
-            for number, migration in enumerate(migrations[version:], version + 1):
+            version = _format_of(self._connection, self._path, self._migrations)
+            for number, migration in enumerate(self._migrations[version:], version + 1):
                 if isinstance(migration, str):
                     self.run_script(migration)
                 else:
                     migration(self)
                 self.run(f"PRAGMA user_version={number}")
 
-    def _read_from_copy(self, migrations: Sequence[Migration]) -> None:
+    def _read_from_copy(self) -> None:
         """Migrated in memory, since a full disk must not keep an updated gateway from starting."""
-        with self._guarded(), closing(self._connection) as on_disk:
-            self._connection = sqlite.connect(None)
+        with self._guarded():
+            on_disk, self._connection = self._connection, sqlite.connect(None)
             self._connection.row_factory = sqlite3.Row
             on_disk.backup(self._connection)
-            self._migrate(migrations)
-            self._connection.execute("PRAGMA query_only=ON")
+            self._migrate()
+            self._unmigrated = on_disk
+
+    def _return_to_disk(self) -> None:
+        """Before any change, which the copy would lose. Raises while there is still no room."""
+        if not (on_disk := self._unmigrated):
+            return
+        copy, self._connection, self._unmigrated = self._connection, on_disk, None
+        try:
+            self._migrate()
+        except BaseException:
+            self._connection, self._unmigrated = copy, on_disk
+            raise
+        copy.close()
+        if self._spare:
+            self._spare.renew()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -108,6 +123,7 @@ class Database:
             if self._connection.in_transaction:
                 yield
                 return
+            self._return_to_disk()
             self._connection.execute("BEGIN IMMEDIATE")
             self._written = []
             with self._connection:
@@ -139,5 +155,7 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+            if self._unmigrated:
+                self._unmigrated.close()
             if self._spare:
                 self._spare.close()

@@ -101,19 +101,20 @@ def test_the_spare_is_upgraded_too(tmp_path, first):
         assert first == "nobody" or Tokens(mended).caller_with(made.token)
 
 
-def test_on_a_full_disk_it_is_read_as_upgraded_and_left_as_it_is(tmp_path):
+def test_on_a_full_disk_it_is_read_as_upgraded_until_there_is_room(tmp_path):
     path, limits = write_format_1(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     before = path.read_bytes()
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
     try:
         database = open_accounts(path, as_owner=True)
+        with pytest.raises(UnavailableError):  # it would be lost
+            Tokens(database).revoke(1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     with closing(database):
-        assert valid_tokens(database) == KEPT
-        with pytest.raises(UnavailableError):  # it would be lost
-            Tokens(database).revoke(1)
-    assert path.read_bytes() == before
-    with closing(open_accounts(path, as_owner=True)) as database:
+        assert valid_tokens(database) == KEPT and path.read_bytes() == before
         Tokens(database).revoke(1)
-        assert valid_tokens(database).keys() == KEPT.keys() - {"root"}
+    for _ in ("the database", "its spare"):
+        with closing(open_accounts(path, as_owner=True)) as database:
+            assert valid_tokens(database).keys() == KEPT.keys() - {"root"}
+        path.write_bytes(b"damaged")

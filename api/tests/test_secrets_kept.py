@@ -170,3 +170,27 @@ def test_a_stored_key_that_reads_none_stays_a_key(store, data, cloud):
     cloud["psk"] = "none"
     backup = with_secrets(commit(store, data).document)
     assert psks(build(exactly(backup), store.vault, EMPTY)) == {"cloud": "none"}
+
+
+def test_a_new_tunnel_that_takes_a_renamed_ones_name_gets_a_key_of_its_own(store, first):
+    data = copy.deepcopy(first.public)
+    data["wireguard"][0]["name"] = "old"
+    data["wireguard"].append({"name": "wg0", "listen_port": 1})
+    old, new = build(data, store.vault, first).document.wireguard
+    assert old.private_key == first.document.wireguard[0].private_key != new.private_key
+
+
+def test_two_tunnels_to_one_peer_are_renamed_by_their_ports_or_else_refused(store, data, tunnel):
+    def both(names, ports, secrets):
+        entries = [
+            {"name": name, "listen_port": port, "peers": [new_peer(1, allowed_ips=[], **secret)]}
+            for name, port, secret in zip(names, ports, secrets, strict=True)
+        ]
+        return data | {"wireguard": entries}
+
+    first = commit(store, both("ab", (1, 2), [{"preshared_key": key(n)} for n in (101, 102)]))
+    renamed = build(both("cd", (1, 2), ({}, {})), store.vault, first).document.wireguard
+    kept = [(each.private_key, each.peers) for each in renamed]
+    assert kept == [(each.private_key, each.peers) for each in first.document.wireguard]
+    with pytest.raises(ConfigError, match=r"peers\[0\].preshared_key: is left out"):
+        build(both("cd", (3, 4), ({}, {})), store.vault, first)

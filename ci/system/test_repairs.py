@@ -181,3 +181,13 @@ def test_a_machine_where_tc_fails_has_the_table_alone(new_site):
     site.box.run("nft", "flush", "ruleset")
     wait_for(lambda: "penstock-eth-wan" in site.box.run("nft", "list", "tables").stdout, "a repair")
     gateway.wait_until_healthy()
+
+
+def test_a_device_with_punctuation_in_its_name_needs_no_repair(new_site):
+    site, gateway = new_site, new_site.gateway
+    site.box.ip("link set dev eth-lan down", "link set dev eth-lan name lan+1@a")
+    gateway.document["ports"][0]["device"] = "linux:lan+1@a"
+    site.start()
+    site.box.ip("route flush table 770001")
+    wait_for(lambda: "Repaired" in gateway.output(), "the repair")
+    assert "nftables" not in gateway.output() and gateway.health() == 200

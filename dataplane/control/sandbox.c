@@ -96,6 +96,7 @@ static bool install_filter(void)
 		/* Files, only to read: malloc() looks in /proc and /sys, and DPDK in /sys. */
 		ALLOW_BITS(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY), ALLOW(fstat),
 		ALLOW(newfstatat), ALLOW(access), ALLOW(readlink), ALLOW(getdents64),
+		DECLINE(openat, EPERM), /* the C library names a driver's thread through /proc */
 		DECLINE(unlink, EACCES), /* a memif socket is root's, and the agent removes it */
 
 #ifdef __SANITIZE_ADDRESS__

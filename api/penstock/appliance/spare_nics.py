@@ -43,7 +43,7 @@ def let_hear() -> None:
 
 def _filter(links: list[Link]) -> None:
     wanted = {f"nic{link.index}": link.name for link in links}
-    chains = (entry["chain"] for entry in nft_list("chains", "netdev") if "chain" in entry)
+    chains = (entry["chain"] for entry in nft_list("chains", family="netdev") if "chain" in entry)
     if {chain["name"] for chain in chains if chain["table"] == _TABLE["name"]} == wanted.keys():
         return
     hook = {"type": "filter", "hook": "ingress", "prio": _FIRST, "policy": "drop"}

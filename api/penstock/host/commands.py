@@ -61,11 +61,12 @@ def ip_batch(commands: Sequence[str], family: int | None = None) -> None:
         _run("ip", [*options, "-batch", "-"], "\n".join(commands) + "\n")
 
 
-def nft(commands: Sequence[dict[str, Any]]) -> None:
+def nft(commands: Sequence[dict[str, Any]]) -> str:
     """Applies all of the commands or none. They go as JSON, so any name stays a name."""
-    _run("nft", ["--json", "--file", "-"], json.dumps({"nftables": commands}, ensure_ascii=False))
+    script = json.dumps({"nftables": commands}, ensure_ascii=False)
+    return _run("nft", ["--json", "--file", "-"], script)
 
 
-def nft_list(*what: str) -> list[dict[str, Any]]:
-    entries: list[dict[str, Any]] = json.loads(_run("nft", ["--json", "list", *what]))["nftables"]
+def nft_list(kind: str, **which: str) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = json.loads(nft([{"list": {kind: which}}]))["nftables"]
     return entries

@@ -33,7 +33,7 @@ class Claim:
 
 def read_claims() -> dict[str, Claim]:
     claims = {}
-    for entry in nft_list("ruleset", "netdev"):
+    for entry in nft_list("ruleset", family="netdev"):
         rule = entry.get("rule", {})
         if rule.get("table", "").startswith(_TABLE_PREFIX):
             try:
@@ -75,7 +75,7 @@ def give_back(name: str, claim: Claim) -> None:
 def has_table(name: str, claim: Claim) -> bool:
     """Whether it is there as `take` made it, with nothing more in it."""
     try:
-        actual = nft_list("table", "netdev", _TABLE_PREFIX + name)
+        actual = nft_list("table", family="netdev", name=_TABLE_PREFIX + name)
     except (PenstockError, ValueError):  # nft 1.0.6 cannot write a dormant table as JSON
         return False
     return _essence(actual) == _essence([command["add"] for command in _table(name, claim)])

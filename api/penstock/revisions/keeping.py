@@ -103,8 +103,14 @@ def _peers_keys(tunnel: object) -> Iterator[str]:
     return (text_in(peer, "public_key") for peer in list_in(tunnel, "peers", MAX_PEERS))
 
 
+def _a_peer_and(field: str) -> Clue[Any]:
+    return lambda tunnel: ((str(tunnel.get(field)), key) for key in _peers_keys(tunnel))
+
+
 def _wireguard(tunnels: list[Any], old: list[Any]) -> list[object]:
-    predecessors = find_predecessors(old, tunnels, _same("name"), _same("private_key"), _peers_keys)
+    # A name alone is a weak clue: a new tunnel may have taken it from one that was renamed.
+    clues = _same("name", "private_key"), _a_peer_and("name"), _same("private_key"), _same("name")
+    predecessors = find_predecessors(old, tunnels, *clues, _a_peer_and("listen_port"), _peers_keys)
     homes = [text_in(predecessor, "name") or None for predecessor in predecessors]
     kept: list[object] = []
     for index, (tunnel, peers) in enumerate(zip(tunnels, _peers(tunnels, homes, old), strict=True)):
@@ -136,8 +142,36 @@ def _peers(tunnels: list[Any], homes: list[str | None], old: list[Any]) -> list[
         lambda peer: [text_in(peer.entry, "public_key")],  # it has moved to another tunnel
         lambda peer: [(peer.home, text_in(peer.entry, "name"))],  # it has a new key pair
     )
+    _refuse_guessing(lists, earlier, list(zip(later, predecessors, strict=True)))
     kept = (
         _with_secret(peer.entry, "preshared_key", predecessor and predecessor.entry)
         for peer, predecessor in zip(later, predecessors, strict=True)
     )
     return [[peer if id(peer) in untouched else next(kept) for peer in peers] for peers in lists]
+
+
+def _refuse_guessing(
+    lists: list[list[Any]], earlier: list[_Peer], pairs: list[tuple[_Peer, _Peer | None]]
+) -> None:
+    """Where several peers have one public key and no clue pairs them, a key would be lost."""
+    paired = {id(predecessor) for _, predecessor in pairs}
+    orphans = {
+        text_in(peer.entry, "public_key")
+        for peer in earlier
+        if id(peer) not in paired and text_in(peer.entry, "preshared_key")
+    }
+    unsure = {
+        id(peer.entry)
+        for peer, predecessor in pairs
+        if not predecessor
+        and text_in(peer.entry, "public_key") in orphans
+        and not text_in(peer.entry, "preshared_key")
+    }
+    cause = "is left out, but it is not clear which earlier peer this is: give the key, or `none`"
+    if problems := [
+        Problem(("wireguard", index, "peers", place, "preshared_key"), cause)
+        for index, peers in enumerate(lists if unsure else ())
+        for place, peer in enumerate(peers)
+        if id(peer) in unsure
+    ]:
+        raise ConfigError(problems)

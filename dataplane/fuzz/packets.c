@@ -7,6 +7,24 @@ static void mend_address(uint8_t *address, enum family family)
 	memcpy(address, site.places[address[0] % PLACES][family].bytes, address_size(family));
 }
 
+static void mend_addresses(uint8_t *ip, enum family family)
+{
+	mend_address((uint8_t *)ip_source(ip, family), family);
+	mend_address((uint8_t *)ip_destination(ip, family), family);
+}
+
+/* Also those of a packet that it may quote. */
+static void mend_all_addresses(const struct step *step, enum family family)
+{
+	unsigned quoted = ip_fixed_header_len(family) + sizeof(struct icmp_header);
+	bool is_icmp = family == IPV4 ? as_ipv4(step->bytes)->protocol == IPPROTO_ICMP :
+					as_ipv6(step->bytes)->next_header == IPPROTO_ICMPV6;
+
+	mend_addresses(step->bytes, family);
+	if (is_icmp && step->len >= quoted + ip_fixed_header_len(family))
+		mend_addresses(step->bytes + quoted, family);
+}
+
 static void mend_udp(const struct step *step, enum family family)
 {
 	struct transport transport;
@@ -29,10 +47,8 @@ void mend_packet(const struct step *step)
 	enum family family = step->flags & IS_IPV6 ? IPV6 : IPV4;
 	uint8_t *ip = step->bytes;
 
-	if (!(step->flags & KEEPS_ADDRESSES)) {
-		mend_address((uint8_t *)ip_source(ip, family), family);
-		mend_address((uint8_t *)ip_destination(ip, family), family);
-	}
+	if (!(step->flags & KEEPS_ADDRESSES))
+		mend_all_addresses(step, family);
 	if (family == IPV4)
 		as_ipv4(ip)->id = htobe16(be16toh(as_ipv4(ip)->id) + step->round);
 	else if (as_ipv6(ip)->next_header == IPPROTO_FRAGMENT)

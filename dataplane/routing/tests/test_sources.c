@@ -4,7 +4,7 @@
 
 #include "base/tests/test.h"
 
-enum { LAN, HUB = MAX_PORTS, BRANCH };
+enum { LAN = 0, HUB = MAX_PORTS, BRANCH = MAX_PORTS + 1 };
 
 static struct interface hub_tunnel = { .id = HUB };
 static struct prefix_table hub_prefixes;

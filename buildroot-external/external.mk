@@ -7,10 +7,13 @@ endef
 include $(sort $(wildcard $(BR2_EXTERNAL_PENSTOCK_PATH)/package/*/*.mk))
 
 # All of DPDK would take longer to build than the rest of the image.
+PENSTOCK_DPDK_NICS = bnxt e1000 ena i40e iavf ice igc ixgbe virtio vmxnet3
+PENSTOCK_DPDK_DRIVERS = \
+	bus/pci bus/vdev mempool/ring common/iavf $(addprefix net/,$(PENSTOCK_DPDK_NICS))
 DPDK_CONF_OPTS += \
 	-Ddisable_apps='*' \
 	-Ddisable_libs=gpudev,graph,node,pdump,pipeline,port,power,table,vhost \
-	-Denable_drivers=bus/pci,bus/vdev,mempool/ring,common/iavf,net/e1000,net/i40e,net/iavf,net/ice,net/ixgbe,net/virtio
+	-Denable_drivers=$(subst $(space),$(comma),$(strip $(PENSTOCK_DPDK_DRIVERS)))
 
 # Code that is not there cannot be reached by a hostile packet.
 STRONGSWAN_CONF_OPTS += --disable-ikev1

@@ -11,9 +11,9 @@ def text(key: bytes) -> str:
 
 
 class KeyPair:
-    def __init__(self) -> None:
+    def __init__(self, randomness: bytes | None = None) -> None:
         # Clamped, as by `wg genkey`, so that every implementation reads it back unchanged.
-        private = bytearray(secrets.token_bytes(32))
+        private = bytearray(randomness or secrets.token_bytes(32))
         private[0] &= 248
         private[31] = private[31] & 127 | 64
         self.private = bytes(private)

@@ -374,7 +374,7 @@ class Management(Section):
 class System(Section):
     host_name: HostName = Field(default="penstock", description="Also told to DHCP servers.")
     management_port: Mac | None = Field(
-        default=None, description="Its MAC. Left out, the first card that ever got a DHCP lease."
+        default=None, description="Its MAC. Left out, the first NIC that ever got a private lease."
     )
     addresses: CommaList[PortAddress] = _list_of_at_most(
         8, "The management port's, with prefix lengths. Left out, by DHCP."

@@ -8,6 +8,7 @@ import os
 import platform
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -141,4 +142,7 @@ def make_support_bundle(visit: ThisVisit) -> Response:
             except PenstockError as error:  # a bundle is wanted most when something is broken
                 part = {"error": str(error)}
             archive.writestr(f"{name}.json", json.dumps(part, default=to_jsonable_python, indent=1))
+        with suppress(PenstockError):  # the parts above say why
+            for name, text in ask("system_logs").items():
+                archive.writestr(name, text)
     return _attachment(file.getvalue(), _ZIP, "support", "zip")

@@ -12,13 +12,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from penstock.agent.state import write_private
 from penstock.agent.stop import Stop, StopRequested
 from penstock.appliance import spare_nics
+from penstock.appliance.election import Election, is_public
 from penstock.appliance.views import Card
 from penstock.config.model import Document, System
 from penstock.config.values import Device, IPAddress, IPInterface
 from penstock.errors import PenstockError, describe
+from penstock.host import sysctl
 from penstock.host.commands import PROTOCOL, ip, ip_batch, ip_json
 from penstock.host.dhcp import DhcpClient, Lease
 from penstock.host.links import Link, read_links
@@ -37,8 +38,8 @@ class _Wish:
 
 
 def _cards() -> dict[str, Link]:
-    """By MAC. A twin has its card's."""
-    return {k.mac: k for k in read_links().values() if k.is_nic}
+    """By MAC, which a NIC shares with its TAP interface, and on Azure with a VF beneath it."""
+    return {k.mac: k for k in read_links().values() if k.is_nic and not k.master}
 
 
 def _is_taken(link: Link, taken: frozenset[Device]) -> bool:
@@ -48,10 +49,14 @@ def _is_taken(link: Link, taken: frozenset[Device]) -> bool:
     )
 
 
-def _card(link: Link) -> Card:
-    addresses = [str(a) for a in link.addresses if a.ip in link.global_addresses]
-    has_link = link.has_carrier if link.is_up else None
-    return Card(name=link.name, mac=link.mac, has_link=has_link, addresses=addresses)
+def _card(link: Link, public_lease: IPInterface | None) -> Card:
+    return Card(
+        name=link.name,
+        mac=link.mac,
+        has_link=link.has_carrier if link.is_up else None,
+        addresses=[str(a) for a in link.addresses if a.ip in link.global_addresses],
+        public_lease=str(public_lease) if public_lease else None,
+    )
 
 
 def _set_addresses(name: str, wanted: list[IPInterface], router: IPAddress | None) -> None:
@@ -84,13 +89,12 @@ class ManagementPort:
     ) -> None:
         self._namespace = namespace
         self._folder = folder
-        # The oldest first, so that a card that is late once does not lose its place for good.
-        self._elected = folder / "elected"
+        self._election = Election(folder)
         self._on_settled = on_settled
         self._wish: _Wish | None = None
         self._news = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
-        self._candidates: dict[str, DhcpClient] = {}  # by the card's name
         self._client: DhcpClient | None = None
+        self._lease: Lease | None = None  # the one in use
         self._link: Link | None = None
         self._applied: object = None
         self.card: Card | None = None
@@ -103,14 +107,17 @@ class ManagementPort:
 
     def spare_cards(self, document: Document) -> list[Card]:
         taken = frozenset(port.device for port in document.ports)
-        return [_card(link) for link in _cards().values() if not _is_taken(link, taken)]
+        return [
+            _card(link, self._election.public_leases.get(mac))
+            for mac, link in _cards().items()
+            if not _is_taken(link, taken)
+        ]
 
     def run(self, stop: Stop) -> None:
         fault = None
         with suppress(StopRequested), OWN_NAMESPACE.open("rb") as home:
             while True:
-                clients = [*self._candidates.values(), *filter(None, [self._client])]
-                events = [event for client in clients for event in client.events]
+                events = self._election.events + (self._client.events if self._client else [])
                 if self._news in stop.wait(_LOOK_SECONDS, [self._news, *events]):
                     os.eventfd_read(self._news)
                     stop.wait(_REPLY_SECONDS if self.card else 0)
@@ -122,15 +129,15 @@ class ManagementPort:
                     if fault != describe(error):
                         log.error("The management port: %s", fault := describe(error))
                     time.sleep(0.5)  # an event that is not read would end every wait at once
-        self._end_election({})
+        self._election.end({})
         self._drop_client()
 
     def _follow(self, wish: _Wish, home: str) -> None:
         try:
             self._tend(wish, home)
         finally:  # a key that was taken away must go, whatever is wrong with the card
-            self._on_settled(wish.system, self._client.lease if self._client else None)
-            if self._candidates:
+            self._on_settled(wish.system, self._lease)
+            if self._election.is_under_way:
                 spare_nics.let_hear()
             else:
                 spare_nics.keep_silent(lambda link: not _is_taken(link, wish.taken))
@@ -138,16 +145,16 @@ class ManagementPort:
     def _tend(self, wish: _Wish, home: str) -> None:
         with entered(self._namespace):
             held = _cards()
-        preferred = [wish.system.management_port, *self._remembered()]
+        preferred = [wish.system.management_port, *self._election.winners()]
         first = next(filter(None, preferred), None)
         spare = {} if first in held else _cards()
         spare = {mac: link for mac, link in spare.items() if not _is_taken(link, wish.taken)}
         mac = next((mac for mac in preferred if mac in held or mac in spare), None)
-        if not (mac := mac or self._elect(wish.system, spare)):
+        if not (mac := mac or self._election.hold(wish.system, spare)):
             self.card = self._link = None
             self._drop_client()
         else:
-            self._end_election(spare)
+            self._election.end(spare)
         with entered(self._namespace):
             for link in held.values():
                 if link.mac != mac:
@@ -159,38 +166,25 @@ class ManagementPort:
             with entered(self._namespace):
                 self._configure(held.get(mac) or _cards()[mac], wish.system)
 
-    def _remembered(self) -> list[str]:
-        return self._elected.read_text(errors="replace").split() if self._elected.exists() else []
-
-    def _elect(self, system: System, spare: dict[str, Link]) -> str | None:
-        """The first card to get a lease or, where the addresses are given, to have a link."""
-        for name in self._candidates.keys() - {link.name for link in spare.values()}:
-            self._candidates.pop(name).stop()
-        for mac, link in spare.items():
-            if not link.is_up:
-                with suppress(PenstockError):  # one broken card must not hide the others
-                    ip("link", "set", "dev", link.name, "up")
-            client = self._candidates.setdefault(link.name, DhcpClient(link.name, None))
-            if link.has_carrier and not system.addresses:
-                client.tend(system.host_name)
-            else:
-                client.stop()
-            if link.has_carrier if system.addresses else client.lease:
-                write_private(self._elected, "\n".join([*self._remembered(), mac, ""]))
-                return mac
-        return None
-
-    def _end_election(self, spare: dict[str, Link]) -> None:
-        for link in spare.values():
-            if link.name in self._candidates:
-                ip("link", "set", "dev", link.name, "down")
-        while self._candidates:
-            self._candidates.popitem()[1].stop()
-
     def _drop_client(self) -> None:
         if self._client:
             self._client.stop()
-        self._client = None
+        self._client = self._lease = None
+
+    def _tend_lease(self, link: Link, system: System) -> IPInterface | None:
+        """Returns the address of a lease that is not used, because the cable leads to the ISP."""
+        self._client = self._client or DhcpClient(link.name, self._folder / f"lease-{link.mac}")
+        self._client.tend(system.host_name)
+        lease = self._client.lease
+        if (
+            lease
+            and is_public(lease.address)
+            and not self._election.allows_public_lease(link.mac, system)
+        ):
+            self._lease = None
+            return lease.address
+        self._lease = lease
+        return None
 
     def _configure(self, link: Link, system: System) -> None:
         before, self._link = self._link, link
@@ -201,17 +195,19 @@ class ManagementPort:
         if system.addresses or not (before and before.mac == link.mac and before.has_carrier):
             self._drop_client()
         addresses, router = system.addresses, system.gateway
-        if not addresses:
-            self._client = self._client or DhcpClient(link.name, self._folder / f"lease-{link.mac}")
-            self._client.tend(system.host_name)
-            if lease := self._client.lease:
-                addresses, router = [lease.address], lease.router
-        if self._applied != (link.index, addresses, router):
+        refused = None if addresses else self._tend_lease(link, system)
+        if self._lease:
+            addresses, router = [self._lease.address], self._lease.router
+        if self._applied != (link.index, addresses, router, refused):
             self._applied = None
+            if refused:
+                log.warning("The management port does not use the public address %s", refused)
             try:
+                # The ISP's router advertisements would open a way in as well.
+                sysctl.write(6, link.name, "disable_ipv6", int(refused is not None))
                 _set_addresses(link.name, addresses, router)
             finally:  # an address serves even if its router is refused
-                self.card = _card(_cards().get(link.mac, link))
-            self._applied = link.index, addresses, router
+                self.card = _card(_cards().get(link.mac, link), refused)
+            self._applied = link.index, addresses, router, refused
         else:
-            self.card = _card(link)
+            self.card = _card(link, refused)

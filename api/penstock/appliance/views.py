@@ -16,6 +16,10 @@ class Card(View):
     mac: str
     has_link: bool | None = Field(description="Null while the card is off.")
     addresses: list[str]
+    public_lease: str | None = Field(
+        default=None,
+        description="A public address from DHCP, unused until `management_port` names this NIC.",
+    )
 
 
 class ApplianceState(ApplianceSummary):

@@ -8,6 +8,7 @@ from api_checks import PASSWORD
 from browsing import browser_in, fill, heading, new_page, press
 from playwright.sync_api import expect
 
+from boot.machine import OTHER_DISKS
 from boot.site import LEASED, Site
 from lab.bench import Bench
 
@@ -43,7 +44,7 @@ def site(pytestconfig):
 
 @pytest.fixture(scope="session")
 def first_screen(site):
-    site.power_on()
+    site.power_on(options=OTHER_DISKS)
     screen = site.server.expect(r"Open +https:.*\n(.+\n)*One-time secret +(?P<secret>\S+)\n")
     site.note_time("the address and the secret, at the first boot")
     return screen
@@ -69,7 +70,6 @@ def gateway(site, first_screen, browser):
     made = site.api.call("POST", "tokens/export", {"name": "tests", "role": "admin"}, headers=proof)
     site.api = site.api_at(LEASED, made["token"])
 
-    site.connect_provider()
     site.api.call("PUT", "config", site.document())
     site.wait_for_tunnel()
     site.wait_until_started()

@@ -15,6 +15,18 @@ WAN = Card("wan", "0000:00:05.0", "52:54:00:00:00:02", _VIRTIO, "addr=5")
 # The last, so that it is not chosen for being the first.
 MANAGEMENT = Card("mgmt", "0000:00:06.0", "52:54:00:00:00:03", _VIRTIO, "addr=6")
 CARDS = (LAN, WAN, MANAGEMENT)
+# Empty disks, behind VMware's LSI SAS controller and the kind of controller that eMMC has.
+OTHER_DISKS = (
+    *("-blockdev", "null-co,node-name=sas,size=64M,read-zeroes=on"),
+    *("-device", "mptsas1068,id=lsi,addr=8", "-device", "scsi-hd,bus=lsi.0,drive=sas"),
+    *("-blockdev", "null-co,node-name=mmc,size=64M,read-zeroes=on"),
+    *("-device", "sdhci-pci,addr=9", "-device", "sd-card,drive=mmc"),
+)
+
+
+def tap_for(card: Card) -> str:
+    """A cable for `qemu_command`: the TAP device that has the NIC's name."""
+    return f"tap,ifname={card.name},script=no,downscript=no"
 
 
 def write_disk(disk: Path, image: Path | None = None) -> Path:

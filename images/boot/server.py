@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from boot.machine import CARDS, qemu_command
+from boot.machine import CARDS, qemu_command, tap_for
 from guest.emulator import SLOW_PATIENCE, Card
 from lab.namespace import Namespace
 from lab.wait import wait_for
@@ -27,11 +27,12 @@ class Server:
         stick: Path | None = None,
         gibibytes: int = 2,
         cards: Sequence[Card] = CARDS,
+        options: Sequence[str] = (),
     ) -> None:
         line = disk.with_suffix(".sock")
         line.unlink(missing_ok=True)
-        taps = {card: f"tap,ifname={card.name},script=no,downscript=no" for card in cards}
-        command = qemu_command(disk, taps, stick, gibibytes)
+        taps = {card: tap_for(card) for card in cards}
+        command = [*qemu_command(disk, taps, stick, gibibytes), *options]
         self._process = cables.spawn(*command, "-serial", f"unix:{line},server=on,wait=on")
         self._line = socket.socket(socket.AF_UNIX)
         self._received = bytearray()

@@ -1,9 +1,12 @@
 """From the first boot to the reset."""
 
+import io
 import json
+import re
 import ssl
 import threading
 import time
+import zipfile
 from contextlib import suppress
 from hashlib import sha256
 from itertools import count
@@ -33,6 +36,7 @@ pytestmark = pytest.mark.timeout(1800)
 MENU = "Type a number, then Enter: "
 KEYRING = "/etc/rauc/keyring.pem"
 SECTOR = 512
+TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\S*"
 
 
 def is_listening(machine, address, port):
@@ -59,6 +63,19 @@ def test_no_unit_failed_and_the_disk_is_laid_out(gateway):
     assert gateway.ssh("awk '$2 == \"/\" { print $3 }' /proc/mounts") == "squashfs"
     assert int(gateway.ssh("df -m /data | awk 'END { print $2 }'")) > 7000
     assert gateway.ssh("cat /sys/class/watchdog/watchdog0/state") == "active"
+
+
+def test_the_image_has_the_drivers_and_tools_that_the_manual_names(gateway):
+    assert {"sda", "mmcblk0"} <= set(gateway.ssh("ls /sys/block").split())
+    # QEMU emulates none of these devices.
+    built_in = gateway.ssh("cat /lib/modules/*/modules.builtin")
+    for driver in ("hv_storvsc", "pci-hyperv", "xen-blkfront", "mptspi", "aacraid", "sdhci-acpi"):
+        assert f"/{driver}.ko" in built_in
+    gateway.ssh("modinfo hv_netvsc mana xen-netfront ena gve")
+    in_dataplane = gateway.ssh("cat /proc/$(pidof penstockd)/maps")
+    for driver in ("igc", "vmxnet3", "bnxt", "ena"):
+        assert f"/librte_net_{driver}.so" in in_dataplane
+    assert "driver: tun" in gateway.ssh("nsenter -t 1 -n ethtool -i lan")
 
 
 def test_cards_are_bound_and_traffic_reaches_stock_wireguard(gateway):
@@ -110,6 +127,34 @@ def test_no_error_is_logged(gateway):
     log = gateway.ssh("journalctl --boot --output=cat _TRANSPORT=stdout")
     assert "Mode single" in log
     assert [line for line in log.splitlines() if "error" in line.lower()] == []
+
+
+def test_the_support_bundle_has_the_journal_and_the_kernels_log(gateway, first_screen):
+    reply = gateway.api.request("POST", "diagnostics/support-bundle")
+    with zipfile.ZipFile(io.BytesIO(reply.content)) as archive:
+        journal, kernel = (archive.read(f"{name}.txt").decode() for name in ("journal", "kernel"))
+    assert re.search(rf"{TIME} penstock-agent\[\d+\]: Running at", journal)
+    assert re.search(rf"{TIME} kernel: Linux version", kernel) and "penstock-agent[" not in kernel
+    document = gateway.document()
+    secrets = [document["ipsec"][0]["psk"], document["wireguard"][0]["private_key"]]
+    secrets += [first_screen["secret"], gateway.api.token, PASSWORD]
+    assert [secret for secret in secrets if secret in journal] == []
+
+
+def test_the_console_says_why_the_agent_does_not_start(gateway):
+    """As on a Python that was built with old kernel headers."""
+    folder = "/run/systemd/system/penstock-agent.service.d"
+    gateway.ssh(f"mkdir {folder} && cat >{folder}/sitecustomize.py", "import os\ndel os.pidfd_open")
+    gateway.ssh(f"cat >{folder}/old.conf", f"[Service]\nEnvironment=PYTHONPATH={folder}\n")
+    restart = "systemctl daemon-reload && systemctl restart penstock-agent"
+    gateway.ssh(restart)
+    gateway.server.expect(r"The agent has failed \(exit-code\):\n(  .*\n)*.*attribute 'pidfd_open'")
+    gateway.server.answer(MENU, "5")
+    gateway.server.expect(rf"{TIME} penstock-agent\[\d+\]: ")
+    gateway.server.answer("Press Enter", "")
+    gateway.ssh(f"rm -r {folder} && {restart}")
+    gateway.server.expect("Dataplane +running")
+    gateway.wait_for_tunnel()
 
 
 def test_the_web_ui(gateway, browser):
@@ -292,7 +337,6 @@ def test_the_console_resets_the_machine(gateway, first_screen):
     gateway.server.answer(MENU, "4")
     gateway.server.answer("Type `reset`", "reset")
     gateway.server.wait_until_off()
-    gateway.provider.stop()
     gateway.power_on()
     assert gateway.server.expect(r"One-time secret +(\S+)\n")[1] != first_screen["secret"]
     wait_calmly(lambda: is_listening(gateway.cables, LEASED, 443), "the api")

@@ -29,6 +29,10 @@ LINUX_PRE_BUILD_HOOKS += PENSTOCK_CHECK_KERNEL_OPTIONS
 
 # Now, and not after an hour's build.
 ifeq ($(BR_BUILDING):$(filter-out all,$(MAKECMDGOALS)),y:)
+# Kconfig drops a package silently when the toolchain does not suit it.
+ifneq ($(BR2_PACKAGE_PENSTOCK),y)
+$(error The image would lack Penstock: see what it needs under External options in `make menuconfig`)
+endif
 ifeq ($(and $(wildcard $(PENSTOCK_SIGNING_KEY)),$(wildcard $(PENSTOCK_SIGNING_CERTIFICATE))),)
 $(error Set PENSTOCK_SIGNING_KEY and PENSTOCK_SIGNING_CERTIFICATE, as docs/image.md says)
 endif

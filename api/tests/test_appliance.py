@@ -1,6 +1,7 @@
 """The appliance's logic that needs no root: the boot record, slots' state, seed files, leases."""
 
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -211,3 +212,21 @@ def test_a_lease_that_clashes_is_not_used(address):
     document, fault = with_lease(two_uplinks(), "wan", Lease(address=address))
     assert document == two_uplinks()
     assert "is not used" in fault
+
+
+@pytest.mark.parametrize(
+    ("code", "last_line"),
+    [
+        ("int(secret)", "ValueError"),
+        ("threading.Thread(target=int, args=(secret,)).start()", "ValueError"),
+        ("threading.nothing", "AttributeError: module 'threading' has no attribute 'nothing'"),
+    ],
+)
+def test_a_crash_is_logged_without_a_value_that_could_be_a_secret(code, last_line):
+    start = "import threading; from penstock.appliance.log_setup import log_to_journal"
+    script = f"{start}; log_to_journal(); secret = input(); {code}"
+    result = subprocess.run(
+        [sys.executable, "-c", script], input="s3cret", capture_output=True, text=True, check=False
+    )
+    assert result.stderr.splitlines()[-1] == last_line
+    assert "File " in result.stderr and "s3cret" not in result.stderr

@@ -62,6 +62,20 @@ def test_the_image_has_every_python_library():
         assert f"select BR2_PACKAGE_PYTHON_{name}\n" in menu
 
 
+def test_the_toolchain_has_the_headers_that_the_packages_need():
+    """Of Bootlin's two, "stable" has those of Linux 4.19."""
+    assert "_GLIBC_BLEEDING_EDGE=y\n" in (EXTERNAL / "configs/penstock_defconfig").read_text()
+    for name in ("penstock", "penstockd", "penstock-strongswan"):
+        menu = (EXTERNAL / "package" / name / "Config.in").read_text()
+        assert "\tdepends on BR2_TOOLCHAIN_HEADERS_AT_LEAST_5_15" in menu
+
+
+def test_a_build_that_has_lost_penstock_stops_at_once():
+    command = ["make", "-f", EXTERNAL / "external.mk", "BR_BUILDING=y", "all"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "The image would lack Penstock" in result.stderr
+
+
 def test_a_lost_kernel_option_fails_the_build(tmp_path):
     wanted, actual = tmp_path / "wanted", tmp_path / "actual"
     wanted.write_text("# Words\nCONFIG_A=y\nCONFIG_B=m\n# CONFIG_C is not set\n")

@@ -1,6 +1,10 @@
 """The management port: found, remembered, moved, and kept from the dataplane."""
 
+import io
+import json
 import os
+import time
+import zipfile
 
 import pytest
 from api_checks import PASSWORD, problem
@@ -12,7 +16,7 @@ from lab.api import Api
 from lab.traffic import reach
 from lab.wait import wait_for
 
-STATIC = "172.16.0.77"
+STATIC, PUBLIC = "172.16.0.77", "198.51.100.9"
 WAN = {"name": "wan", "zone": "outside", "device": "linux:eth2", "addresses": ["192.0.2.1/24"]}
 
 
@@ -200,9 +204,126 @@ def test_the_console(lab):
             typist.answer((menu, 4), ("go ahead", word), back)
         assert lab.record.reset == "1" and not seed.exists()
 
-        typist.answer((menu, 1), ("Which card", 1), ("Its address", STATIC))
+        typist.answer((menu, 1), ("Which NIC", 1), ("Its address", STATIC))
         typist.answer(("The router", ""), ("Name servers", ""))
         typist.expect("needs its prefix length")
-        typist.answer(back, (menu, 1), ("Which card", 1), ("Its address", f"{STATIC}/24"))
+        typist.answer(back, (menu, 1), ("Which NIC", 1), ("Its address", f"{STATIC}/24"))
         typist.answer(("The router", MANAGER), ("Name servers", MANAGER), back)
         assert lab.reach(STATIC).get("status")["pending"] is None
+
+
+def serve_as_the_isp(lab, card, address=PUBLIC):
+    lab.machines[card].add_addresses("eth0", f"{address.rpartition('.')[0]}.1/24")
+    return lab.serve_dhcp(card, address)
+
+
+def public_leases(lab):
+    return {card["public_lease"] for card in lab.local.get("appliance")["spare_cards"]} - {None}
+
+
+def test_a_nic_that_faces_the_isp_is_chosen_only_when_asked(appliance_lab):
+    lab = appliance_lab
+    serve_as_the_isp(lab, "eth0")
+    serve_as_the_isp(lab, "eth2", "100.64.0.9")
+    lab.start()
+    wait_for(lambda: public_leases(lab) == {f"{PUBLIC}/24", "100.64.0.9/24"}, "both leases")
+    assert lab.local.get("appliance")["management_port"] is None
+    with lab.console() as console:
+        typist = Typist(console)
+        assert f"offered the public address {PUBLIC}/24" in typist.expect("Power off")
+        lab.serve_dhcp()
+        assert lab.reach().get("appliance")["management_port"]["name"] == "eth1"
+        typist.answer(("then Enter: ", 1), ("Which NIC", 2), ("Its address", ""))
+        lab.reach(PUBLIC, "eth0")
+
+
+def test_given_addresses_do_not_go_to_the_isps_nic_for_having_the_first_link(lab):
+    (lab.places.boot_partition / "penstock.yaml").write_text(f"addresses: {STATIC}/24\n")
+    serve_as_the_isp(lab, "eth0")
+    lab.manager.kill_processes()
+    lab.start()
+    assert lab.reach(STATIC).get("appliance")["management_port"]["name"] == "eth1"
+
+
+def test_a_chosen_port_whose_cable_now_leads_to_the_isp_takes_no_address(lab):
+    lab.start()
+    lab.reach()
+    lab.cut_power()
+    lab.manager.kill_processes()
+    serve_as_the_isp(lab, "eth1")
+    lab.start()
+
+    def port():
+        return lab.local.get("appliance")["management_port"] or {}
+
+    wait_for(lambda: port().get("public_lease") == f"{PUBLIC}/24", "the lease to be refused")
+    assert lab.inner.show("address show dev eth1")[0]["addr_info"] == []
+    lab.local.call("PATCH", "system", {"management_port": lab.macs["eth1"]})
+    lab.reach(PUBLIC)
+    wait_for(lambda: lab.inner.show("-6 address show dev eth1"), "IPv6 to be back")
+
+
+def test_a_public_port_that_the_first_release_chose_stays_the_way_in(appliance_lab):
+    lab = appliance_lab
+    (folder := lab.places.state / "management").mkdir(parents=True)
+    lab.places.state.chmod(0o700)
+    (folder / "elected").write_text(lab.macs["eth0"] + "\n")
+    serve_as_the_isp(lab, "eth0")
+    lab.start()
+    lab.reach(PUBLIC, "eth0")
+
+
+def test_a_virtual_function_beneath_a_nic_does_not_take_its_place(lab):
+    mac = "02:00:00:00:00:07"
+    lab.box.ip(f"link add synthetic address {mac} type bridge")
+    lab.box.ip(f"link add vf address {mac} master synthetic type veth")
+    lab.start()
+    spare = lab.reach().get("appliance")["spare_cards"]
+    assert [card["name"] for card in spare if card["mac"] == mac] == ["synthetic"]
+
+
+def stand_in_for_journalctl(lab):
+    """It gives the returned file when asked for JSON, and else its own arguments."""
+    journal, tool = lab.root / "journal.json", lab.root / "bin/journalctl"
+    tool.write_text(f'#!/bin/sh\ncase "$*" in *=json*) cat {journal};; *) echo "$*";; esac\n')
+    tool.chmod(0o755)
+    journal.touch()
+    return journal
+
+
+def test_the_console_says_why_a_start_fails(lab):
+    journal, agent = stand_in_for_journalctl(lab), "penstock-agent.service"
+
+    def fail(message):
+        result = {"MESSAGE_ID": "d9b373ed55a64feb8242e02dbe79a49c", "UNIT_RESULT": "exit-code"}
+        entries = [
+            {"_SYSTEMD_UNIT": agent, "_PID": "7", "MESSAGE": message},
+            {"UNIT": agent, "_PID": "1", "MESSAGE": "Main process exited"},
+            {"UNIT": agent, "__MONOTONIC_TIMESTAMP": str(time.monotonic_ns() // 1000), **result},
+        ]
+        with journal.open("a") as file:
+            file.write("".join(f"{json.dumps(entry)}\n" for entry in entries))
+
+    with lab.console() as console:
+        typist = Typist(console)
+        typist.expect("Starting.")
+        fail("Error: the disk is full")
+        typist.expect("The agent has failed (exit-code):\n  Error: the disk is full\n5 shows")
+        fail(list(b"not \x1b[2J printable"))
+        typist.expect("(exit-code):\n  not \\x1b[2J printable\n")
+        typist.answer(("then Enter: ", 5))
+        typist.expect("--output=short-iso")
+        typist.answer(("Press Enter", ""))
+        lab.start()
+        typist.expect("Dataplane")
+        lab.processes["agent"].stop()
+        assert "has failed" not in typist.expect("Starting.")
+
+
+def test_the_support_bundle_has_the_journal_and_the_kernels_log(lab):
+    stand_in_for_journalctl(lab)
+    lab.start()
+    reply = lab.local.request("POST", "diagnostics/support-bundle")
+    with zipfile.ZipFile(io.BytesIO(reply.content)) as archive:
+        assert b"--output=short-iso" in archive.read("journal.txt")
+        assert b"--dmesg" in archive.read("kernel.txt")

@@ -129,6 +129,13 @@ def test_the_pages(lab, bundle):
         log_in(page, SimpleNamespace(api=api))
         expect(page.get_by_role("link", name="Grafana")).to_have_attribute("href", "/grafana/")
         page.get_by_role("link", name="System").click()
+        page.get_by_role("link", name="Monitoring").click()
+        expect(page.get_by_text("The built-in Prometheus keeps")).to_be_visible()
+        built_in = page.get_by_role("link", name="The built-in Grafana")
+        expect(built_in).to_have_attribute("href", "/grafana/")
+        keep_picture(page, "appliance monitoring")
+        assert axe_violations(page) == []
+
         page.get_by_role("link", name="Settings").click()
         fill(page, {"Host name": "branch", "SSH public keys": "not a key"})
         press(page, "Save")

@@ -18,6 +18,7 @@ from penstock.agent.diagnostics_log import LogEntry, RecentLog, follow_dataplane
 from penstock.agent.diagnostics_ping import Count, PingResult, ping
 from penstock.agent.record import read_record
 from penstock.agent.state import StateDirectory
+from penstock.appliance.journal import logs_for_bundle
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.topology import interfaces_of
 from penstock.config.values import Address
@@ -81,6 +82,10 @@ class Diagnostics:
 
     def log_entries(self) -> list[LogEntry]:
         return newest_first(self._own_log.entries() + self._dataplane_log.entries())
+
+    def system_logs(self) -> dict[str, str]:
+        """By file name. Any other host's logs are its owner's, and not Penstock's to hand out."""
+        return logs_for_bundle() if self._agent.appliance else {}
 
     def raw_telemetry(self) -> Json:
         return self._client.request("telemetry", keep_peaks=True)

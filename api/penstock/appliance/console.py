@@ -2,6 +2,7 @@
 
 import select
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import click
 
 from penstock.agent.state import StateDirectory
-from penstock.appliance import disks
+from penstock.appliance import disks, journal
 from penstock.appliance.boot import Boot
 from penstock.appliance.places import Places
 from penstock.appliance.seed import seed_files
@@ -20,6 +21,7 @@ from penstock.errors import PenstockError, describe
 from penstock.host.commands import run_tool
 
 _LOOK_SECONDS = 3
+_LOG_LINES = 40
 
 
 def _ask(question: str, default: str = "", *, is_secret: bool = False) -> str:
@@ -53,7 +55,24 @@ def _url(address: str) -> str:
 
 
 def _card_text(card: dict[str, Any]) -> str:
-    return f"{card['name']} ({card['mac']})" + (", no cable" if card["has_link"] is False else "")
+    text = f"{card['name']} ({card['mac']})"
+    if card["public_lease"]:
+        return f"{text}, offered the public address {card['public_lease']}"
+    return f"{text}, no cable" if card["has_link"] is False else text
+
+
+def _management_lines(state: dict[str, Any]) -> Iterator[str]:
+    public = [card for card in state["spare_cards"] if card["public_lease"]]
+    if not (port := state["management_port"]):
+        yield "No NIC has a private address yet: plug in a network with DHCP, or choose 1."
+        yield from (f"Not chosen       {_card_text(card)}" for card in public)
+    elif port["public_lease"]:
+        yield f"Management port  {_card_text(port)}"
+        yield "That would put the web UI on the internet: move the cable, or choose 1."
+    else:
+        yield from (f"Open             {_url(address)}" for address in port["addresses"])
+        waiting = "" if port["addresses"] else ", waiting for DHCP"
+        yield f"Management port  {_card_text(port)}{waiting}"
 
 
 class Console:
@@ -61,6 +80,7 @@ class Console:
         self._places = places
         self._boot = Boot(places)
         self._api = connect_locally(places.state, timeout=60)
+        self._last_answered = 0.0
         self._menu: dict[str, tuple[str, Callable[[], None]]] = {
             "1": ("Management port and address", self._set_management),
             "2": ("Reset an administrator", self._reset_administrator),
@@ -100,22 +120,29 @@ class Console:
         yield from (f"Penstock {self._boot.version}", "")
         try:
             yield from list(self._state_lines())
+            self._last_answered = time.monotonic()
         except PenstockError:
-            yield "Starting. If this stays, the log says why."
+            yield from self._failure_lines()
         if disks.runs_from_usb(self._places):
             yield "This runs from a USB stick: 3 installs it on an internal disk."
         yield ""
         yield from (f"  {key}  {label}" for key, (label, _) in self._menu.items())
         yield ""
 
+    def _failure_lines(self) -> Iterator[str]:
+        try:
+            failures = journal.failures_since(self._last_answered)
+        except PenstockError as error:
+            yield f"Penstock does not answer, and its log cannot be read: {error}"
+            return
+        for failure in failures:
+            yield f"{failure.part} has failed ({failure.result}):"
+            yield from (f"  {line.strip()}" for line in failure.last_lines)
+        yield "5 shows more of the log." if failures else "Starting."
+
     def _state_lines(self) -> Iterator[str]:
         state, status = self._api.get("appliance"), self._api.get("status")
-        if port := state["management_port"]:
-            yield from (f"Open             {_url(address)}" for address in port["addresses"])
-            waiting = "" if port["addresses"] else ", waiting for DHCP"
-            yield f"Management port  {_card_text(port)}{waiting}"
-        else:
-            yield "No card has an address yet: plug in a network with DHCP, or choose 1."
+        yield from _management_lines(state)
         if details := self._api.get("certificate")["details"]:
             yield f"Certificate      {details['sha256'][:48]}"
             yield f"(SHA-256)        {details['sha256'][48:]}"
@@ -136,8 +163,8 @@ class Console:
         state = self._api.get("appliance")
         cards = [*filter(None, [state["management_port"]]), *state["spare_cards"]]
         if not cards:
-            raise PenstockError("Linux has found no free network card.")
-        card = cards[_choose("Which card?", [_card_text(card) for card in cards])]
+            raise PenstockError("Linux has found no free NIC.")
+        card = cards[_choose("Which NIC?", [_card_text(card) for card in cards])]
         address = _ask("Its address, as in 192.0.2.10/24, or Enter for DHCP")
         fields = {"management_port": card["mac"], "addresses": address, "gateway": None}
         if address:
@@ -177,7 +204,7 @@ class Console:
         run_tool("systemctl", "reboot")
 
     def _show_log(self) -> None:
-        say(run_tool("journalctl", "--boot", "--lines=40", "--output=cat").splitlines())
+        say(journal.read_log(_LOG_LINES, "--boot").splitlines())
 
     def _shut_down(self, how: str) -> None:
         _require_word("All tunnels will stop.", "yes")

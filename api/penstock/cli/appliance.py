@@ -1,7 +1,6 @@
 """`penstock appliance`: the programs that the image's units run."""
 
 import gc
-import logging
 from pathlib import Path
 
 import click
@@ -14,9 +13,10 @@ from penstock.appliance.places import GRAFANA_PORT, HTTPS_PORT, METRICS_PORT, Pl
 @click.pass_context
 def appliance(context: click.Context, root: Path) -> None:
     """For the appliance's systemd units."""
+    from penstock.appliance.log_setup import log_to_journal
+
     context.obj = Places(root)
-    logging.basicConfig(level=logging.INFO, format="%(message)s")
-    logging.getLogger("httpx").setLevel(logging.WARNING)
+    log_to_journal()
 
 
 @appliance.command()

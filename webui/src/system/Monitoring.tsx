@@ -1,6 +1,6 @@
 import { Download } from "lucide-react";
 
-import { api, http } from "../api/client";
+import { api, http, useStatus } from "../api/client";
 import { downloadReply } from "../files";
 import { Button } from "../ui/Button";
 import { Loaded } from "../ui/Loaded";
@@ -12,10 +12,31 @@ const save = (name: string) =>
     http.GET("/api/v1/monitoring/{name}", { params: { path: { name } }, parseAs: "blob" }),
   );
 
-export function Monitoring() {
+function BuiltIn({ hasGrafana }: { hasGrafana: boolean }) {
+  return (
+    <Card title="On this machine">
+      <p>
+        The built-in Prometheus keeps the gateway's and the machine's metrics for 90 days, or up to
+        2 GB.{" "}
+        {hasGrafana ? (
+          <>
+            <a href="/grafana/" target="_blank" rel="noreferrer">
+              The built-in Grafana
+            </a>{" "}
+            shows them, with your login and the dashboards below. There is nothing to set up.
+          </>
+        ) : (
+          "This image was built without Grafana."
+        )}
+      </p>
+    </Card>
+  );
+}
+
+function Files({ title }: { title: string }) {
   return (
     <Card
-      title="Prometheus and Grafana"
+      title={title}
       hint={
         <>
           Have Prometheus read <code>{location.origin}/metrics</code> with a viewer's token.
@@ -51,5 +72,15 @@ export function Monitoring() {
         )}
       </Loaded>
     </Card>
+  );
+}
+
+export function Monitoring() {
+  const appliance = useStatus().data?.appliance;
+  return (
+    <>
+      {appliance && <BuiltIn hasGrafana={appliance.has_grafana} />}
+      <Files title={appliance ? "Your own Prometheus and Grafana" : "Prometheus and Grafana"} />
+    </>
   );
 }

@@ -51,7 +51,7 @@ function ManagementPort({ system, state }: { system: System; state: Schemas["App
       <Form form={form} submit="Review" needs="admin" onSubmit={save}>
         <Box
           name="management_port"
-          label="Card"
+          label="NIC"
           options={[["", "The one that was found at first boot"], ...choices]}
         />
         <div className="pair">

@@ -44,6 +44,10 @@ class Election:
     def events(self) -> list[int]:
         return [event for client in self._candidates.values() for event in client.events]
 
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self._candidates)
+
     def winners(self) -> list[str]:
         """The oldest first, so that a NIC that is late once does not lose its place for good."""
         return _read_macs(self._winners_anywhere) + _read_macs(self._winners)

@@ -153,7 +153,7 @@ class ManagementPort:
         if not (mac := mac or self._election.hold(wish.system, spare)):
             self.card = self._link = None
             self._drop_client()
-        else:
+        elif self._election.is_under_way:
             self._election.end(spare)
         with entered(self._namespace):
             for link in held.values():

@@ -276,7 +276,7 @@ def test_a_public_port_that_the_first_release_chose_stays_the_way_in(appliance_l
 def test_a_virtual_function_beneath_a_nic_does_not_take_its_place(lab):
     mac = "02:00:00:00:00:07"
     lab.box.ip(f"link add synthetic address {mac} type bridge")
-    lab.box.ip(f"link add vf address {mac} master synthetic type veth")
+    lab.box.ip(f"link add name beneath address {mac} master synthetic type veth")
     lab.start()
     spare = lab.reach().get("appliance")["spare_cards"]
     assert [card["name"] for card in spare if card["mac"] == mac] == ["synthetic"]

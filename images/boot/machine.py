@@ -17,9 +17,9 @@ MANAGEMENT = Card("mgmt", "0000:00:06.0", "52:54:00:00:00:03", _VIRTIO, "addr=6"
 CARDS = (LAN, WAN, MANAGEMENT)
 # Empty disks, behind VMware's LSI SAS controller and the kind of controller that eMMC has.
 OTHER_DISKS = (
-    *("-blockdev", "null-co,node-name=sas,size=64M,read-zeroes=on"),
+    *("-blockdev", f"null-co,node-name=sas,size={64 << 20},read-zeroes=on"),
     *("-device", "mptsas1068,id=lsi,addr=8", "-device", "scsi-hd,bus=lsi.0,drive=sas"),
-    *("-blockdev", "null-co,node-name=mmc,size=64M,read-zeroes=on"),
+    *("-blockdev", f"null-co,node-name=mmc,size={64 << 20},read-zeroes=on"),
     *("-device", "sdhci-pci,addr=9", "-device", "sd-card,drive=mmc"),
 )
 

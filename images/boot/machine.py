@@ -18,7 +18,8 @@ CARDS = (LAN, WAN, MANAGEMENT)
 # Empty disks, behind VMware's LSI SAS controller and the kind of controller that eMMC has.
 OTHER_DISKS = (
     *("-blockdev", f"null-co,node-name=sas,size={64 << 20},read-zeroes=on"),
-    *("-device", "mptsas1068,id=lsi,addr=8", "-device", "scsi-hd,bus=lsi.0,drive=sas"),
+    *("-device", "mptsas1068,id=lsi,addr=8"),
+    *("-device", "scsi-hd,bus=lsi.0,drive=sas,wwn=0x5000000000000001"),  # Linux needs its address
     *("-blockdev", f"null-co,node-name=mmc,size={64 << 20},read-zeroes=on"),
     *("-device", "sdhci-pci,addr=9", "-device", "sd-card,drive=mmc"),
 )

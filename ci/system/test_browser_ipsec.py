@@ -217,6 +217,7 @@ def test_restart_edit_disable_and_delete(site, gateway, page, far_ends):
     press(page, "Edit")
     page.get_by_text("More settings").click()
     page.get_by_label("AES-128-CBC").uncheck()
+    page.get_by_label("asymmetric transit").check()
     fill(page, {"ESP rekey, in seconds": "1"})
     page.get_by_text("More settings").click()
     press(page, "Save")
@@ -231,6 +232,7 @@ def test_restart_edit_disable_and_delete(site, gateway, page, far_ends):
         name: value for name, value in gateway.api.get(path).items() if value != before[name]
     }
     changed.pop("state")
+    assert changed.pop("asymmetric_transit") is True
     assert changed == {"rekey_seconds": 600, "ciphers": before["ciphers"][:-1]}
 
     press(page, "Disable")

@@ -115,12 +115,13 @@ def test_the_life_of_a_tunnel(cli, site, gateway):
     name = site.bench.tunnel_name()
     added = cli("tunnel", "add", name, "--listen-port", 4001, "--address", "10.71.0.1/24")
     assert run("wg", "show", name, "public-key").stdout in added
-    cli("tunnel", "edit", name, "--mtu", 1300, "--no-clamp-mss")
+    cli("tunnel", "edit", name, "--mtu", 1300, "--no-clamp-mss", "--asymmetric-transit")
     assert site.box.show(f"link show dev {name}")[0]["mtu"] == 1300
     cli("tunnel", "disable", name, "--yes")
     (row,) = [line for line in cli("tunnel", "list").splitlines() if line.startswith(f"{name} ")]
     assert row.split()[1:4] == ["no", "4001", "10.71.0.1/24"]
-    assert cli.json("tunnel", "enable", name)["clamp_mss"] is False
+    enabled = cli.json("tunnel", "enable", name)
+    assert (enabled["clamp_mss"], enabled["asymmetric_transit"]) == (False, True)
     cli("tunnel", "delete", name, "--yes")
     assert gateway.api.request("GET", f"wireguard/{name}").status_code == 404
 

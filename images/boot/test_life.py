@@ -72,7 +72,7 @@ def test_the_image_has_the_drivers_and_tools_that_the_manual_names(gateway):
     for driver in ("hv_storvsc", "pci-hyperv", "xen-blkfront", "mptspi", "aacraid", "sdhci-acpi"):
         assert f"/{driver}.ko" in built_in
     gateway.ssh("modinfo hv_netvsc mana xen-netfront ena gve")
-    in_dataplane = gateway.ssh("cat /proc/$(pidof penstockd)/maps")
+    in_dataplane = gateway.ssh("for pid in $(pidof penstockd); do cat /proc/$pid/maps; done")
     for driver in ("igc", "vmxnet3", "bnxt", "ena"):
         assert f"/librte_net_{driver}.so" in in_dataplane
     assert "driver: tun" in gateway.ssh("nsenter -t 1 -n ethtool -i lan")

@@ -17,6 +17,15 @@ GATEWAY, MANAGER = Dual("172.16.0.1", "fd16::1"), Dual("172.16.0.2", "fd16::2")
 URL = f"https://{GATEWAY[4]}:8443"
 AXE = Path(__file__).parents[2] / "webui/node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 740}
+# A test that takes a change for instant then fails every time, not only on a busy machine.
+SLOW_CHANGES = """{
+    const send = fetch;
+    fetch = async (request, options) => {
+        if (request.method && request.method !== "GET")
+            await new Promise(done => setTimeout(done, 250));
+        return send(request, options);
+    };
+}"""
 
 
 @contextmanager
@@ -51,6 +60,7 @@ def new_page(browser, **options):
     options = {"base_url": URL, "viewport": DESKTOP, **options}
     context, own = browser.new_context(**options), (options["base_url"], "data:", "blob:")
     context.set_default_timeout(2000 * PATIENCE)
+    context.add_init_script(SLOW_CHANGES)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: faults.append(dialog.message))
@@ -82,6 +92,13 @@ def fill(page, values):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def finish(page, name):
+    """Presses a dialog's last button. Until the dialog has gone, its text passes for the page's."""
+    dialog = page.get_by_role("dialog")
+    press(dialog, name)
+    expect(dialog).to_have_count(0)
 
 
 def heading(page, name):

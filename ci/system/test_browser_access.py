@@ -8,6 +8,7 @@ from browsing import (
     axe_violations,
     browser_for,
     fill,
+    finish,
     keep_picture,
     log_in,
     new_page,
@@ -73,6 +74,7 @@ def test_an_admin_leaves_and_is_revived_only_by_name(gateway, browser):
         page.get_by_role("link", name="Users").click()
         dialog = page.get_by_role("dialog")
         affected = dialog.get_by_role("group", name="Affected tokens")
+        admin = page.get_by_role("group", name="Users").get_by_role("row", name="Edit admin")
 
         press(page, "Edit admin")
         dialog.get_by_label("Role").select_option("viewer")
@@ -80,16 +82,15 @@ def test_an_admin_leaves_and_is_revived_only_by_name(gateway, browser):
         expect(affected).to_contain_text("deploy")
         look_at(page, "demoting a user")
         assert script.request("GET", "users").status_code == 200
-        press(dialog, "Save")
-        expect(page.get_by_role("cell", name="Viewer")).to_be_visible()
+        finish(page, "Save")
+        expect(admin).to_contain_text("Viewer")
         assert [script.request("POST", "backup").status_code for _ in range(3)] == [403] * 3
 
         press(page, "Delete admin")
         expect(affected).to_contain_text("deploy")
         look_at(page, "deleting a user")
-        press(dialog, "Delete")
-        expect(page.get_by_role("cell", name="Viewer")).to_be_hidden()
-        expect(affected).to_be_hidden()
+        finish(page, "Delete")
+        expect(admin).to_have_count(0)
         assert script.request("GET", "status").status_code == 401
 
         page.goto("/system/audit")
@@ -103,13 +104,13 @@ def test_an_admin_leaves_and_is_revived_only_by_name(gateway, browser):
         press(page, "Review")
         expect(dialog).to_contain_text("The deleted user admin is left out")
         look_at(page, "restoring without a deleted user")
-        press(dialog, "Cancel")
+        finish(page, "Cancel")
         page.get_by_label("admin (admin)").check()
         look_at(page, "reviving a user")
         press(page, "Review")
         expect(dialog).to_contain_text("The user admin is added")
         assert user_names() == ["ada"]
-        press(dialog, "Apply")
+        finish(page, "Apply")
         expect(page.get_by_label("admin (admin)")).to_be_hidden()
         assert user_names() == ["ada", "admin"]
         assert script.request("GET", "status").status_code == 401

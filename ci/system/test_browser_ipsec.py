@@ -7,6 +7,7 @@ from browsing import (
     axe_violations,
     browser_for,
     fill,
+    finish,
     heading,
     keep_picture,
     log_in,
@@ -86,7 +87,7 @@ def test_a_wrong_key_is_told_in_words_and_put_right(site, page, far_ends):
     press(page, "Edit")
     page.get_by_role("dialog").get_by_label("Pre-shared key").fill(f" {end.tunnel.psk} ")
     press(page, "Save")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(page.get_by_text(f"Connected to {end.address}")).to_be_visible()
     expect(value_of(page, "Pre-shared key")).to_have_text(end.tunnel.psk)
     reach(site.host, end.host[4])
@@ -134,7 +135,7 @@ def test_the_exported_file_and_then_certificates_bring_up_strongswan(site, page,
     assert axe_violations(page) == []
     key.fill(ours.key_pem)
     press(page, "Save")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(value_of(values, "Remote ID")).to_have_text("CN=gateway")
     expect(value_of(values, "Pre-shared key")).to_have_count(0)
     for folder, pem in (
@@ -210,7 +211,7 @@ def test_restart_edit_disable_and_delete(site, gateway, page, far_ends):
     page.get_by_role("link", name=end.name).click()
     old = wait_for(lambda: gateway.ipsec_state(end.name)["children"], "the tunnel")[0]["spi_in"]
     press(page, "Restart")
-    press(page.get_by_role("dialog"), "Restart")
+    finish(page, "Restart")
     expect(value_of(page, "SPI in")).to_have_text(re.compile(f"^(?!{old})"))
 
     before = gateway.api.get(path)
@@ -226,7 +227,7 @@ def test_restart_edit_disable_and_delete(site, gateway, page, far_ends):
     assert axe_violations(page) == []
     fill(page, {"ESP rekey, in seconds": "600"})
     press(page, "Save")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(value_of(page, "ESP rekey")).to_have_text("600 s")
     changed = {
         name: value for name, value in gateway.api.get(path).items() if value != before[name]
@@ -236,13 +237,13 @@ def test_restart_edit_disable_and_delete(site, gateway, page, far_ends):
     assert changed == {"rekey_seconds": 600, "ciphers": before["ciphers"][:-1]}
 
     press(page, "Disable")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(value_of(page, "State")).to_have_text("Disabled")
     expect(page.get_by_role("button", name="Restart")).to_be_disabled()
     press(page, "Enable")
     expect(value_of(page, "State")).to_have_text("Up")
     reach(site.host, end.host[4])
     press(page, "Delete")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(heading(page, "Tunnels")).to_be_visible()
     assert gateway.api.request("GET", path).status_code == 404

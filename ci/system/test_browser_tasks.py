@@ -9,6 +9,7 @@ from browsing import (
     axe_violations,
     browser_for,
     fill,
+    finish,
     heading,
     keep_picture,
     log_in,
@@ -126,7 +127,7 @@ def test_a_refused_edit_is_shown_at_its_field_and_kept(site, gateway, page):
     press(page, "Save")
     expect(page.get_by_text("The traffic of peer 'peer 2'")).to_be_visible()
     assert axe_violations(page) == []
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(page.get_by_role("region", name="Settings")).to_contain_text("10.95.0.0/24")
     assert gateway.api.get(peers_path(site.tunnel.name, "peer 2"))["persistent_keepalive"] == 15
 
@@ -136,7 +137,7 @@ def test_a_countdown_and_a_rollback(site, gateway, page):
     page.goto(f"/tunnels/{site.tunnel.name}/peer?name=peer+4")
     press(page, "Delete")
     page.get_by_label("unless I keep it").check()
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(page.get_by_role("timer")).to_be_visible()
     press(page, "Keep it")
     expect(page.get_by_role("timer")).to_be_hidden()
@@ -146,7 +147,7 @@ def test_a_countdown_and_a_rollback(site, gateway, page):
     page.get_by_role("link", name=f"Revision {revision}", exact=True).click()
     press(page, "Roll back to this")
     expect(page.get_by_role("dialog")).to_contain_text("peer 4")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(page.get_by_role("cell", name=f"Rolled back to revision {revision}")).to_be_visible()
     assert gateway.api.get(path)["name"] == "peer 4"
 
@@ -182,7 +183,7 @@ def test_markup_in_a_name_stays_text(site, gateway, page):
     expect(heading(page, name)).to_be_visible()
     press(page, "Disable")
     expect(page.get_by_role("dialog")).to_contain_text(name)
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(page.get_by_text("Disabled", exact=True)).to_be_visible()
     assert page.locator("img[src=x]").count() == 0
 
@@ -227,7 +228,7 @@ def test_routes_ping_and_downloads(gateway, page):
     upload = {"name": "b", "mimeType": "text/plain", "buffer": backup}
     page.get_by_label("Backup file").set_input_files(upload)
     press(page, "Review")
-    press(page, "Apply")
+    finish(page, "Apply")
     expect(page.get_by_text("Added route '10.94.0.0/16'")).to_be_visible()
 
 
@@ -238,14 +239,14 @@ def test_stages_are_pinned_and_the_automatic_plan_is_one_click_away(gateway, pag
     page.get_by_role("radio", name="rx").click()
     page.get_by_role("button", name=f"Core {core} ").click()
     press(page.get_by_role("region", name="Cores"), "Review")
-    press(page, "Apply and restart")
+    finish(page, "Apply and restart")
     expect(page.get_by_text("Changed the dataplane settings")).to_be_visible()
     assert gateway.api.get("dataplane")["stage_cores"]["rx"] == core
     # The message also leaves by itself, so a click must not wait for its button.
     page.get_by_label("Dismiss").evaluate_all("buttons => buttons.forEach(b => b.click())")
     expect(page.get_by_text("Changed the dataplane settings")).to_be_hidden()
     press(page, "Use the automatic plan")
-    press(page, "Apply and restart")
+    finish(page, "Apply and restart")
     expect(page.get_by_text("Changed the dataplane settings")).to_be_visible()
     assert gateway.api.get("dataplane")["mode"] == "auto"
     gateway.wait_until_healthy()

@@ -25,6 +25,14 @@ def _format_of(
     return version
 
 
+def needs_upgrade(path: Path, migrations: Sequence[Migration]) -> bool:
+    if not path.exists():  # looking would create it
+        return False
+    with suppress(sqlite3.Error), closing(sqlite.connect(path, only_to_look=True)) as looking:
+        return 0 < _format_of(looking, path, migrations) < len(migrations)
+    return False
+
+
 def refuse_later_format(path: Path, migrations: Sequence[Migration]) -> None:
     for file in filter(Path.exists, (path, spare_of(path))) if path.exists() else ():
         with suppress(sqlite3.Error), closing(sqlite.connect(file, only_to_look=True)) as looking:

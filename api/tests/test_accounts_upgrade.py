@@ -13,12 +13,15 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from penstock.access.audit import Audit
 from penstock.access.caller import CONSOLE
 from penstock.access.schema import open_accounts
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
+from penstock.agent.state import StateDirectory
+from penstock.cli.main import main
 from penstock.errors import UnavailableError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -99,6 +102,24 @@ def test_the_spare_is_upgraded_too(tmp_path, first):
     with closing(open_accounts(path, as_owner=True)) as mended:
         assert valid_tokens(mended) == KEPT
         assert first == "nobody" or Tokens(mended).caller_with(made.token)
+
+
+def test_token_create_does_not_upgrade_under_a_running_gateway(tmp_path):
+    path = write_format_1(tmp_path)
+    before = path.read_bytes()
+    create = ["token", "create", "--state-dir", str(tmp_path), "--role", "viewer", "later"]
+
+    def create_while_running():
+        with closing(StateDirectory(tmp_path)) as gateway:
+            gateway.lock_if_present()
+            return CliRunner().invoke(main, create)
+
+    refused = create_while_running()
+    assert refused.exit_code == 1 and "restart it with this release" in refused.output
+    assert path.read_bytes() == before
+    made = [CliRunner().invoke(main, create), create_while_running()]
+    with closing(open_accounts(path, as_owner=True)) as database:
+        assert all(Tokens(database).caller_with(each.stdout.strip()) for each in made)
 
 
 def test_on_a_full_disk_it_is_read_as_upgraded_until_there_is_room(tmp_path):

@@ -10,6 +10,7 @@ from penstock.access.caller import CONSOLE, ROLES, Role
 from penstock.cli.changing import given
 from penstock.cli.output import moment, table
 from penstock.cli.session import Json, Session, uses_gateway
+from penstock.errors import PenstockError
 
 ROLE_HELP = "Viewers read; operators also change peers, tunnels and routes; admins do all."
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -92,11 +93,12 @@ def _create_offline(state_dir: Path, role: Role, name: str, expires: datetime | 
     from pydantic import TypeAdapter, ValidationError
 
     from penstock.access.audit import Audit
-    from penstock.access.schema import open_accounts
+    from penstock.access.schema import MIGRATIONS, open_accounts
     from penstock.access.tokens import Tokens
     from penstock.agent.state import StateDirectory
     from penstock.config.load import cause_of
     from penstock.config.values import Name
+    from penstock.database import needs_upgrade
 
     try:
         name = TypeAdapter(Name).validate_python(name)
@@ -104,7 +106,15 @@ def _create_offline(state_dir: Path, role: Role, name: str, expires: datetime | 
         raise click.BadParameter(cause_of(error.errors()[0]), param_hint="NAME") from None
     state = StateDirectory(state_dir)
     state.create()
-    with closing(open_accounts(state.accounts)) as database, database.transaction():
+    if needs_upgrade(state.accounts, MIGRATIONS):
+        try:
+            state.lock_if_present()
+        except PenstockError:  # an earlier release cannot write to upgraded tables
+            raise PenstockError(
+                f"The running gateway has not upgraded {state.accounts}: restart it with this"
+                " release, then try again."
+            ) from None
+    with closing(state), closing(open_accounts(state.accounts)) as database, database.transaction():
         made = Tokens(database).create(name, role, CONSOLE, expires)
         Audit(database).record(str(CONSOLE), None, "penstock token create", 201, made.summary())
     return made.model_dump(mode="json")

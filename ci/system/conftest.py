@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from appliance_lab import ApplianceLab
+from browsing import browser_for
 
 from lab import build, stock
 from lab.addresses import FAMILIES
@@ -166,6 +167,13 @@ def plan(mode, mtu):
     """`site` before it starts. A module adds to it in fixtures that are `autouse`."""
     with watched_site(mode, mtu) as site:
         yield site
+
+
+@pytest.fixture(scope="module")
+def browser(plan):
+    """A module that wants it has it in `pytestmark`, so that it comes before `site` starts."""
+    with browser_for(plan) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ import pytest
 from api_checks import PASSWORD, client
 from browsing import (
     axe_violations,
-    browser_for,
     fill,
     finish,
     keep_picture,
@@ -17,13 +16,7 @@ from browsing import (
 )
 from playwright.sync_api import expect
 
-pytestmark = pytest.mark.only_in("single")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def browser(plan):
-    with browser_for(plan) as started:
-        yield started
+pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 
 def look_at(page, name):

@@ -5,7 +5,6 @@ import re
 import pytest
 from browsing import (
     axe_violations,
-    browser_for,
     fill,
     finish,
     heading,
@@ -22,13 +21,7 @@ from lab.certificates import issue
 from lab.traffic import reach
 from lab.wait import wait_for
 
-pytestmark = pytest.mark.only_in("single")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def browser(plan):
-    with browser_for(plan) as started:
-        yield started
+pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -1,23 +1,17 @@
 """The Hardware page's NICs. The lab has none on PCI, so the test adds them to the answer."""
 
 import pytest
-from browsing import axe_violations, browser_for, keep_picture, log_in, new_page
+from browsing import axe_violations, keep_picture, log_in, new_page
 from playwright.sync_api import expect
 
 from penstock.hardware.inventory import Nic
 
-pytestmark = pytest.mark.only_in("single")
+pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 UNDRIVEN = (
     "eth2 (0000:03:00.0) has no driver in the installed DPDK (its PCI id is 10ec:8168): use it as"
     " `linux:eth2`, or choose another NIC"
 )
-
-
-@pytest.fixture(scope="module", autouse=True)
-def browser(plan):
-    with browser_for(plan) as started:
-        yield started
 
 
 def nic(bus, model, **facts):

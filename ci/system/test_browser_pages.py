@@ -11,7 +11,6 @@ from browsing import (
     DESKTOP,
     PHONE,
     axe_violations,
-    browser_for,
     keep_picture,
     log_in,
     new_page,
@@ -23,7 +22,7 @@ from lab.api import peers_path
 from lab.traffic import iperf_server, reach
 from lab.wait import PATIENCE
 
-pytestmark = pytest.mark.only_in("pipeline")
+pytestmark = [pytest.mark.only_in("pipeline"), pytest.mark.usefixtures("browser")]
 
 WORKERS = 32
 PAGES = [
@@ -33,12 +32,6 @@ PAGES = [
     *("system/audit", "system/backup", "nowhere"),
     *("new-tunnel/ipsec", "ipsec/cloud", "ipsec/cloud/far-side", "ipsec/depot"),
 ]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def browser(plan):
-    with browser_for(plan) as started:
-        yield started
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ import pytest
 from api_checks import PASSWORD, bring_up, new_key, peer_named
 from browsing import (
     axe_violations,
-    browser_for,
     fill,
     finish,
     heading,
@@ -24,13 +23,7 @@ from lab.api import peers_path
 from lab.keys import KeyPair, text
 from lab.traffic import reach
 
-pytestmark = pytest.mark.only_in("single")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def browser(plan):
-    with browser_for(plan) as started:
-        yield started
+pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 
 @pytest.fixture

@@ -25,11 +25,17 @@ def _format_of(
     return version
 
 
+def _is_older(
+    connection: sqlite3.Connection, path: Path | None, migrations: Sequence[Migration]
+) -> bool:
+    return 0 < _format_of(connection, path, migrations) < len(migrations)
+
+
 def needs_upgrade(path: Path, migrations: Sequence[Migration]) -> bool:
     if not path.exists():  # looking would create it
         return False
     with suppress(sqlite3.Error), closing(sqlite.connect(path, only_to_look=True)) as looking:
-        return 0 < _format_of(looking, path, migrations) < len(migrations)
+        return _is_older(looking, path, migrations)
     return False
 
 
@@ -71,7 +77,7 @@ class Database:
             self._migrate()
         except UnavailableError as error:
             with self._guarded():
-                is_older = 0 < _format_of(self._connection, path, migrations) < len(migrations)
+                is_older = _is_older(self._connection, path, migrations)
             if not (faults and is_older):
                 raise
             log.warning("%s It cannot be changed until there is room to upgrade it.", error)

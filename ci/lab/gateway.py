@@ -30,6 +30,7 @@ from penstock.agent.state import StateDirectory
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 REFUSED_CALL = "refused system call"
+FILE_NOT_IN_FORCE = "but so has the running configuration"
 PROBE_SECONDS = 1.5  # for which /healthz waits for the dataplane
 
 
@@ -55,6 +56,7 @@ class Gateway:
         self.config_file = folder / "config.yaml"
         self.state_dir = folder / "state"
         self.expected_pid: int | None = None  # the dataplane's, while it ought to be running
+        self.file_may_conflict = False  # with changes that were made while it ran
         self._runs: list[Process] = []
 
     def add_port(self, name: str, zone: str, device: str, addresses: list[str], mtu: int) -> None:
@@ -218,6 +220,8 @@ class Gateway:
             raise AssertionError(f"A sanitizer has reported:\n{self.output()}")
         if REFUSED_CALL in self.output():
             raise AssertionError(f"control/sandbox.c lacks a call:\n{self.output()}")
+        if FILE_NOT_IN_FORCE in self.output() and not self.file_may_conflict:
+            raise AssertionError(f"The test's edit of the file is not in force:\n{self.output()}")
         if self.expected_pid is None:
             return
         self.process.require_running()

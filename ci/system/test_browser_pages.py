@@ -131,10 +131,9 @@ def test_a_graph_loses_lines(gateway, browser):
 @pytest.mark.parametrize("stage", ["crypto", "tx"])
 def test_back_pressure_shows_when_a_stage_is_slow(site, gateway, browser, stage):
     (far,) = site.stock_peers
+    gateway.api.call("PATCH", "dataplane", {"workers": 1})
     gateway.stop()
-    gateway.document["dataplane"]["workers"] = 1
-    gateway.write_config()
-    gateway.launch("env", f"PENSTOCK_SLOW_STAGE={stage}:50000")
+    gateway.launch("env", f"PENSTOCK_SLOW_STAGE={stage}:50000", stored=True)
     gateway.wait_until_healthy()
     reach(site.host, far.host[4])
     server = iperf_server(far.namespace, far.host[4])

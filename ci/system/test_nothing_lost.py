@@ -59,6 +59,7 @@ def test_an_unchanged_file_keeps_live_changes_and_starts_on_a_full_disk(new_site
 
 def test_both_changed_warns_until_its_command_is_run(new_site):
     site, gateway = new_site, new_site.gateway
+    gateway.file_may_conflict = True
     site.start()
     gateway.api.call("POST", peers_path(site.tunnel.name), peer_named("live"))
     gateway.add_port("spare", "inside", f"memif:{site.bench.folder}/spare.sock", [], 1500)

@@ -17,6 +17,7 @@ GATEWAY, MANAGER = Dual("172.16.0.1", "fd16::1"), Dual("172.16.0.2", "fd16::2")
 URL = f"https://{GATEWAY[4]}:8443"
 AXE = Path(__file__).parents[2] / "webui/node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 375, "height": 740}
+LOOKS = {"light": ("light", DESKTOP), "dark": ("dark", DESKTOP), "phone": ("light", PHONE)}
 # A test that takes a change for instant then fails every time, not only on a busy machine.
 SLOW_CHANGES = """{
     const send = fetch;
@@ -113,8 +114,20 @@ def saved(page, button):
 
 
 def keep_picture(page, name):
-    if folder := os.environ.get("PENSTOCK_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, re.sub(r"\W+", "-", name) + ".png"), full_page=True)
+    """In both themes, and at a phone's width, if PENSTOCK_SCREENSHOTS names a folder."""
+    if not (folder := os.environ.get("PENSTOCK_SCREENSHOTS")):
+        return
+    size = page.viewport_size
+    was_dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+    for look, (theme, viewport) in LOOKS.items():
+        page.emulate_media(color_scheme=theme)
+        page.set_viewport_size(viewport)
+        page.wait_for_timeout(200)  # the graphs are drawn again
+        page.screenshot(
+            path=Path(folder, re.sub(r"\W+", "-", f"{name} {look}") + ".png"), full_page=True
+        )
+    page.emulate_media(color_scheme="dark" if was_dark else "light")
+    page.set_viewport_size(size)
 
 
 def axe_violations(page):

@@ -1,15 +1,16 @@
 """What differs between two documents, in their public form."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from penstock.revisions.lineage import HomedPeer, follow_renames, pair_tunnels, peer_predecessors
 from penstock.revisions.vault import Json
 from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
 
 _NAMED_IN_SUMMARY = 3
-_DONE = {"add": "added", "change": "changed", "remove": "removed", "reorder": "reordered"}
+_DONE = {"add": "added", "change": "changed", "remove": "removed", "reorder": "changed"}
 _NOUNS = {"ipsec": "IPsec tunnel"}
 
 
@@ -35,10 +36,29 @@ class Step:
         names = {**self.before, **self.after}
         return [n for n in names if n != "peers" and self.before.get(n) != self.after.get(n)]
 
+    @property
+    def renamed_from(self) -> str | None:
+        old_name: str | None = self.before.get("name")
+        return old_name if self.action == "change" and old_name != self.name else None
+
+    @property
+    def verb_done(self) -> str:
+        return "renamed" if self.renamed_from else _DONE[self.action]
+
     def as_task(self) -> str:
         """As in "change peer 'depot' (endpoint)"."""
+        if self.renamed_from:
+            return f"rename {self._renaming('change')}"
         verb = "change" if self.action == "reorder" else self.action
         return f"{verb} {self}" + f" ({', '.join(self.fields)})" * (self.action == "change")
+
+    def as_done(self) -> str:
+        """As in "renamed tunnel 'a' to 'b'"."""
+        return f"{self.verb_done} {self._renaming('changed') if self.renamed_from else self}"
+
+    def _renaming(self, change: str) -> str:
+        text = f"{self.noun} {self.renamed_from!r} to {self.name!r}"
+        return f"{text} and {change} it" if len(self.fields) > 1 else text
 
     def __str__(self) -> str:
         if self.action == "reorder":
@@ -52,45 +72,69 @@ def compare(old: Json, new: Json) -> list[Step]:
         for kind in ("management", "system", "dataplane", "metrics")
         if old[kind] != new[kind]
     ]
-    steps += _compare_lists("port", old["ports"], new["ports"])
-    steps += _compare_lists("route", old["routes"], new["routes"], key=lambda r: tuple(r.values()))
-    steps += _compare_lists("tunnel", old["wireguard"], new["wireguard"])
-    before, after = ({t["name"]: t["peers"] for t in side["wireguard"]} for side in (old, new))
-    for tunnel in {**before, **after}:
-        steps += _compare_lists("peer", before.get(tunnel, []), after.get(tunnel, []), tunnel)
-    steps += _compare_lists("ipsec", old["ipsec"], new["ipsec"])
+    tunnels, ipsec = (pair_tunnels(old, new, section) for section in ("wireguard", "ipsec"))
+    renames = {before["name"]: after["name"] for before, after in tunnels + ipsec if before}
+    ports = {port["name"]: port for port in old["ports"]}
+    steps += _compare_lists("port", old["ports"], [(ports.get(p["name"]), p) for p in new["ports"]])
+    steps += _compare_routes(old["routes"], new["routes"], renames)
+    steps += _compare_lists("tunnel", old["wireguard"], tunnels)
+    successors = {id(before): after for before, after in tunnels}
+    for before in old["wireguard"]:
+        after = successors.get(id(before), {"name": before["name"], "peers": []})
+        steps += _compare_peers(before["peers"], after["peers"], after["name"])
+    for added in (after for before, after in tunnels if not before):
+        steps += _compare_peers([], added["peers"], added["name"])
+    steps += _compare_lists("ipsec", old["ipsec"], ipsec)
     return steps
 
 
-def _compare_lists(
-    kind: str,
-    old: list[Json],
-    new: list[Json],
-    tunnel: str | None = None,
-    key: Callable[[Json], Hashable] = lambda entry: entry["name"],
-) -> Iterator[Step]:
+def _compare_routes(old: list[Json], new: list[Json], renames: dict[str, str]) -> Iterator[Step]:
+    """A route that follows its tunnel to a new name is the route that it was."""
+    followed = zip(follow_renames(old, renames), old, strict=True)
+    before = {tuple(route.values()): entry for route, entry in followed}
+    pairs = [(before.get(tuple(route.values())), route) for route in new]
+    return (step for step in _compare_lists("route", old, pairs) if step.action != "change")
+
+
+def _compare_peers(old: list[Json], new: list[Json], tunnel: str) -> Iterable[Step]:
     if old == new:
-        return
-    before, after = {key(entry): entry for entry in old}, {key(entry): entry for entry in new}
-    for name, entry in after.items():
-        if name not in before:
-            yield Step("add", kind, {}, entry, tunnel)
-        elif entry is not before[name] and entry != before[name]:
-            step = Step("change", kind, before[name], entry, tunnel)
+        return ()
+    # Those that an edit has not touched are the same objects, and need no search.
+    untouched = set(map(id, old)).intersection(map(id, new))
+    earlier, later = (
+        [HomedPeer(tunnel, peer) for peer in side if id(peer) not in untouched]
+        for side in (old, new)
+    )
+    found = (peer.entry if peer else None for peer in peer_predecessors(earlier, later))
+    pairs = [(peer if id(peer) in untouched else next(found), peer) for peer in new]
+    return _compare_lists("peer", old, pairs, tunnel)
+
+
+def _compare_lists(
+    kind: str, old: list[Json], pairs: list[tuple[Json | None, Json]], tunnel: str | None = None
+) -> Iterator[Step]:
+    """`pairs` has each new entry, after the one of `old` that it was."""
+    for before, after in pairs:
+        if before is None:
+            yield Step("add", kind, {}, after, tunnel)
+        elif after is not before and after != before:
+            step = Step("change", kind, before, after, tunnel)
             if step.fields:
                 yield step
-    yield from (Step("remove", kind, e, {}, tunnel) for n, e in before.items() if n not in after)
-    if [name for name in before if name in after] != [name for name in after if name in before]:
+    order = [id(before) for before, _ in pairs if before is not None]
+    kept = set(order)
+    yield from (Step("remove", kind, entry, {}, tunnel) for entry in old if id(entry) not in kept)
+    if order != [id(entry) for entry in old if id(entry) in kept]:
         yield Step("reorder", kind, {}, {}, tunnel)
 
 
 def summarise(steps: list[Step]) -> str:
     if len(steps) <= _NAMED_IN_SUMMARY:
-        parts = [f"{'changed' if s.action == 'reorder' else _DONE[s.action]} {s}" for s in steps]
+        parts = [step.as_done() for step in steps]
     else:
-        counts = Counter((step.action, step.noun) for step in steps if step.name)
+        counts = Counter((step.verb_done, step.noun) for step in steps if step.name)
         parts = [f"changed {step}" for step in steps if not step.name]
-        parts += [f"{_DONE[a]} {n:,} {noun}{'s' * (n > 1)}" for (a, noun), n in counts.items()]
+        parts += [f"{verb} {n:,} {noun}{'s' * (n > 1)}" for (verb, noun), n in counts.items()]
     text = ", ".join(parts) or "no change"
     return text[0].upper() + text[1:]
 

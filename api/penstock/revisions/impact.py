@@ -17,6 +17,7 @@ from penstock.revisions.vault import Json
 _NAMED_INTERRUPTIONS = 50
 _ENDS_SESSIONS = {"public_key", "private_key", "preshared_key", "enabled"}
 _MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "endpoint"}
+_KEEPS_SAS = {"name", *KEEPS_SAS}
 WAY_IN = ("management_port", "addresses", "gateway")
 
 
@@ -45,24 +46,27 @@ def find_interruptions(steps: list[Step]) -> list[str]:
 
 
 def _interruptions(steps: list[Step]) -> Iterator[str]:
-    gone = {step.name for step in steps if step.kind == "tunnel" and step.action == "remove"}
-    # A peer that is only renamed keeps its session.
-    added = {(s.tunnel, _keys_of(s.after)) for s in steps if s.action == "add"}
+    with_their_tunnel = {
+        id(peer)
+        for step in steps
+        if step.kind == "tunnel" and step.action == "remove"
+        for peer in step.before["peers"]
+    }
     for step in steps:
-        if not step.before.get("enabled", True) or step.tunnel in gone:
+        if not step.before.get("enabled", True) or id(step.before) in with_their_tunnel:
             continue
         subject = f"{step} of tunnel {step.tunnel!r}" if step.tunnel else str(step)
         if step.action == "remove":
             if step.kind == "route":
                 yield f"Traffic by {subject} takes another route, or stops."
-            elif step.kind != "peer" or (step.tunnel, _keys_of(step.before)) not in added:
+            else:
                 yield f"The traffic of {subject} stops."
         elif step.action != "change" or step.kind in ("management", "system"):
             continue
         elif step.kind == "ipsec":
             if not step.after["enabled"]:
                 yield f"The traffic of {subject} stops."
-            elif changed := ", ".join(name for name in step.fields if name not in KEEPS_SAS):
+            elif changed := ", ".join(name for name in step.fields if name not in _KEEPS_SAS):
                 yield f"The traffic of {subject} pauses while it negotiates the new {changed}."
             elif "asymmetric_transit" in step.fields and _disturbs(step, "asymmetric_transit"):
                 yield f"The traffic of {subject} may stop, with the change of asymmetric_transit."
@@ -70,10 +74,6 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
             yield f"The sessions of {subject} end."
         elif fields := [name for name in step.fields if _disturbs(step, name)]:
             yield f"The traffic of {subject} may stop, with the change of {', '.join(fields)}."
-
-
-def _keys_of(peer: Json) -> tuple[object, object]:
-    return peer.get("public_key"), peer.get("preshared_key")
 
 
 def _disturbs(step: Step, field: str) -> bool:

@@ -1,21 +1,20 @@
 """A secret that a document leaves out stays with whatever had it, and `none` removes it."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from penstock.config.cuts import read_note
 from penstock.config.model import MAX_PEERS, MAX_TUNNELS
 from penstock.config.problems import ConfigError, Problem
 from penstock.config.unchecked import NONE, list_in, removes, text_in, uses_certificates
-from penstock.revisions.lineage import Clue, find_predecessors
+from penstock.revisions.lineage import (
+    HomedPeer,
+    ipsec_predecessors,
+    peer_predecessors,
+    wireguard_predecessors,
+)
 from penstock.revisions.vault import SECRET_FIELDS, Json
 
 _HOLDS_SECRETS = ("management", "wireguard", "peers", "ipsec")
-
-
-class _Peer(NamedTuple):
-    home: str | None  # its tunnel's name in the earlier document
-    entry: object
 
 
 def keep_secrets(data: Json, previous: Json) -> Json:
@@ -75,20 +74,8 @@ def _with_certificates_key(section: object, predecessor: object) -> object:
     return _with_secret(section, "private_key", uses_certificates(section) and predecessor)
 
 
-def _same(*fields: str) -> Clue[object]:
-    def marks(entry: object) -> list[tuple[str, ...]]:
-        mark = tuple(text_in(entry, field) for field in fields)
-        return [mark] if any(mark) else []
-
-    return marks
-
-
-def _ipsec(tunnels: list[object], old: list[object]) -> list[object]:
-    # A key is shared with a far end, and so follows that before it follows a name.
-    ends = _same("remote", "remote_id", "local_address", "local_id")
-    predecessors = find_predecessors(
-        old, tunnels, ends, _same("name"), _same("remote", "remote_id")
-    )
+def _ipsec(tunnels: list[object], old: list[Json]) -> list[object]:
+    predecessors = ipsec_predecessors(old, tunnels)
     kept = []
     for entry, predecessor in zip(tunnels, predecessors, strict=True):
         tunnel = entry
@@ -99,18 +86,8 @@ def _ipsec(tunnels: list[object], old: list[object]) -> list[object]:
     return kept
 
 
-def _peers_keys(tunnel: object) -> Iterator[str]:
-    return (text_in(peer, "public_key") for peer in list_in(tunnel, "peers", MAX_PEERS))
-
-
-def _a_peer_and(field: str) -> Clue[Any]:
-    return lambda tunnel: ((str(tunnel.get(field)), key) for key in _peers_keys(tunnel))
-
-
 def _wireguard(tunnels: list[Any], old: list[Any]) -> list[object]:
-    # A name alone is a weak clue: a new tunnel may have taken it from one that was renamed.
-    clues = _same("name", "private_key"), _a_peer_and("name"), _same("private_key"), _same("name")
-    predecessors = find_predecessors(old, tunnels, *clues, _a_peer_and("listen_port"), _peers_keys)
+    predecessors = wireguard_predecessors(old, tunnels)
     homes = [text_in(predecessor, "name") or None for predecessor in predecessors]
     kept: list[object] = []
     for index, (tunnel, peers) in enumerate(zip(tunnels, _peers(tunnels, homes, old), strict=True)):
@@ -128,20 +105,14 @@ def _peers(tunnels: list[Any], homes: list[str | None], old: list[Any]) -> list[
     lists = [list_in(tunnel, "peers", MAX_PEERS) for tunnel in tunnels]
     untouched = {id(peer) for tunnel in old for peer in tunnel["peers"]}
     untouched.intersection_update(id(peer) for peers in lists for peer in peers)
-    earlier = [_Peer(t["name"], p) for t in old for p in t["peers"] if id(p) not in untouched]
+    earlier = [HomedPeer(t["name"], p) for t in old for p in t["peers"] if id(p) not in untouched]
     later = [
-        _Peer(home, peer)
+        HomedPeer(home, peer)
         for home, peers in zip(homes, lists, strict=True)
         for peer in peers
         if id(peer) not in untouched
     ]
-    predecessors = find_predecessors(
-        earlier,
-        later,
-        lambda peer: [(peer.home, text_in(peer.entry, "public_key"))],
-        lambda peer: [text_in(peer.entry, "public_key")],  # it has moved to another tunnel
-        lambda peer: [(peer.home, text_in(peer.entry, "name"))],  # it has a new key pair
-    )
+    predecessors = peer_predecessors(earlier, later)
     _refuse_guessing(lists, earlier, list(zip(later, predecessors, strict=True)))
     kept = (
         _with_secret(peer.entry, "preshared_key", predecessor and predecessor.entry)
@@ -151,7 +122,7 @@ def _peers(tunnels: list[Any], homes: list[str | None], old: list[Any]) -> list[
 
 
 def _refuse_guessing(
-    lists: list[list[Any]], earlier: list[_Peer], pairs: list[tuple[_Peer, _Peer | None]]
+    lists: list[list[Any]], earlier: list[HomedPeer], pairs: list[tuple[HomedPeer, HomedPeer | None]]
 ) -> None:
     """Where several peers have one public key and no clue pairs them, a key would be lost."""
     paired = {id(predecessor) for _, predecessor in pairs}

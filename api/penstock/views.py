@@ -44,8 +44,15 @@ class Difference(View):
 
 class Plan(Difference):
     restarts_dataplane: bool
-    interrupts: list[str] = Field(description="What will lose traffic or sessions.")
+    interrupts: list[str] = Field(
+        description="Which prefixes change hands, and what will lose traffic or sessions."
+    )
     needs_confirmation: str | None = Field(description="Why it must be confirmed, if it must.")
+    confirm_at: list[str] | None = Field(
+        default=None,
+        description="If it takes away the address that the request came to: the gateway's new ones."
+        " Empty if none is known, or the API would listen on none.",
+    )
     warnings: list[str]
 
 
@@ -201,6 +208,10 @@ class Status(View):
     fault: str | None = Field(description="Why it does not.")
     revision: int
     pending: Pending | None
+    lapsed: int | None = Field(
+        default=None,
+        description="The one just rolled back as nobody confirmed it, until the next change.",
+    )
     warnings: list[str]
     mode: str | None = Field(description="What `dataplane.mode` came to.")
     placement: str | None = Field(description="The stages on each core, in words.")

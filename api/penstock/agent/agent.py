@@ -14,15 +14,17 @@ from penstock.agent.runner import Runner
 from penstock.agent.stop import Stop
 from penstock.agent.support import find_unsupported, find_warnings
 from penstock.appliance.appliance import Appliance
+from penstock.config.bare_zeros import find_bare_zeros
 from penstock.config.model import Document, System
 from penstock.config.mtu import find_fragmenting
 from penstock.config.problems import ConfigError, Problem
 from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
 from penstock.hardware.machine import Machine
-from penstock.revisions import difference, impact
+from penstock.revisions import difference, handovers, impact
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.keeping import exactly
+from penstock.revisions.new_address import find_new_addresses
 from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
 from penstock.views import Outcome, Pending, Plan
 
@@ -95,6 +97,7 @@ class Agent:
         self.jobs = Jobs()
         self.current = Current(store.latest, first)
         self.restarts = 0
+        self._lapsed: int | None = None
         self._stop = stop
         self._file = file
         self._started_at = self._retry_at = self._pause = 0.0
@@ -103,6 +106,11 @@ class Agent:
     def fault(self) -> str | None:
         """Why the current revision is not wholly in force. Any thread may ask."""
         return self.current.fault or self.runner.mender.fault
+
+    @property
+    def lapsed(self) -> int | None:
+        """The revision that the current one undid, as it was not confirmed."""
+        return self._lapsed if self._lapsed == self.current.revision - 1 else None
 
     def start_with_file(self) -> None:
         """Puts the first configuration in force, or raises and leaves the stored one."""
@@ -164,6 +172,8 @@ class Agent:
         new = build(exactly(data) if as_stored else data, self.store.vault, old.configuration)
         if not as_stored:
             require_fit_keys(data, self.store.vault)
+            if zeros := list(find_bare_zeros(data, new.document)):
+                raise ConfigError(zeros)
         steps = difference.compare(old.configuration.public, new.public)
         self._authorise(new, steps, terms)
         if steps:
@@ -233,15 +243,15 @@ class Agent:
         reason = impact.find_lock_out(self.current.configuration, new, terms.via)
         if steps and terms.confirm_within:
             reason = reason or "The request asked for it."
+        documents = self.current.configuration.document, new.document
+        moves = list(handovers.in_words(handovers.find_handovers(*documents, steps)))
+        pause = "The dataplane restarts: all traffic pauses, and every session begins anew."
         return Plan(
             **dict(difference.describe(steps)),
             restarts_dataplane=restarts,
-            interrupts=[
-                "The dataplane restarts: all traffic pauses, and every session begins anew."
-            ]
-            if restarts
-            else impact.find_interruptions(steps),
+            interrupts=[pause, *moves] if restarts else moves + impact.find_interruptions(steps),
             needs_confirmation=reason,
+            confirm_at=find_new_addresses(*documents, steps, terms.via),
             warnings=self._warnings(new, is_running=not restarts),
         )
 
@@ -332,6 +342,7 @@ class Agent:
             self.current = replace(old, fault=fault, deadline=time.monotonic() + _STEADY_SECONDS)
             return
         log.warning("%s", summary)
+        self._lapsed = None if author else old.revision
         self.current = replace(old, revision=old.revision + 1, configuration=new, deadline=None)
         self._enforce()
 

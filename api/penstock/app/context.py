@@ -24,6 +24,7 @@ class Services:
     setup: SetupSecret
     renew_certificate: Callable[[], None] = lambda: None
     self_signed: str | None = None  # the certificate; None with plain HTTP
+    listener: str | None = None  # the address that the api is bound to
     throttle: Throttle = field(default_factory=Throttle)
     turns: Turns = field(default_factory=Turns)
 

@@ -36,7 +36,7 @@ def terms_of(visit: Visit) -> Json:
     return {
         "author": str(visit.caller),
         "is_admin": visit.caller.has("admin"),
-        "via": via if all(via.values()) else None,
+        "via": via | {"listener": visit.services.listener} if all(via.values()) else None,
     }
 
 

@@ -31,12 +31,15 @@ def submit(
     path: str,
     body: object,
     preview_of: Callable[[Json], Iterable[str]] | None = None,
+    based_on: int | None = None,
 ) -> Json:
-    """With `preview_of`, the user is asked even if nothing is interrupted."""
+    """With `preview_of`, the user is asked even if nothing is interrupted. `based_on` is the
+    revision from which the body was made, and the only one that it may replace."""
     from penstock.cli.client import RefusedError
 
     def send(**terms: object) -> Json:
         within = session.confirm_within
+        terms |= {"if_match": f'"{based_on}"'} if based_on else {}
         reply: Json = session.api.call(method, path, body, confirm_within=within, **terms)
         return reply
 
@@ -46,7 +49,7 @@ def submit(
         preview = send(dry_run=True)
         outcome = _outcome_of(preview)
         plan = outcome["plan"]
-        if asks := bool(preview_of or plan["restarts_dataplane"] or plan["interrupts"]):
+        if asks := bool(preview_of or plan["interrupts"] or plan["confirm_at"] is not None):
             ask([*(preview_of(preview) if preview_of else ()), *plan_lines(plan)])
         try:
             return send(if_match=f'"{outcome["revision"]}"')
@@ -73,6 +76,8 @@ def outcome_lines(session: Session, reply: Json) -> Iterator[str]:
     plan = outcome["plan"]
     if outcome["applied"]:
         yield f"Revision {outcome['revision']}: {plan['summary']}."
+        if session.yes:  # nobody has seen the plan
+            yield from _interruption_lines(plan)
         yield from (f"Warning: {warning}" for warning in plan["warnings"])
     elif plan["change_count"]:
         yield from plan_lines(plan)
@@ -91,10 +96,18 @@ def pending_lines(session: Session, pending: Json | None) -> Iterator[str]:
 
 def plan_lines(plan: Json) -> Iterator[str]:
     yield from difference_lines(plan)
-    yield from (f"Interrupts: {interruption}" for interruption in plan["interrupts"])
+    yield from _interruption_lines(plan)
     yield from (f"Warning: {warning}" for warning in plan["warnings"])
     if plan["needs_confirmation"]:
         yield f"It must be confirmed afterwards. {plan['needs_confirmation']}"
+    if addresses := plan["confirm_at"]:
+        yield f"The gateway will be at {' or '.join(addresses)}: confirm it there."
+    elif addresses is not None:
+        yield "The gateway will not answer at this address: confirm it at another, or its console."
+
+
+def _interruption_lines(plan: Json) -> Iterator[str]:
+    return (f"Interrupts: {interruption}" for interruption in plan["interrupts"])
 
 
 def difference_lines(difference: Json) -> Iterator[str]:

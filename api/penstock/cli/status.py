@@ -42,6 +42,8 @@ def _lines(session: Session, state: Json) -> Iterator[str]:
     )
     yield from (f"Warning: {warning}" for warning in state["warnings"])
     yield from pending_lines(session, state["pending"])
+    if lapsed := state["lapsed"]:
+        yield f"Revision {lapsed} was rolled back, as nobody confirmed it in time."
     ports = (
         {"port": p["name"], "link": "up" if p["link_up"] else "down", "queues": p["queues"]}
         | traffic_of(p)

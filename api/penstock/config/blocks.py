@@ -31,6 +31,22 @@ def length_of(block: Block) -> int:
     return block & 0xFF
 
 
+def size_of(block: Block) -> int:
+    """In addresses."""
+    return 1 << _BITS[family_of(block)] - length_of(block)
+
+
+def end_of(block: Block) -> Block:
+    """The blocks within it are those from it up to, but without, this."""
+    return block - length_of(block) + (size_of(block) << 8)
+
+
+def widened(block: Block, length: int) -> Block:
+    """The block of that length which holds it."""
+    shift = _BITS[family_of(block)] - length + 8
+    return block >> shift << shift | length
+
+
 def parse_block(family: int, text: str) -> Block:
     """As `ip route` writes it."""
     if text == "default":

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from penstock.revisions.lineage import HomedPeer, follow_renames, pair_tunnels, peer_predecessors
+from penstock.revisions.lineage import (
+    Clue,
+    HomedPeer,
+    find_predecessors,
+    follow_renames,
+    pair_tunnels,
+    peer_predecessors,
+)
 from penstock.revisions.vault import Json
 from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
 
@@ -88,12 +95,18 @@ def compare(old: Json, new: Json) -> list[Step]:
     return steps
 
 
-def _compare_routes(old: list[Json], new: list[Json], renames: dict[str, str]) -> Iterator[Step]:
+def _compare_routes(old: list[Json], new: list[Json], renames: dict[str, str]) -> Iterable[Step]:
     """A route that follows its tunnel to a new name is the route that it was."""
-    followed = zip(follow_renames(old, renames), old, strict=True)
-    before = {tuple(route.values()): entry for route, entry in followed}
-    pairs = [(before.get(tuple(route.values())), route) for route in new]
-    return (step for step in _compare_lists("route", old, pairs) if step.action != "change")
+    if old == new:
+        return ()
+    followed = follow_renames(old, renames)
+    clues: list[Clue[Json]] = [
+        lambda route: [tuple(route.values())],
+        lambda route: [route["to"]],
+        lambda route: [(route["via"], route.get("interface"))],
+    ]
+    pairs = list(zip(find_predecessors(followed, new, *clues), new, strict=True))
+    return _compare_lists("route", followed, pairs)
 
 
 def _compare_peers(old: list[Json], new: list[Json], tunnel: str) -> Iterable[Step]:

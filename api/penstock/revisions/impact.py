@@ -26,6 +26,7 @@ class Connection(BaseModel):
 
     client: IPvAnyAddress
     server: IPvAnyAddress
+    listener: IPvAnyAddress | None = None  # what the api is bound to
 
 
 def footing_of(public: Json) -> Json:
@@ -57,9 +58,7 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
             continue
         subject = f"{step} of tunnel {step.tunnel!r}" if step.tunnel else str(step)
         if step.action == "remove":
-            if step.kind == "route":
-                yield f"Traffic by {subject} takes another route, or stops."
-            else:
+            if step.kind != "route":  # its prefix changes hands
                 yield f"The traffic of {subject} stops."
         elif step.action != "change" or step.kind in ("management", "system"):
             continue

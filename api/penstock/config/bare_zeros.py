@@ -1,0 +1,32 @@
+"""`0.0.0.0` with no length is one address, but other routers show a default route so."""
+
+from collections.abc import Iterator
+
+from penstock.config.blocks import make_block
+from penstock.config.model import Document
+from penstock.config.problems import Location, Problem
+from penstock.config.unchecked import list_in
+
+_ZEROS = ("0.0.0.0", "::")
+_ZERO_HOSTS = {make_block(4, 0, 32), make_block(6, 0, 128)}
+
+
+def find_bare_zeros(data: object, document: Document) -> Iterator[Problem]:
+    """`data` is what a user wrote, and `document` what it came to. What is stored has lengths."""
+    for index, route in enumerate(list_in(data, "routes")):
+        yield from _in_field(route, ("routes", index), "to")
+    for index, ipsec in enumerate(list_in(data, "ipsec")):
+        for field in ("local_subnets", "remote_subnets"):
+            yield from _in_field(ipsec, ("ipsec", index), field)
+    for index, tunnel in enumerate(list_in(data, "wireguard")):
+        if not _ZERO_HOSTS.isdisjoint(document.wireguard[index].blocks):
+            for place, peer in enumerate(list_in(tunnel, "peers")):
+                yield from _in_field(peer, ("wireguard", index, "peers", place), "allowed_ips")
+
+
+def _in_field(section: object, location: Location, field: str) -> Iterator[Problem]:
+    value = section.get(field) if isinstance(section, dict) else None
+    for text in value.split(",") if isinstance(value, str) else list_in(section, field):
+        if (zero := str(text).strip()) in _ZEROS:
+            cause = f"{zero} alone is one address. Did you mean {zero}/0, which is every address?"
+            yield Problem((*location, field), cause)

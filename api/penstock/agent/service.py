@@ -14,6 +14,7 @@ from penstock.agent.state import StateDirectory
 from penstock.config.keys import public_key_of
 from penstock.config.model import Peer, Tunnel
 from penstock.config.problems import ConfigError
+from penstock.config.route_list import list_routes
 from penstock.errors import StaleError
 from penstock.hardware.inventory import Inventory
 from penstock.release import VERSION
@@ -72,6 +73,7 @@ class Service:
             fault=fault,
             revision=current.revision,
             pending=current.pending,
+            lapsed=self._agent.lapsed,
             warnings=list(current.warnings),
             mode=placement.mode if placement else None,
             placement=str(placement) if placement else None,
@@ -94,6 +96,10 @@ class Service:
 
     def read(self, path: list[str]) -> Json:
         return self._show(self._agent.current, path)
+
+    def routing_table(self, search: str) -> list[Json]:
+        configuration = self._agent.current.configuration
+        return list_routes(configuration.document, configuration.public["routes"], search)
 
     def tunnels(self) -> list[Json]:
         current = self._agent.current

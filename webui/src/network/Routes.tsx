@@ -1,42 +1,50 @@
+import { useState } from "react";
 import { useForm } from "react-hook-form";
 
 import { api, http, type Schemas } from "../api/client";
 import { useChange } from "../changes/Reviewer";
+import { words } from "../format";
 import { Button } from "../ui/Button";
 import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
+import { useSearchedList } from "../ui/Search";
 import { Table } from "../ui/Table";
 
 type Route = Schemas["Route"];
 
-/** The list is replaced whole, so it is read afresh, and only that version is replaced. */
-function useChangeRoutes() {
+const keyOf = (route: Route) => [route.to, route.via, route.interface].join(" ");
+
+/** Replaces, adds or removes one. The list is put whole, so only the version that is read may be. */
+function useChangeRoute() {
   const change = useChange();
-  return async (edit: (routes: Route[]) => Route[]) => {
-    const { data = [], response } = await http.GET("/api/v1/routes");
+  return async (old?: Route, ...replacement: Route[]) => {
+    const { data: routes = [], response } = await http.GET("/api/v1/routes");
+    const place = old ? routes.map(keyOf).indexOf(keyOf(old)) : routes.length;
+    if (place < 0) throw new Error("Someone has changed or removed this route meanwhile.");
+    const body = [...routes.slice(0, place), ...replacement, ...routes.slice(place + 1)];
     const header = { "if-match": response.headers.get("ETag") ?? "" };
-    return change((terms) =>
-      http.PUT("/api/v1/routes", { params: { header, ...terms }, body: edit(data) }),
-    );
+    return change((terms) => http.PUT("/api/v1/routes", { params: { header, ...terms }, body }));
   };
 }
 
-function NewRoute({ close }: { close: () => void }) {
-  const form = useForm({ defaultValues: { to: "", via: "", interface: "" } });
-  const changeRoutes = useChangeRoutes();
-  async function add(values: Record<keyof Route, string>) {
-    if (
-      await changeRoutes((routes) => [
-        ...routes,
-        { ...values, interface: values.interface.trim() || null },
-      ])
-    )
-      close();
+function RouteForm({ route, close }: { route?: Route; close: () => void }) {
+  // The row is read again while the form is open, and another's edit must not pass for the base.
+  const [base] = useState(route);
+  const form = useForm({
+    defaultValues: {
+      to: route?.to ?? "",
+      via: route?.via ?? "",
+      interface: route?.interface ?? "",
+    },
+  });
+  const changeRoute = useChangeRoute();
+  async function save(values: Record<keyof Route, string>) {
+    if (await changeRoute(base, { ...values, interface: values.interface.trim() || null })) close();
   }
   return (
-    <Form form={form} submit="Add the route" onSubmit={add} onCancel={close}>
+    <Form form={form} submit={route ? "Save" : "Add the route"} onSubmit={save} onCancel={close}>
       <Box name="to" label="Destination" placeholder="0.0.0.0/0" required />
       <Box
         name="via"
@@ -50,50 +58,73 @@ function NewRoute({ close }: { close: () => void }) {
   );
 }
 
+function Actions({ route }: { route: Route }) {
+  const changeRoute = useChangeRoute();
+  return (
+    <>
+      <Opener
+        look="quiet"
+        label="Edit"
+        title={`Edit the route to ${route.to}`}
+        aria-label={`Edit ${route.to}`}
+        needs="operator"
+      >
+        {(close) => <RouteForm route={route} close={close} />}
+      </Opener>
+      <Button
+        look="quiet"
+        needs="operator"
+        aria-label={`Remove ${route.to}`}
+        onClick={() => changeRoute(route)}
+      >
+        Remove
+      </Button>
+    </>
+  );
+}
+
 export function Routes() {
-  const routes = api.useQuery("get", "/api/v1/routes");
-  const changeRoutes = useChangeRoutes();
-  const remove = (route: Route) =>
-    changeRoutes((all) => all.filter((other) => JSON.stringify(other) !== JSON.stringify(route)));
+  const { query, options, searchBox, pager } = useSearchedList("Search routes", "Address or port");
+  const routes = api.useQuery("get", "/api/v1/routing-table", { params: { query } }, options);
   return (
     <Card
       title="Routes"
       hint="The ports' subnets and the peers' networks need none."
       actions={
-        <Opener label="Add a route" needs="operator">
-          {(close) => <NewRoute close={close} />}
-        </Opener>
+        <>
+          {searchBox}
+          <Opener label="Add a route" needs="operator">
+            {(close) => <RouteForm close={close} />}
+          </Opener>
+        </>
       }
     >
       <Loaded query={routes}>
-        {(rows) => (
-          <Table
-            label="Routes"
-            rows={rows}
-            empty="No routes. To reach peers on the internet, add 0.0.0.0/0 by the outside router."
-            columns={[
-              { title: "Destination", look: "mono", cell: (route) => route.to },
-              {
-                title: "Next hop",
-                look: "mono",
-                cell: (route) => [route.via, route.interface].filter(Boolean).join(" on "),
-              },
-              {
-                title: "Actions",
-                look: "actions",
-                cell: (route) => (
-                  <Button
-                    look="quiet"
-                    needs="operator"
-                    aria-label={`Remove ${route.to}`}
-                    onClick={() => remove(route)}
-                  >
-                    Remove
-                  </Button>
-                ),
-              },
-            ]}
-          />
+        {({ items, total }) => (
+          <>
+            <Table
+              label="Routes"
+              rows={items}
+              keyOf={({ route, zone }) => `${zone} ${route.to}`}
+              empty={
+                query.search
+                  ? "No route matches."
+                  : "No routes. To reach peers on the internet, add 0.0.0.0/0 by the outside router."
+              }
+              columns={[
+                { title: "Destination", look: "mono", cell: ({ route }) => route.to },
+                { title: "Next hop", look: "mono", cell: ({ route }) => route.via },
+                { title: "Leaves by", cell: ({ leaves_by }) => leaves_by },
+                { title: "Zone", cell: ({ zone }) => words(zone) },
+                {
+                  title: "Actions",
+                  look: "actions",
+                  cell: ({ route }) => <Actions route={route} />,
+                },
+              ]}
+            />
+            {pager(total)}
+          </>
         )}
       </Loaded>
     </Card>

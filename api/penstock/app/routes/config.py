@@ -10,7 +10,7 @@ from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor, shown, terms_of
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import DEFAULT_LIMIT, Before, Limit, Page, page_of
-from penstock.config.model import Document, Route
+from penstock.config.model import Document
 from penstock.views import Revision, RevisionEntry, Status
 
 router = make_router("configuration")
@@ -33,20 +33,6 @@ def put_config(
 ) -> JSONResponse:
     """Applies the difference. Takes YAML too. Ports, `dataplane` and `management` need an admin."""
     return editor.change("replace", [], document)
-
-
-@router.get("/routes", response_model=list[Route], openapi_extra=needs("viewer"))
-def get_routes(visit: ThisVisit) -> JSONResponse:
-    """The static routes."""
-    return shown(visit, "routes")
-
-
-@router.put("/routes", **CHANGE, openapi_extra=needs("operator", large_body=True))
-def put_routes(
-    routes: Annotated[SkipValidation[list[Route]], Body()], editor: ThisEditor
-) -> JSONResponse:
-    """Replaces the static routes."""
-    return editor.change("replace", ["routes"], routes)
 
 
 @router.post("/config/confirm", response_model=Status, openapi_extra=needs("operator"))

@@ -1,0 +1,60 @@
+"""The static routes."""
+
+from typing import Annotated
+
+from fastapi import Body, Query, Request
+from fastapi.responses import JSONResponse
+from pydantic import Field, SkipValidation
+
+from penstock.app.context import ThisVisit
+from penstock.app.editing import CHANGE, ThisEditor, shown
+from penstock.app.guard import make_router, needs
+from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, next_page
+from penstock.config.model import Route, Zone
+from penstock.views import View
+
+router = make_router("configuration")
+
+Search = Annotated[
+    str, Query(max_length=200, description="Part of a route, or an address that it leads to.")
+]
+
+
+class ListedRoute(View):
+    route: Route
+    zone: Zone
+    leaves_by: str = Field(description="The port or tunnel that reaches its next hop.")
+
+
+class RoutePage(Page[ListedRoute]):
+    total: int = Field(description="On all pages.")
+
+
+@router.get("/routes", response_model=list[Route], openapi_extra=needs("viewer"))
+def get_routes(visit: ThisVisit) -> JSONResponse:
+    """The static routes."""
+    return shown(visit, "routes")
+
+
+@router.put("/routes", **CHANGE, openapi_extra=needs("operator", large_body=True))
+def put_routes(
+    routes: Annotated[SkipValidation[list[Route]], Body()], editor: ThisEditor
+) -> JSONResponse:
+    """Replaces the static routes."""
+    return editor.change("replace", ["routes"], routes)
+
+
+@router.get("/routing-table", response_model=RoutePage, openapi_extra=needs("viewer"))
+def list_routes(
+    request: Request,
+    visit: ThisVisit,
+    search: Search = "",
+    cursor: Cursor = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> JSONResponse:
+    """The static routes, each with its zone."""
+    found = visit.agent.call("routing_table", search=search)
+    start = int((cursor or "0").partition(":")[0])
+    end = start + limit
+    following = next_page(request, f"{end}:") if end < len(found) else None
+    return JSONResponse({"items": found[start:end], "next": following, "total": len(found)})

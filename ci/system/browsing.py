@@ -123,9 +123,8 @@ def keep_picture(page, name):
         page.emulate_media(color_scheme=theme)
         page.set_viewport_size(viewport)
         page.wait_for_timeout(200)  # the graphs are drawn again
-        page.screenshot(
-            path=Path(folder, re.sub(r"\W+", "-", f"{name} {look}") + ".png"), full_page=True
-        )
+        path = Path(folder, re.sub(r"\W+", "-", f"{name} {look}") + ".png")
+        page.screenshot(path=path, full_page=not page.get_by_role("dialog").count())
     page.emulate_media(color_scheme="dark" if was_dark else "light")
     page.set_viewport_size(size)
 

@@ -10,9 +10,6 @@ import { Card } from "../ui/Page";
 
 type System = Schemas["System"];
 
-// Long enough to open another address, accept its certificate and log in.
-const MOVING_SECONDS = 300;
-
 function ManagementPort({ system, state }: { system: System; state: Schemas["ApplianceState"] }) {
   const values = {
     management_port: system.management_port ?? "",
@@ -40,10 +37,7 @@ function ManagementPort({ system, state }: { system: System; state: Schemas["App
       addresses: splitList(typed.addresses),
       gateway: typed.gateway.trim() || null,
     });
-    return change((params) => http.PATCH("/api/v1/system", { params, body }), {
-      seconds: MOVING_SECONDS,
-      also: () => ["If the address changes, open the new one, log in, and keep the change there."],
-    });
+    return change((params) => http.PATCH("/api/v1/system", { params, body }));
   }
 
   return (

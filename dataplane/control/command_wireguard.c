@@ -1,5 +1,6 @@
 /* The requests that change tunnels and peers. */
 #include <sodium.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "control/commands.h"
@@ -80,6 +81,32 @@ bool command_tunnel_remove(struct call *call)
 	if (tunnel)
 		close_tunnel(tunnel);
 	return tunnel;
+}
+
+/* Of either protocol. No packet thread knows a name, so traffic is not disturbed. */
+bool command_tunnel_rename(struct call *call)
+{
+	const char *name, *new_name;
+
+	if (!unpack(call, call->request, "{s:s,s:s}", "name", &name, "to", &new_name) ||
+	    !check_name(call, new_name))
+		return false;
+
+	struct interface *interface = interface_by_name(name);
+	const struct tunnel *wireguard = tunnel_by_name(name);
+
+	if (!interface || is_port(interface))
+		return fail(&call->error, "There is no tunnel %s.", name);
+	if (interface_by_name(new_name))
+		return fail(&call->error, "The name %s is taken.", new_name);
+	if (wireguard) {
+		if (call->passed->count != 1)
+			return fail(&call->error, "Pass the tunnel's new socket for wg.");
+		wg_socket_close(wireguard);
+		wg_socket_open(wireguard, take_fd(call, 0));
+	}
+	snprintf(interface->name, sizeof interface->name, "%s", new_name);
+	return true;
 }
 
 bool read_endpoint(struct call *call, json_t *object, struct endpoint *endpoint)

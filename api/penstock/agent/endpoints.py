@@ -15,6 +15,7 @@ from penstock.agent.resolver import Resolver
 from penstock.agent.support import outside_families
 from penstock.config.model import Document, Peer
 from penstock.config.values import IPAddress
+from penstock.revisions.renames import Renames
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 2.0, 30.0  # seconds between look-ups of one name
 _ROUND_SECONDS = 2
@@ -77,6 +78,11 @@ class Endpoints:
         self._deliver([host for host in to_ask if names[host].address], is_news=True)
         for host in to_ask:
             self._resolver.ask(host, families)
+
+    def rename(self, renames: Renames) -> None:
+        for name in self._names.values():
+            name.members = [(renames.get(tunnel, tunnel), peer) for tunnel, peer in name.members]
+            name.newcomers = {(renames.get(tunnel, tunnel), key) for tunnel, key in name.newcomers}
 
     def tend(self) -> None:
         moved: list[str] = []

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from penstock.agent.state import write_private
 from penstock.config.values import IPAddress
 from penstock.errors import PenstockError, describe
+from penstock.revisions.renames import Renames, renamed_keys
 
 _ADDRESSES = TypeAdapter(dict[str, IPAddress])
 
@@ -38,6 +39,9 @@ class Initiators:
             by_address = {address: n for address, n in by_address.items() if n not in seen}
             by_address |= {a: name for name, a in _ADDRESSES.validate_python(seen).items()}
             self._store({name: address for address, name in by_address.items()})
+
+    def rename(self, renames: Renames) -> None:
+        self._store(renamed_keys(self._addresses, renames))
 
     def keep_only(self, names: Collection[str]) -> None:
         self._store({name: address for name, address in self._addresses.items() if name in names})

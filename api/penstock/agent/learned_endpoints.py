@@ -7,6 +7,7 @@ from penstock.agent.configure import PEERS_PER_REQUEST, Installed, Json
 from penstock.agent.dataplane import DataplaneClient
 from penstock.agent.endpoint_journal import EndpointJournal, Learned, PeerId
 from penstock.config.model import MAX_PEERS, Document, Peer, Tunnel
+from penstock.revisions.renames import Renames, name_after, renamed_keys
 
 
 def _configured(peer: Peer) -> str | None:
@@ -47,6 +48,13 @@ class LearnedEndpoints:
             for first in range(0, len(peers), PEERS_PER_REQUEST):
                 some = peers[first : first + PEERS_PER_REQUEST]
                 client.request("endpoints.restore", tunnel=name, peers=some)
+
+    def rename(self, renames: Renames) -> None:
+        self._tunnels = renamed_keys(self._tunnels, renames)
+        entries = self._journal.entries
+        names = {name: name_after(name, renames) for name in {name for name, _ in entries}}
+        moved = {(new, key): at for (old, key), at in entries.items() if (new := names[old])}
+        self._journal.update(dict.fromkeys(entries) | moved)
 
     def tend(self, client: DataplaneClient, status: Json) -> None:
         if status.get("has_endpoints_to_collect") and self._tunnels:

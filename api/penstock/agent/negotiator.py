@@ -22,7 +22,7 @@ from penstock.config.model import Document
 from penstock.config.topology import Outside, interfaces_of
 from penstock.errors import PenstockError, UnavailableError, describe
 from penstock.ike import failures
-from penstock.ike.connection import connection_name
+from penstock.ike.connection import connection_name, digest_in
 from penstock.ike.failures import Failure
 from penstock.ike.identities import remote_identity
 from penstock.ike.reports import Report
@@ -31,6 +31,7 @@ from penstock.ike.sas import UNNAMED, IkeSa
 from penstock.ike.session import CharonUnreachableError, Session, session_at
 from penstock.ike.settings import VICI_SOCKET
 from penstock.ike.trust import Authorities
+from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_tunnel
 
 _PROBE_SECONDS = 5
 _STEADY_SECONDS, _LONGEST_PAUSE = 10, 10  # a charon that lasted so long is replaced at once
@@ -101,6 +102,15 @@ class Negotiator:
         self._document = document
         self._guarded(self._configure)
 
+    def rename(self, renames: Renames) -> None:
+        """As the dataplane's tunnels are. charon knows them by their numbers, and is not told."""
+        self._initiators.rename(renames)
+        self._document = self._document and renamed_document(self._document, renames)
+        for tunnel in self._tunnels.values():
+            tunnel.entry = renamed_tunnel(tunnel.entry, renames)
+        self._by_name = renamed_keys(self._by_name, renames)
+        self._rivalries = renamed_keys(self._rivalries, renames)
+
     def tend(self) -> None:
         if not self._document:
             return
@@ -169,8 +179,10 @@ class Negotiator:
         # A change that failed may have left the dataplane without some.
         entries = [entry for entry in document.ipsec if entry.enabled and entry.name in numbers]
         known, tunnels = self._tunnels, {}
+        loaded = {digest_in(name): name for name in known or self._adopted_connections()}
         for entry in entries:
             name = connection_name(entry, numbers[entry.name], self._charon.salt)
+            name = loaded.get(digest_in(name), name)
             tunnels[name] = known.get(name) or IkeTunnel(entry, numbers[entry.name], name)
             tunnels[name].likely = self._initiators.address_of(entry.name)
         self._initiators.keep_only({entry.name for entry in document.ipsec if not entry.remote})
@@ -189,6 +201,10 @@ class Negotiator:
         self._fault = None
         self._look_up_at = {}
         self._work()
+
+    def _adopted_connections(self) -> set[str]:
+        with self._session() as session:
+            return session.connections()
 
     def _drop_outdated(self, session: Session, *, is_adopted: bool) -> None:
         """An earlier agent may have died between unloading a connection and deleting its SAs."""
@@ -215,15 +231,15 @@ class Negotiator:
         assert self._charon
         self._hear(self._charon.reports.read())
         self._audit.count(self._tunnels.values())
-        renamed = self._take_answers()
+        resolved = self._take_answers()
         now, tunnels = time.monotonic(), self._tunnels.values()
         has_work = any(t.look_at <= now or t.to_call for t in tunnels)
-        if has_work or renamed or now >= self._probe_at:
+        if has_work or resolved or now >= self._probe_at:
             with self._session() as session:
                 if now >= self._probe_at:
                     self._probe_at = now + _PROBE_SECONDS
                     session.probe()
-                for tunnel in renamed:
+                for tunnel in resolved:
                     self._load(session, tunnel)
                 self._look(session)
                 self._call(session)
@@ -298,7 +314,7 @@ class Negotiator:
 
     def _take_answers(self) -> list[IkeTunnel]:
         """Returns the tunnels for which they are news. An old address beats none."""
-        answers, renamed = self._resolver.take_answers(), []
+        answers, resolved = self._resolver.take_answers(), []
         for tunnel in self._tunnels.values() if answers else ():
             if (answer := answers.get(tunnel.host_name or "")) is None:
                 continue
@@ -308,5 +324,5 @@ class Negotiator:
             else:
                 tunnel.remote, tunnel.name_failure = answer, None
             if (tunnel.remote, tunnel.name_failure) != before:
-                renamed.append(tunnel)
-        return renamed
+                resolved.append(tunnel)
+        return resolved

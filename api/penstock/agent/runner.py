@@ -19,6 +19,7 @@ from penstock.agent.negotiator import Negotiator
 from penstock.agent.placement import Placement
 from penstock.agent.process import DataplaneProcess, birth_of
 from penstock.agent.record import Record, read_record, this_namespace
+from penstock.agent.renames import give_names
 from penstock.agent.resolver import Resolver
 from penstock.agent.state import StateDirectory
 from penstock.agent.stop import Stop
@@ -27,7 +28,7 @@ from penstock.config.model import Document
 from penstock.config.topology import interfaces_of
 from penstock.errors import PenstockError, describe
 from penstock.hardware.machine import Machine
-from penstock.host import layout, preflight, sockets
+from penstock.host import layout, preflight, renaming, sockets
 from penstock.host.drift import Device, Intent
 from penstock.host.layout import Layout, plan_layout
 from penstock.host.links import read_indexes, read_links, restore_names
@@ -37,6 +38,9 @@ from penstock.host.rules import Slot
 from penstock.release import VERSION
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.impact import footing_of
+from penstock.revisions.lineage import find_renames, outline_of
+from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_outline
+from penstock.revisions.vault import Json
 
 _PROBE_SECONDS = 1.5
 
@@ -95,6 +99,8 @@ class Runner:
         self._is_usable = False  # the dataplane has been through a whole start, in this namespace
         self.is_adopted = False
         record = read_record(state.dataplane_record)
+        # The document, or its outline, by whose names the tunnels and what is known of them go.
+        self._named_by = record.outline if record else {}
         if record and (process := DataplaneProcess.find(record.pid, record.birth)):
             self._watch(process, record)
             self._adopt(record)
@@ -137,6 +143,10 @@ class Runner:
         preflight.check_interfaces(interfaces, links)
         preflight.check_sockets(new.document, record.sockets if record else ())
 
+    def recall(self, stored: Json) -> None:
+        """At a start: the document that was last in force, unless a record tells better."""
+        self._named_by = self._named_by or stored
+
     def apply(self, new: Configuration, revision: int, *, call_peers: bool = True) -> None:
         """After a failure the state is unknown, and any configuration can be applied to it."""
         needs_restart = self.needs_restart(new)
@@ -147,7 +157,9 @@ class Runner:
             if needs_restart:
                 planned = self._launch(new, revision, call_peers=call_peers)
             else:
-                planned = self._update(previous, new.document, revision)
+                planned = self._update(self._rename(previous, new), new.document, revision)
+            self._named_by = new.public
+            self._note_outline(outline_of(new.public))
             self.ike.follow(new.document)
         except DataplaneUnreachableError:
             self._is_usable = False
@@ -244,6 +256,8 @@ class Runner:
         document = new.document
         self._stop.check()
         self.end_dataplane()
+        if renames := find_renames(self._named_by, new.public):
+            self._carry_over(renames)
         placement = self._machine.place(document)
         provision = self._machine.prepare(document, placement)
         slot, ports = self._network.take(document, provision.macs)
@@ -265,6 +279,7 @@ class Runner:
             sockets=set(sockets.paths_of(document)),
             claims=self._network.claims,
             filtered=self._network.filtered,
+            outline=outline_of(new.public),
         )
         self._watch(process, record)
         try:
@@ -295,6 +310,36 @@ class Runner:
         self._is_usable = True
         log.info("Mode %s", placement)
         return planned
+
+    def _rename(self, previous: _InForce | None, new: Configuration) -> _InForce | None:
+        """Comes before the rest of a change, which then finds each tunnel under its new name.
+        Returns what is in force by then."""
+        assert self._running
+        record, renames = self._running.record, find_renames(self._named_by, new.public)
+        if previous and not renames:
+            return previous
+        slot = Slot(record.slot)
+        if renames:
+            # A tunnel that goes may leave its name to one that stays.
+            displaced = (record.indexes.keys() - renames.keys()).intersection(renames.values())
+            renames |= {name: renaming.parking_name(record.indexes[name]) for name in displaced}
+            self._note_renames(renames, new.document)
+            self._carry_over(renames)
+        give_names(self._client, slot, record.indexes)
+        if not previous:
+            return None
+        document = renamed_document(previous.document, renames)
+        renamed = _InForce(document, plan_layout(document, slot, record.ports))
+        if not renaming.can_rename_while_up():
+            layout.reconcile(renamed.layout)
+        return renamed
+
+    def _carry_over(self, renames: Renames) -> None:
+        """All that the agent itself keeps by a tunnel's name."""
+        self._named_by = renamed_outline(self._named_by, renames)
+        self._learned.rename(renames)
+        self.endpoints.rename(renames)
+        self.ike.rename(renames)
 
     def _update(self, previous: _InForce | None, document: Document, revision: int) -> Layout:
         assert self._running
@@ -329,7 +374,7 @@ class Runner:
             self._set_peers(document, previous)
             layout.reconcile(planned)
             self._note_indexes(planned)
-            self._note(set(planned.twins), set(sockets.paths_of(document)))
+        self._note(set(planned.twins), set(sockets.paths_of(document)))
 
     def _set_peers(self, document: Document, previous: _InForce | None) -> None:
         installed: Mapping[str, configure.Installed] = (
@@ -362,6 +407,27 @@ class Runner:
             record.indexes = indexes
             with suppress(PenstockError, OSError):  # on a full disk, this agent still knows them
                 record.store(self._state.dataplane_record)
+
+    def _note_outline(self, outline: Json) -> None:
+        assert self._running
+        if outline != (record := self._running.record).outline:
+            record.outline = outline
+            with suppress(PenstockError, OSError):
+                record.store(self._state.dataplane_record)
+
+    def _note_renames(self, renames: Renames, document: Document) -> None:
+        """In one step, so that the next agent knows each tunnel however far this one gets."""
+        assert self._running
+        record = self._running.record
+        noted = {
+            "indexes": renamed_keys(record.indexes, renames),
+            "outline": outline_of(renamed_outline(self._named_by, renames)),
+            "twins": record.twins | set(renames.values()),
+            "sockets": record.sockets | set(sockets.paths_of(document)),
+        }
+        record.model_copy(update=noted).store(self._state.dataplane_record)
+        for field, value in noted.items():
+            setattr(record, field, value)
 
     def _note(self, twins: set[str], paths: set[Path]) -> None:
         assert self._running

@@ -141,7 +141,7 @@ def add(session: Session, **options: Any) -> None:
 
 @ipsec.command()
 @_known_tunnel
-@click.option("--rename", "name", metavar="NAME", help="Its new name.")
+@click.option("--rename", "name", metavar="NAME", help="Its new name. Its SAs stay.")
 @_settings
 @changes_config
 def edit(session: Session, tunnel: str, **options: Any) -> None:

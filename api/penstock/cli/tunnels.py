@@ -88,7 +88,7 @@ def add(session: Session, **options: Any) -> None:
 
 @tunnel.command()
 @known_tunnel
-@click.option("--rename", "name", metavar="NAME", help="Its new name.")
+@click.option("--rename", "name", metavar="NAME", help="Its new name. Its sessions go on.")
 @_settings
 @changes_config
 def edit(session: Session, tunnel: str, **options: Any) -> None:

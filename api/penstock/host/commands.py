@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -59,6 +60,15 @@ def ip_batch(commands: Sequence[str], family: int | None = None) -> None:
     if commands:
         options = [f"-{family}"] if family else []
         _run("ip", [*options, "-batch", "-"], "\n".join(commands) + "\n")
+
+
+def ip_each(commands: Sequence[Sequence[str]], family: int | None = None) -> None:
+    """In order, and in one batch unless a word, such as another's name for a device, is unfit."""
+    if all(re.fullmatch(r"[\w.:/-]+", word, re.ASCII) for words in commands for word in words):
+        ip_batch([" ".join(words) for words in commands], family)
+    else:
+        for words in commands:
+            ip(*([f"-{family}"] if family else []), *words)
 
 
 def nft(commands: Sequence[dict[str, Any]]) -> str:

@@ -4,7 +4,6 @@ Each gateway in a namespace holds a slot, which fixes its table ids and its rule
 So whoever holds a slot can remove what a crash left in it, with no record of what that was.
 """
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from ipaddress import ip_network
@@ -13,7 +12,7 @@ from typing import Any
 from penstock.config.blocks import FIRST_IPV6, block_of, block_text, collapse, family_of, make_block
 from penstock.config.model import IpsecConnection, Zone
 from penstock.config.topology import Interface
-from penstock.host.commands import PROTOCOL, ip, ip_batch, ip_json
+from penstock.host.commands import PROTOCOL, ip_each, ip_json
 from penstock.host.routes import UNREACHABLE, Table
 
 SLOTS = 64
@@ -61,7 +60,6 @@ def plan_rules(
     ipsec: Iterable[IpsecConnection] = (),
 ) -> set[Rule]:
     """The rules for `devices` hold even if their nftables tables are flushed."""
-    offset = slot.number * _PRIORITIES_PER_SLOT
     texts = _bound_rules(family, slot, interfaces)
     if make_block(family, 0, 0) not in routes["outside"]:
         texts += _protected_address_rules(family, slot, interfaces, ipsec)
@@ -73,8 +71,13 @@ def plan_rules(
     ):
         hidden = _hidden_subnets(family, interfaces, routes["inside"])
         texts += _sourceless_rules(family, slot, hidden)
-    rules = {(priority + offset, tuple(text.split())) for priority, text in texts}
-    return rules | {(_BOUND + offset, ("iif", device, "blackhole")) for device in devices}
+    first = _BOUND + slot.number * _PRIORITIES_PER_SLOT
+    return in_slot(slot, texts) | {(first, ("iif", device, "blackhole")) for device in devices}
+
+
+def in_slot(slot: Slot, texts: Iterable[tuple[int, str]]) -> set[Rule]:
+    offset = slot.number * _PRIORITIES_PER_SLOT
+    return {(priority + offset, tuple(text.split())) for priority, text in texts}
 
 
 def plan_backstop(inside: Table, tunnels: Collection[str]) -> Table:
@@ -89,16 +92,23 @@ def _bound_rules(family: int, slot: Slot, interfaces: list[Interface]) -> list[t
     """A packet tied to a twin, by device or by address, has its zone's table and no other."""
     rules = []
     for interface in interfaces:
-        rules.append((_BOUND, f"iif {interface.name} blackhole"))
-        selectors = [f"oif {interface.name}"] + [
-            f"from {_prefix(address.ip)} iif lo"
-            for address in interface.routable_addresses
-            if address.version == family
-        ]
-        for selector in selectors:
-            rules.append((_BOUND + 1, f"{selector} lookup {slot.tables[interface.zone]}"))
-            rules.append((_BOUND + 3, f"{selector} unreachable"))
+        rules += by_name(slot, interface.name, interface.zone)
+        for address in interface.routable_addresses:
+            if address.version == family:
+                rules += _confining(slot, f"from {_prefix(address.ip)} iif lo", interface.zone)
     return rules
+
+
+def by_name(slot: Slot, name: str, zone: Zone) -> list[tuple[int, str]]:
+    """All those that name an interface."""
+    return [(_BOUND, f"iif {name} blackhole"), *_confining(slot, f"oif {name}", zone)]
+
+
+def _confining(slot: Slot, selector: str, zone: Zone) -> list[tuple[int, str]]:
+    return [
+        (_BOUND + 1, f"{selector} lookup {slot.tables[zone]}"),
+        (_BOUND + 3, f"{selector} unreachable"),
+    ]
 
 
 def _protected_address_rules(
@@ -204,11 +214,5 @@ def _rank(rule: Rule) -> tuple[int, Rule]:
 
 
 def _run(verb: str, family: int, rules: list[Rule]) -> None:
-    lines = []
-    for priority, words in rules:
-        command = ["rule", verb, "priority", str(priority), "protocol", str(PROTOCOL), *words]
-        if all(re.fullmatch(r"[\w.:/-]+", word, re.ASCII) for word in words):
-            lines.append(" ".join(command))
-        else:  # a device's name may be unfit for a batch
-            ip(f"-{family}", *command)
-    ip_batch(lines, family)
+    own = "protocol", str(PROTOCOL)
+    ip_each([["rule", verb, "priority", str(at), *own, *words] for at, words in rules], family)

@@ -41,6 +41,12 @@ def connection_name(tunnel: IpsecConnection, number: int, salt: str) -> str:
     return f"{tunnel.name}_{hmac.digest(salt.encode(), text.encode(), 'sha256')[:8].hex()}"
 
 
+def digest_in(name: str) -> str:
+    """The part of a connection's name that counts. charon cannot rename a connection that has SAs,
+    so one keeps the name that its tunnel had when it was loaded."""
+    return name.rpartition("_")[2]
+
+
 def subnets_by_child(tunnel: IpsecConnection) -> dict[str, tuple[list[IPNetwork], list[IPNetwork]]]:
     """The local and the remote ones."""
     if not tunnel.sa_per_subnet:

@@ -12,6 +12,7 @@ from penstock.config.psk_checks import find_unfit_keys
 from penstock.config.unchecked import list_in, text_in
 from penstock.config.values import REVEAL_SECRETS
 from penstock.revisions.keeping import keep_secrets
+from penstock.revisions.lineage import wireguard_predecessors
 from penstock.revisions.vault import Json, Vault
 
 KnownPeers = dict[str, tuple[Json, Peer]]  # by name
@@ -45,10 +46,12 @@ def build(
     data: object, vault: Vault, previous: Configuration | Json, also: Check | None = None
 ) -> Configuration:
     """`previous` gives the secrets that `data` leaves out."""
-    known = previous.peers if isinstance(previous, Configuration) else {}
+    known: dict[str, KnownPeers] = {}
     public = previous.public if isinstance(previous, Configuration) else previous
     if isinstance(data, dict):
-        data = _prepare(keep_secrets(data, public), vault, known)
+        kept = keep_secrets(data, public)
+        known = _known_peers(previous, kept) if isinstance(previous, Configuration) else {}
+        data = _prepare(kept, vault, known)
     document = validate(data, also)
     secrets: dict[str, str] = {}
     return Configuration(document, _publish(document, vault, known, secrets), secrets)
@@ -62,6 +65,17 @@ def require_fit_keys(data: object, vault: Vault) -> None:
 
 def with_secrets(document: Document) -> Json:
     return _dump(document)
+
+
+def _known_peers(previous: Configuration, data: Json) -> dict[str, KnownPeers]:
+    """By the names that their tunnels have in `data`."""
+    tunnels = list_in(data, "wireguard", MAX_TUNNELS)
+    predecessors = wireguard_predecessors(previous.public["wireguard"], tunnels)
+    return {
+        text_in(tunnel, "name"): previous.peers[predecessor["name"]]
+        for tunnel, predecessor in zip(tunnels, predecessors, strict=True)
+        if predecessor
+    }
 
 
 def _prepare(data: Json, vault: Vault, known: dict[str, KnownPeers]) -> Json:

@@ -9,10 +9,10 @@ from penstock.revisions.lineage import (
     Clue,
     HomedPeer,
     find_predecessors,
-    follow_renames,
     pair_tunnels,
     peer_predecessors,
 )
+from penstock.revisions.renames import Renames, renamed_routes
 from penstock.revisions.vault import Json
 from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
 
@@ -95,11 +95,11 @@ def compare(old: Json, new: Json) -> list[Step]:
     return steps
 
 
-def _compare_routes(old: list[Json], new: list[Json], renames: dict[str, str]) -> Iterable[Step]:
+def _compare_routes(old: list[Json], new: list[Json], renames: Renames) -> Iterable[Step]:
     """A route that follows its tunnel to a new name is the route that it was."""
     if old == new:
         return ()
-    followed = follow_renames(old, renames)
+    followed = renamed_routes(old, renames)
     clues: list[Clue[Json]] = [
         lambda route: [tuple(route.values())],
         lambda route: [route["to"]],
@@ -163,4 +163,5 @@ def _change(step: Step) -> Change:
         FieldChange(field=name, before=step.before.get(name), after=step.after.get(name))
         for name in step.fields
     ]
-    return Change(**facts, name=step.name, tunnel=step.tunnel, fields=fields)
+    facts |= {"name": step.name, "renamed_from": step.renamed_from, "tunnel": step.tunnel}
+    return Change(**facts, fields=fields)

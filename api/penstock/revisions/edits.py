@@ -3,19 +3,24 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from penstock.config.problems import ConfigError, Location, Problem, quote
-from penstock.config.unchecked import NONE
+from penstock.config.unchecked import NONE, text_in
+from penstock.config.values import InterfaceName
 from penstock.errors import NotFoundError
+from penstock.revisions.lineage import TUNNEL_SECTIONS
+from penstock.revisions.renames import renamed_routes
 from penstock.revisions.vault import Json
 
 _NOUNS = {"wireguard": "tunnel", "peers": "peer", "ports": "port", "ipsec": "IPsec tunnel"}
 # The API adds these to what it shows of a tunnel or a peer, and may be given them back.
 _SHOWN_BESIDE = ("state", "outcome")
+_INTERFACE_NAME: TypeAdapter[str] = TypeAdapter(InterfaceName)
 
 
 class Edit(BaseModel):
@@ -53,6 +58,8 @@ def apply_edit(document: Json, edit: Edit) -> tuple[object, Location]:
     """Returns the new data, not yet validated, and where in it the edited part is."""
     location, node = locate(document, edit.path)
     value = edit.value
+    if edit.action in ("merge", "replace") and len(location) == 2:
+        document = _with_routes_following(document, location, node, value)
     if location and isinstance(value, dict):
         value = {name: field for name, field in value.items() if name not in _SHOWN_BESIDE}
     if edit.action == "append" and isinstance(node, list):
@@ -68,6 +75,15 @@ def apply_edit(document: Json, edit: Edit) -> tuple[object, Location]:
         kept = {name: node[name] for name in _kept_fields(location, value) if name in node}
         value = {**value, **{name: kept[name] for name in kept if value.get(name) is None}}
     return _put(document, location, value), location
+
+
+def _with_routes_following(document: Json, location: Location, old: Any, new: object) -> Json:
+    """Routes that name a tunnel are renamed with it."""
+    if location[0] in TUNNEL_SECTIONS:
+        with suppress(ValidationError):  # a bad name is refused once, at the tunnel
+            name = _INTERFACE_NAME.validate_python(text_in(new, "name"))
+            return {**document, "routes": renamed_routes(document["routes"], {old["name"]: name})}
+    return document
 
 
 def _merged(node: Json, fields: Json, location: Location) -> Json:

@@ -1,6 +1,7 @@
 """What a change will interrupt, and whether it could cut its author off."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from ipaddress import ip_network
 from typing import Any
 
@@ -10,14 +11,16 @@ from penstock.config.blocks import block_of
 from penstock.config.model import KEEPS_SAS, Document
 from penstock.config.topology import Exits, interfaces_of
 from penstock.config.values import IPAddress
+from penstock.host.renaming import can_rename_while_up
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.difference import Step
+from penstock.revisions.lineage import find_renames
+from penstock.revisions.renames import Renames
 from penstock.revisions.vault import Json
 
 _NAMED_INTERRUPTIONS = 50
 _ENDS_SESSIONS = {"public_key", "private_key", "preshared_key", "enabled"}
 _MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "endpoint"}
-_KEEPS_SAS = {"name", *KEEPS_SAS}
 WAY_IN = ("management_port", "addresses", "gateway")
 
 
@@ -57,6 +60,11 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
         if not step.before.get("enabled", True) or id(step.before) in with_their_tunnel:
             continue
         subject = f"{step} of tunnel {step.tunnel!r}" if step.tunnel else str(step)
+        if step.renamed_from and step.kind != "peer" and not can_rename_while_up():
+            yield (
+                f"The gateway's own traffic through {subject}, and that of static routes into it,"
+                " pauses: Linux before 6.2 renames only an interface that is down."
+            )
         if step.action == "remove":
             if step.kind != "route":  # its prefix changes hands
                 yield f"The traffic of {subject} stops."
@@ -65,7 +73,7 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
         elif step.kind == "ipsec":
             if not step.after["enabled"]:
                 yield f"The traffic of {subject} stops."
-            elif changed := ", ".join(name for name in step.fields if name not in _KEEPS_SAS):
+            elif changed := ", ".join(name for name in step.fields if name not in KEEPS_SAS):
                 yield f"The traffic of {subject} pauses while it negotiates the new {changed}."
             elif "asymmetric_transit" in step.fields and _disturbs(step, "asymmetric_transit"):
                 yield f"The traffic of {subject} may stop, with the change of asymmetric_transit."
@@ -90,15 +98,15 @@ def find_lock_out(old: Configuration, new: Configuration, via: Connection | None
         return "It changes the management port or its addresses."
     if via is None or via.client.is_loopback:
         return None
-    before, after = _way(old, via), _way(new, via)
+    before, after = _way(old, via, find_renames(old.public, new.public)), _way(new, via, {})
     for part in {**before, **after}:
         if before.get(part) != after.get(part):
             return f"It changes {part}, which this request depends on."
     return None
 
 
-def _way(configuration: Configuration, via: Connection) -> dict[str, Any]:
-    """The parts of a document that carry a connection, by their descriptions."""
+def _way(configuration: Configuration, via: Connection, renames: Renames) -> dict[str, Any]:
+    """The parts of a document that carry a connection, by their descriptions after the renames."""
     document, public = configuration.document, configuration.public
     entries = {e["name"]: e for kind in ("ports", "wireguard", "ipsec") for e in public[kind]}
     interfaces = interfaces_of(document)
@@ -110,13 +118,15 @@ def _way(configuration: Configuration, via: Connection) -> dict[str, Any]:
     if not used:  # it came by the management port, which Penstock leaves alone
         return way
     way["the dataplane or its ports"] = footing_of(public)
-    exit_name, way["the route back"] = _route_to(document, via.client)
+    exit_name, next_hop = _route_to(document, via.client)
+    way["the route back"] = exit_name and renames.get(exit_name, exit_name), next_hop
     used += [interface for interface in interfaces if interface.name == exit_name]
     for interface in used:
         settings = entries[interface.name]
-        way[str(interface)] = {**settings, "peers": None, "public_endpoint": None}
+        called = replace(interface, name=renames.get(interface.name, interface.name))
+        way[str(called)] = {**settings, "name": None, "peers": None, "public_endpoint": None}
         if interface.is_tunnel and not interface.is_ipsec:
-            way[f"the peer of {interface}"] = _peer_of(configuration, interface.name, via.client)
+            way[f"the peer of {called}"] = _peer_of(configuration, interface.name, via.client)
         if interface.is_tunnel:
             way["the outside ports"] = [p for p in public["ports"] if p["zone"] == "outside"]
             way["the outside routes"] = {
@@ -136,19 +146,19 @@ def _route_to(document: Document, address: IPAddress) -> tuple[str | None, objec
     interfaces = interfaces_of(document)
     exits = Exits(interfaces)
     ways: dict[int, tuple[str, object]] = {
-        block_of(subnet): (i.name, i.name)
+        block_of(subnet): (i.name, None)
         for i in interfaces
         if i.zone == "inside"
         for subnet in i.subnets
     }
     for route in document.routes:
         if (by := exits.of(route)[0]).zone == "inside":
-            ways[block_of(route.to)] = by.name, (by.name, route.via)
-    ways |= {block: (t.name, t.name) for t in document.ipsec for block in t.blocks}
+            ways[block_of(route.to)] = by.name, route.via
+    ways |= {block: (t.name, None) for t in document.ipsec for block in t.blocks}
     for block in _blocks_holding(address):
         for tunnel in document.wireguard:
             if tunnel.route_allowed_ips and block in tunnel.blocks:
-                return tunnel.name, tunnel.name
+                return tunnel.name, None
         if block in ways:
             return ways[block]
     return None, None

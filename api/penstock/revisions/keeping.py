@@ -122,7 +122,9 @@ def _peers(tunnels: list[Any], homes: list[str | None], old: list[Any]) -> list[
 
 
 def _refuse_guessing(
-    lists: list[list[Any]], earlier: list[HomedPeer], pairs: list[tuple[HomedPeer, HomedPeer | None]]
+    lists: list[list[Any]],
+    earlier: list[HomedPeer],
+    pairs: list[tuple[HomedPeer, HomedPeer | None]],
 ) -> None:
     """Where several peers have one public key and no clue pairs them, a key would be lost."""
     paired = {id(predecessor) for _, predecessor in pairs}

@@ -5,7 +5,7 @@ The later document need not be valid yet.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from penstock.config.model import MAX_PEERS
@@ -14,6 +14,10 @@ from penstock.revisions.vault import Json
 
 Entry = TypeVar("Entry")
 Clue = Callable[[Entry], Iterable[Hashable]]  # the marks by which an entry can be known
+
+TUNNEL_SECTIONS = ("wireguard", "ipsec")
+_ENDS = ("remote", "remote_id", "local_address", "local_id")
+_MARKS = ("name", "private_key", "listen_port", "psk", "remote_subnets", *_ENDS)
 
 
 class HomedPeer(NamedTuple):
@@ -38,8 +42,7 @@ def wireguard_predecessors(old: Sequence[Json], new: Sequence[Any]) -> list[Json
 
 def ipsec_predecessors(old: Sequence[Json], new: Sequence[Any]) -> list[Json | None]:
     # A key is shared with a far end, and so follows that before it follows a name.
-    ends = _same("remote", "remote_id", "local_address", "local_id")
-    clues = ends, _same("name"), _same("remote", "remote_id"), _key_and_subnets
+    clues = _same(*_ENDS), _same("name"), _same("remote", "remote_id"), _key_and_subnets
     return find_predecessors(old, new, *clues)
 
 
@@ -56,26 +59,25 @@ def peer_predecessors(old: Sequence[HomedPeer], new: Sequence[HomedPeer]) -> lis
 def pair_tunnels(old: Json, new: Json, section: str) -> list[tuple[Json | None, Json]]:
     """Each tunnel in `wireguard` or `ipsec` of the new document, after its predecessor."""
     find = wireguard_predecessors if section == "wireguard" else ipsec_predecessors
-    return list(zip(find(old[section], new[section]), new[section], strict=True))
+    return list(zip(find(old.get(section, ()), new[section]), new[section], strict=True))
 
 
 def find_renames(old: Json, new: Json) -> dict[str, str]:
     """The new names of tunnels of both kinds, by their old ones."""
     return {
         before["name"]: after["name"]
-        for section in ("wireguard", "ipsec")
+        for section in TUNNEL_SECTIONS
         for before, after in pair_tunnels(old, new, section)
         if before and before["name"] != after["name"]
     }
 
 
-def follow_renames(routes: list[Json], renames: Mapping[str, str]) -> list[Json]:
-    return [
-        {**route, "interface": renames[name]}
-        if (name := route.get("interface")) in renames
-        else route
-        for route in routes
-    ]
+def outline_of(public: Json) -> Json:
+    """Enough of a document for `find_renames`, unless a tunnel's key changes with its name."""
+    return {
+        section: [{f: tunnel[f] for f in _MARKS if f in tunnel} for tunnel in public[section]]
+        for section in TUNNEL_SECTIONS
+    }
 
 
 def find_predecessors(

@@ -16,6 +16,12 @@ function shown(value: unknown): string {
   return Array.isArray(value) ? value.join(", ") || "none" : JSON.stringify(value);
 }
 
+const Name = ({ name }: { name: string | null }) => (
+  <b>
+    <bdi>{name}</bdi>
+  </b>
+);
+
 export function Difference({ difference }: { difference: Schemas["Difference"] }) {
   const changes = difference.changes.slice(0, MOST_SHOWN);
   const more = difference.change_count - changes.length;
@@ -25,12 +31,17 @@ export function Difference({ difference }: { difference: Schemas["Difference"] }
       {changes.map((change, index) => (
         <li key={index}>
           <div className="row">
-            <Badge tone={TONES[change.action]}>{words(change.action)}</Badge>
+            <Badge tone={TONES[change.action]}>
+              {change.renamed_from ? "Rename" : words(change.action)}
+            </Badge>
             <span>
-              {change.kind}{" "}
-              <b>
-                <bdi>{change.name}</bdi>
-              </b>
+              {change.kind === "ipsec" ? "IPsec tunnel" : change.kind}{" "}
+              {change.renamed_from && (
+                <>
+                  <Name name={change.renamed_from} /> to{" "}
+                </>
+              )}
+              <Name name={change.name} />
               {change.tunnel && <span className="muted"> in {change.tunnel}</span>}
             </span>
           </div>

@@ -103,7 +103,7 @@ def put_ipsec(name: IpsecName, body: IpsecBody, editor: ThisEditor) -> JSONRespo
 
 @router.patch("/{name}", **_CHANGE)
 def patch_ipsec(name: IpsecName, fields: Fields, editor: ThisEditor) -> JSONResponse:
-    """Changes some fields, such as `enabled`."""
+    """Changes some fields, such as `enabled`. Another `name` renames it, and its SAs stay."""
     return _change(editor, "merge", [name], fields)
 
 

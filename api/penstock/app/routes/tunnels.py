@@ -75,7 +75,8 @@ def put_tunnel(tunnel: TunnelName, body: TunnelBody, editor: ThisEditor) -> JSON
 
 @router.patch("/{tunnel}", **_CHANGE)
 def patch_tunnel(tunnel: TunnelName, fields: Fields, editor: ThisEditor) -> JSONResponse:
-    """Changes some fields, such as `enabled`."""
+    """Changes some fields, such as `enabled`. Another `name` renames it: its sessions go on, and
+    routes that name it follow."""
     return editor.change_item("merge", ["wireguard", tunnel], _as_meant(fields))
 
 

@@ -1,0 +1,60 @@
+"""Puts tunnels' new names into whatever has their old ones. `lineage` finds the renames."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from penstock.config.model import Document, IpsecConnection, Tunnel
+from penstock.revisions.lineage import TUNNEL_SECTIONS
+from penstock.revisions.vault import Json
+
+Renames = Mapping[str, str]  # new names by old ones
+Value = TypeVar("Value")
+AnyTunnel = TypeVar("AnyTunnel", Tunnel, IpsecConnection)
+
+
+def name_after(name: str, renames: Renames) -> str | None:
+    """None for a tunnel that goes, and leaves its name to another."""
+    return renames.get(name) or (None if name in renames.values() else name)
+
+
+def renamed_keys(by_name: Mapping[str, Value], renames: Renames) -> dict[str, Value]:
+    return {new: value for old, value in by_name.items() if (new := name_after(old, renames))}
+
+
+def renamed_routes(routes: list[Json], renames: Renames) -> list[Json]:
+    return [
+        {**route, "interface": renames[name]}
+        if (name := route.get("interface", "")) in renames
+        else route
+        for route in routes
+    ]
+
+
+def renamed_outline(outline: Json, renames: Renames) -> Json:
+    return {
+        section: [
+            {**tunnel, "name": name}
+            for tunnel in outline[section]
+            if (name := name_after(tunnel["name"], renames))
+        ]
+        for section in TUNNEL_SECTIONS
+    }
+
+
+def renamed_document(document: Document, renames: Renames) -> Document:
+    routes = [
+        route.model_copy(update={"interface": renames[route.interface]})
+        if route.interface and route.interface in renames
+        else route
+        for route in document.routes
+    ]
+    tunnels = {
+        section: [renamed_tunnel(tunnel, renames) for tunnel in getattr(document, section)]
+        for section in TUNNEL_SECTIONS
+    }
+    return document.model_copy(update={"routes": routes, **tunnels})
+
+
+def renamed_tunnel(tunnel: AnyTunnel, renames: Renames) -> AnyTunnel:
+    name = renames.get(tunnel.name)
+    return tunnel.model_copy(update={"name": name}) if name else tunnel

@@ -32,6 +32,9 @@ class Change(View):
         "management", "system", "dataplane", "metrics", "port", "route", "tunnel", "peer", "ipsec"
     ]
     name: str | None = Field(default=None, description="For a route, its destination.")
+    renamed_from: str | None = Field(
+        default=None, description="The old name, if a `change` renames a tunnel or a peer."
+    )
     tunnel: str | None = Field(default=None, description="A peer's.")
     fields: list[FieldChange] = []
 

@@ -109,7 +109,7 @@ def test_blocks_collapse_to_the_fewest_for_the_same_addresses(pool, count):
 
 def test_a_devices_name_reaches_its_rule_as_one_argument(monkeypatch):
     calls = []
-    monkeypatch.setattr(rules, "ip", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr("penstock.host.commands.ip", lambda *arguments: calls.append(arguments))
     rules.add_rules(4, [(2010, ("iif", "e#'1", "blackhole"))])
     assert calls == [
         ("-4", "rule", "add", "priority", "2010", "protocol", "112", "iif", "e#'1", "blackhole")

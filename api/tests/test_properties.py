@@ -37,8 +37,12 @@ def test_a_difference_leads_from_the_old_document_to_the_new(store, data, seed):
         steps, model = difference.compare(old.public, new.public), flattened(old.public)
         for step in (step for step in steps if step.action != "reorder"):
             place = step.kind, step.tunnel, step.name
-            assert (place in model) == (step.action != "add") and step.fields
-            entry = model.pop(place, {})
+            was = step.kind, step.tunnel, step.renamed_from or step.name
+            assert (was in model) == (step.action != "add") and step.fields
+            entry = model.pop(was, {})
+            if step.kind == "tunnel" and step.renamed_from:  # its peers go with it
+                for kind, tunnel, name in [key for key in model if key[1] == step.renamed_from]:
+                    model[kind, step.name, name] = model.pop((kind, tunnel, name))
             for field in step.fields:
                 assert entry.pop(field, None) == step.before.get(field) != step.after.get(field)
             if step.action != "remove":

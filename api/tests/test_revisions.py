@@ -181,7 +181,7 @@ def test_a_problem_is_placed_in_the_part_that_was_sent(store, data, tunnel):
 @pytest.mark.parametrize(
     ("fields", "summary", "interrupts"),
     [
-        ({"name": "depot"}, "Added peer 'depot', removed peer 'branch'", None),
+        ({"name": "depot"}, "Renamed peer 'branch' to 'depot'", None),
         ({"allowed_ips": ["10.2.0.0/16", "10.3.0.0/16"]}, "Changed peer 'branch'", None),
         ({"persistent_keepalive": 0}, "Changed peer 'branch'", None),
         ({"allowed_ips": []}, "Changed peer 'branch'", "may stop, with the change of allowed_ips"),
@@ -189,8 +189,8 @@ def test_a_problem_is_placed_in_the_part_that_was_sent(store, data, tunnel):
         ({"preshared_key": key(1)}, "Changed peer 'branch'", "sessions of peer 'branch'"),
         (
             {"name": "depot", "preshared_key": key(1)},
-            "Added peer 'depot', removed peer 'branch'",
-            "traffic of peer 'branch'",
+            "Renamed peer 'branch' to 'depot' and changed it",
+            "sessions of peer 'depot'",
         ),
         ({"enabled": False}, "Changed peer 'branch'", "sessions of peer 'branch'"),
     ],

@@ -111,6 +111,13 @@ def test_a_new_tunnel_counts_from_zero(before):
     assert rates.tunnels["wg0"].rx_packets_per_second == 10
 
 
+def test_a_rename_makes_no_spike():
+    earlier, later = reading(8), reading(9)
+    earlier["tunnels"][0] |= {"number": 7, "name": "old"}
+    later["tunnels"][0] |= {"number": 7}
+    assert rates_between(earlier, later).tunnels["wg0"].rx_packets_per_second == 10
+
+
 def test_a_quiet_gateway_has_no_costs():
     rates = rates_between(reading(1), reading(1) | {"cycles": 2 * SPAN})
     assert rates.latency is rates.stages["rx"].cost is rates.queues["crypto"].delay_us is None

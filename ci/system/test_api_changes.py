@@ -369,14 +369,15 @@ def test_no_wider_route_takes_a_peers_prefix_during_a_start(new_site):
 
 
 @pytest.mark.parametrize("prefix", ["10.2.0.0/16", "10.2.2.0/25"], ids=["wider", "narrower"])
-def test_a_prefix_that_is_resized_as_its_tunnel_is_renamed(new_site, prefix):
+def test_a_prefix_that_is_resized_as_its_tunnel_is_replaced(new_site, prefix):
     site, peer = new_site, new_site.add_peer()
     site.add_route(EVERYWHERE[4], HOST[4])
     answers = launch_noting_routes(site, f"{peer.host[4]} from {GATEWAY_LAN[4]}")
     answers.write_text("")
     document = site.gateway.api.get("config")
     name = document["wireguard"][0]["name"] = site.bench.tunnel_name()
-    document["wireguard"][0]["peers"][0]["allowed_ips"] = [prefix]
+    del document["wireguard"][0]["private_key"]
+    document["wireguard"][0]["peers"] = [Peer(site.tunnel, 200, [prefix]).document()]
     site.gateway.api.call("PUT", "config", document)
     assert f"dev {name}" in answers.read_text() and "dev lan" not in answers.read_text()
 

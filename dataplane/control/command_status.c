@@ -97,6 +97,7 @@ static void add_wireguard(json_t *reply)
 
 		json_t *entry = add_interface(list, &tunnel->interface, totals_of(id));
 
+		put_number(entry, "number", tunnel->interface.linux_index);
 		put_number(entry, "peers", tunnel->peer_count);
 		put_number(entry, "listen_port", be16toh(peek(&tunnel->listen_port)));
 	}

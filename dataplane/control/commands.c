@@ -24,6 +24,7 @@ static const struct command {
 	{ "capture", command_capture },
 	{ "tunnel.set", command_tunnel_set },
 	{ "tunnel.remove", command_tunnel_remove },
+	{ "tunnel.rename", command_tunnel_rename },
 	{ "tunnel.reserve", command_tunnel_reserve },
 	{ "routes.hold", command_routes_hold },
 	{ "peers.set", command_peers_set },

@@ -22,6 +22,7 @@ bool command_telemetry(struct call *call);
 bool command_capture(struct call *call);
 bool command_tunnel_set(struct call *call);
 bool command_tunnel_remove(struct call *call);
+bool command_tunnel_rename(struct call *call);
 bool command_tunnel_reserve(struct call *call);
 bool command_routes_hold(struct call *call);
 bool command_peers_set(struct call *call);

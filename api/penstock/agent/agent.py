@@ -119,6 +119,7 @@ class Agent:
         steps = difference.compare(stored, new.public)
         is_new = bool(steps) or not latest
         was_adopted = self.runner.is_adopted
+        self.runner.recall(stored)
         try:
             self.runner.apply(new, latest + is_new, call_peers=latest > 0)
             if self._file:
@@ -143,6 +144,7 @@ class Agent:
         if self._file:
             with suppress(PenstockError):  # on a full disk, no change could name them anyway
                 self._file.trust_devices()
+        self.runner.recall(self.current.configuration.public)
         if self.store.fallback is None:
             self._enforce()
         else:

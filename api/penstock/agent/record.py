@@ -28,6 +28,7 @@ class Record(BaseModel):
     claims: dict[str, Claim] = {}
     filtered: set[str] = set()  # the devices that have an ingress filter
     indexes: dict[str, int] = {}  # of the twins, noted after they are made
+    outline: dict[str, Any] = {}  # of the document by whose names `indexes` goes
 
     def store(self, path: Path) -> None:
         write_private(path, self.model_dump_json())

@@ -201,11 +201,12 @@ class _Span:
         }
 
     def traffic(self, kind: str) -> dict[str, TrafficRates]:
-        before = _by_name(self._earlier.get(kind, ()))
+        # A tunnel has a number, which outlasts a rename.
+        before = {old.get("number", old["name"]): old for old in self._earlier.get(kind, ())}
         counters = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
         rates = {}
         for name, new in _by_name(self._later.get(kind, ())).items():
-            old = before.get(name)
+            old = before.get(new.get("number", name))
             # A tunnel that was added, or added again, has counted from zero.
             if not old or any(new[counter] < old[counter] for counter in counters):
                 old = dict.fromkeys(counters, 0)

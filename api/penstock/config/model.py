@@ -257,7 +257,7 @@ class Tunnel(Section):
 
 
 # An IPsec tunnel is negotiated anew when any other field changes.
-KEEPS_SAS = frozenset({"mtu", "clamp_mss", "asymmetric_transit"})
+KEEPS_SAS = frozenset({"name", "mtu", "clamp_mss", "asymmetric_transit"})
 
 
 class IpsecConnection(Section):

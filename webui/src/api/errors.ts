@@ -17,6 +17,10 @@ export class Unreachable extends Error {
   }
 }
 
+/** The thing is not there, or the address holds what could not be any thing's name. */
+export const isNotFound = (error: unknown) =>
+  error instanceof ApiError && [404, 422].includes(error.problem.status);
+
 export const sentenceOf = (error: unknown): string =>
   error instanceof Error ? error.message : "Something went wrong.";
 

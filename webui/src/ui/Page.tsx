@@ -1,16 +1,41 @@
 import { type ReactNode, useEffect, useId } from "react";
 import { Link } from "wouter";
 
+import { isNotFound } from "../api/errors";
+import { Empty } from "./Bits";
+
 interface PageProps {
   title: string;
   lead?: ReactNode;
   /** The way up: each a label and a path. */
   trail?: [string, string][];
   actions?: ReactNode;
+  /** What the page is about. Actions wait until it is read, and go with the rest if it is gone. */
+  about?: { kind: string; query: { data?: unknown; error: unknown } };
   children: ReactNode;
 }
 
-export function Page({ title, lead, trail, actions, children }: PageProps) {
+export function Page({ about, ...page }: PageProps) {
+  if (about && isNotFound(about.query.error)) {
+    return <Missing kind={about.kind} trail={page.trail} />;
+  }
+  const isKnown = !about || about.query.data !== undefined;
+  return <Frame {...page} actions={isKnown && page.actions} />;
+}
+
+/** In place of the page of something that does not exist. */
+export function Missing({ kind, trail }: { kind: string; trail?: PageProps["trail"] }) {
+  const [label, path] = trail?.[0] ?? ["Overview", "/"];
+  return (
+    <Frame title="Not found" trail={trail}>
+      <Empty title={`There is no such ${kind}`} action={<Link href={path}>Go to {label}</Link>}>
+        It may have been removed or renamed, or the address may be mistyped.
+      </Empty>
+    </Frame>
+  );
+}
+
+function Frame({ title, lead, trail, actions, children }: Omit<PageProps, "about">) {
   useEffect(() => {
     document.title = `${title} · Penstock`;
   }, [title]);

@@ -10,15 +10,17 @@ from penstock.cli.files import STANDARD_STREAM, new_private_file
 from penstock.cli.output import harmless_lines, say, say_json
 from penstock.cli.paths import tunnel_path
 from penstock.cli.session import FILE, Json, Session, together
+from penstock.wgquick.choices import PEER_FIELDS
 
 output_option = click.option(
     "--output", "-o", type=FILE, metavar="FILE", help="A new file to write it to."
 )
-options = together(
+qr_option = click.option("--qr", is_flag=True, help="Also draw the file as a QR code, for a phone.")
+choices = together(
     click.option(
         "--gateway-endpoint",
         metavar="HOST:PORT",
-        help="Where the far side calls. [the tunnel's public endpoint, or an outside address]",
+        help="Where the far side reaches us. [the tunnel's public endpoint, or an outside address]",
     ),
     click.option(
         "--subnets",
@@ -27,14 +29,24 @@ options = together(
         metavar="PREFIX",
         help="What the far side reaches. [the subnets of the inside ports]",
     ),
-    output_option,
+    click.option(
+        "--other-branches/--no-other-branches",
+        default=None,
+        help="It also reaches the networks of all other peers and IPsec tunnels.",
+    ),
+    click.option(
+        "--dns",
+        multiple=True,
+        callback=joined,
+        metavar="ADDRESS",
+        help="The far side's DNS servers, and any search domains.",
+    ),
 )
 
 
-def wishes(gateway_endpoint: str | None, subnets: str | None) -> Json:
-    """Empty `subnets` are none at all, not the default."""
-    chosen = {"gateway_endpoint": gateway_endpoint, "subnets": subnets}
-    return {name: value for name, value in chosen.items() if value is not None}
+def take_choices(options: Json) -> Json:
+    """Takes them out of a command's options. Empty `subnets` are none at all, not the default."""
+    return {name: value for name in PEER_FIELDS if (value := options.pop(name)) is not None}
 
 
 def export(session: Session, tunnel: str, request: Json, output: Path | None) -> None:
@@ -42,10 +54,9 @@ def export(session: Session, tunnel: str, request: Json, output: Path | None) ->
     deliver(session, output, lambda: session.api.call("POST", path, request))
 
 
-def add_with_new_keys(
-    session: Session, tunnel: str, request: Json, output: Path | None, *, qr: bool
+def change_with_file(
+    session: Session, path: str, request: Json, output: Path | None, *, qr: bool = False
 ) -> None:
-    path = f"{tunnel_path(tunnel)}/export/new-peer"
     reply = deliver(session, output, lambda: submit(session, "POST", path, request))
     # The rest goes to standard error, so that `> peer.conf` gets the file alone.
     if qr and reply["file"]:
@@ -69,4 +80,5 @@ def deliver(session: Session, output: Path | None, fetch: Callable[[], Json]) ->
         say_json({"output": str(output), "outcome": reply.get("outcome")} if is_to_file else reply)
     elif is_to_file and reply["file"]:
         say([f"Wrote {output}."], err=True)
+    say((f"Warning: {warning}" for warning in reply.get("warnings", ())), err=True)
     return reply

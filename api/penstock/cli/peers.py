@@ -10,13 +10,22 @@ from penstock.cli.changing import change, change_fields, given, joined
 from penstock.cli.completion import peer_names, tunnel_names
 from penstock.cli.files import read_secret
 from penstock.cli.output import ago, condition_of, facts, table, word_for
-from penstock.cli.paths import peer_path, peers_path
+from penstock.cli.paths import peer_path, peers_path, tunnel_path
 from penstock.cli.session import FILE, Json, Session, changes_config, together, uses_gateway
 from penstock.cli.status import traffic_of
 from penstock.cli.tunnels import known_tunnel
+from penstock.wgquick.choices import as_peer_fields
 
-_known_peer = together(known_tunnel, click.argument("peer", shell_complete=peer_names))
+known_peer = together(known_tunnel, click.argument("peer", shell_complete=peer_names))
 _settings = together(
+    click.option(
+        "--address",
+        "addresses",
+        multiple=True,
+        callback=joined,
+        metavar="ADDRESS/LENGTH",
+        help="Its own in the tunnel, for its file. That one host is also an allowed IP.",
+    ),
     click.option(
         "--allowed-ips",
         multiple=True,
@@ -39,6 +48,29 @@ def _fields(preshared_key_file: Path | None, no_preshared_key: bool, **settings:
         raise click.UsageError("Give --preshared-key-file or --no-preshared-key, not both.")
     key = "" if no_preshared_key else preshared_key_file and read_secret(preshared_key_file)
     return given(**settings, preshared_key=key)
+
+
+def _split(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(",") if part.strip()]
+
+
+def _with_addresses(session: Session, tunnel: str, fields: Json, peer: str | None = None) -> Json:
+    """For the routes that take a peer as the document has it, where host bits mean nothing."""
+    from penstock.wgquick.addressing import fields_as_typed, without_addresses
+
+    if not fields.keys() & {"addresses", "allowed_ips"}:
+        return fields
+    fields, allowed_ips = dict(fields), _split(fields.get("allowed_ips"))
+    if peer and "allowed_ips" not in fields:
+        old = session.api.get(f"{tunnel_path(tunnel)}/far-side", peer=peer)["addresses"]
+        allowed_ips = without_addresses(
+            session.api.get(peer_path(tunnel, peer))["allowed_ips"], old
+        )
+    if peer and "addresses" in fields:
+        fields["file_addresses"] = None
+    addresses = _split(fields.pop("addresses", None))
+    own = session.api.get(tunnel_path(tunnel))["addresses"]
+    return fields | fields_as_typed(own, addresses, allowed_ips)
 
 
 @click.group()
@@ -69,7 +101,7 @@ def list_peers(session: Session, tunnel: str | None, search: str | None, state: 
 
 
 @peer.command()
-@_known_peer
+@known_peer
 @uses_gateway
 def show(session: Session, tunnel: str, peer: str) -> None:
     """Show a peer and, if it is down, why."""
@@ -80,48 +112,44 @@ def show(session: Session, tunnel: str, peer: str) -> None:
 @known_tunnel
 @click.argument("name")
 @_settings
-@far_side.options
-@click.option("--qr", is_flag=True, help="Also draw the file as a QR code, for a phone.")
+@far_side.choices
+@far_side.output_option
+@far_side.qr_option
 @changes_config
-def add(
-    session: Session,
-    tunnel: str,
-    gateway_endpoint: str | None,
-    subnets: str | None,
-    output: Path | None,
-    qr: bool,
-    **options: Any,
-) -> None:
+def add(session: Session, tunnel: str, output: Path | None, qr: bool, **options: Any) -> None:
     """Add a peer, with its own key or with new ones.
 
     Without --public-key, keys are made and the far side's wg-quick file is printed. Its private
     key is shown this once, and stored nowhere.
 
     \b
-      penstock peer add wg0 laptop --allowed-ips 10.99.0.2/32 --output laptop.conf
+      penstock peer add wg0 laptop --address 10.99.0.2/24 --output laptop.conf
       penstock peer add wg0 branch --allowed-ips 10.2.0.0/16 --public-key "$(cat branch.pub)"
     """
-    export = far_side.wishes(gateway_endpoint, subnets)
+    choices = far_side.take_choices(options)
     if options["public_key"] is not None:
-        if export or output or qr:
+        if output or qr:
             raise click.UsageError(
                 "With --public-key no file is made: add the peer, then use `penstock peer export`."
             )
-        change(session, "POST", peers_path(tunnel), _fields(**options))
+        fields = _with_addresses(session, tunnel, _fields(**options))
+        change(session, "POST", peers_path(tunnel), fields | as_peer_fields(choices))
     elif options["preshared_key_file"]:
         raise click.UsageError("--preshared-key-file goes with --public-key.")
-    elif options["allowed_ips"] is None:
-        raise click.UsageError("Give --allowed-ips: the file takes its address from them.")
+    elif options["allowed_ips"] is None and options["addresses"] is None:
+        raise click.UsageError("Give --allowed-ips or --address, or the peer could send nothing.")
     else:
         fields = _fields(**options)
         fields["with_preshared_key"] = fields.pop("preshared_key", True) is not None
-        far_side.add_with_new_keys(session, tunnel, fields | export, output, qr=qr)
+        path = f"{tunnel_path(tunnel)}/export/new-peer"
+        far_side.change_with_file(session, path, given(**fields) | choices, output, qr=qr)
 
 
 @peer.command()
-@_known_peer
+@known_peer
 @click.option("--rename", "name", metavar="NAME", help="Its new name. Its session goes on.")
 @_settings
+@far_side.choices
 @changes_config
 def edit(session: Session, tunnel: str, peer: str, **options: Any) -> None:
     """Change the settings that are given. '' clears one.
@@ -129,11 +157,13 @@ def edit(session: Session, tunnel: str, peer: str, **options: Any) -> None:
     \b
       penstock peer edit wg0 branch --allowed-ips 10.2.0.0/16,10.3.0.0/16 --endpoint ''
     """
-    change_fields(session, peer_path(tunnel, peer), _fields(**options))
+    choices = as_peer_fields(far_side.take_choices(options))
+    fields = _with_addresses(session, tunnel, _fields(**options, **choices), peer)
+    change_fields(session, peer_path(tunnel, peer), fields)
 
 
 @peer.command()
-@_known_peer
+@known_peer
 @changes_config
 def enable(session: Session, tunnel: str, peer: str) -> None:
     """Let a peer connect again."""
@@ -141,7 +171,7 @@ def enable(session: Session, tunnel: str, peer: str) -> None:
 
 
 @peer.command()
-@_known_peer
+@known_peer
 @changes_config
 def disable(session: Session, tunnel: str, peer: str) -> None:
     """End a peer's session, and drop its traffic."""
@@ -149,7 +179,7 @@ def disable(session: Session, tunnel: str, peer: str) -> None:
 
 
 @peer.command()
-@_known_peer
+@known_peer
 @changes_config
 def delete(session: Session, tunnel: str, peer: str) -> None:
     """Delete a peer, with its routes."""
@@ -157,23 +187,17 @@ def delete(session: Session, tunnel: str, peer: str) -> None:
 
 
 @peer.command()
-@_known_peer
-@far_side.options
+@known_peer
+@far_side.choices
+@far_side.output_option
 @uses_gateway
-def export(
-    session: Session,
-    tunnel: str,
-    peer: str,
-    gateway_endpoint: str | None,
-    subnets: str | None,
-    output: Path | None,
-) -> None:
+def export(session: Session, tunnel: str, peer: str, output: Path | None, **options: Any) -> None:
     """Print the far side's wg-quick file.
 
     It holds the preshared key, and a gap for the private key, which the gateway does not have.
+    The options hold for this file only; `penstock peer edit` stores them.
     """
-    request = {"name": peer} | far_side.wishes(gateway_endpoint, subnets)
-    far_side.export(session, tunnel, request, output)
+    far_side.export(session, tunnel, {"name": peer} | far_side.take_choices(options), output)
 
 
 def _row(entry: Json) -> Json:
@@ -202,6 +226,11 @@ def _details(entry: Json) -> list[str]:
             "Endpoint": entry.get("endpoint"),
             "Now at": state["endpoint"],
             "Keepalive": f"every {keepalive} s" if keepalive else None,
+            "File's addresses": entry.get("file_addresses"),
+            "File's subnets": entry.get("file_subnets"),
+            "File's other branches": entry.get("file_other_branches"),
+            "File's DNS": entry.get("file_dns"),
+            "File's endpoint": entry.get("file_endpoint"),
             "Last handshake": ago(state["last_handshake"]),
             **{label.capitalize(): amount for label, amount in traffic_of(state).items()},
         }

@@ -4,7 +4,15 @@ from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from penstock.config.algorithms import Cipher as Cipher
 from penstock.config.algorithms import Group as Group
@@ -178,6 +186,18 @@ class Route(Section):
     )
 
 
+def _has_a_server(entries: list[object]) -> list[object]:
+    if entries and all(isinstance(entry, str) for entry in entries):
+        raise ValueError("needs a server's IP address; a name counts as a search domain")
+    return entries
+
+
+NameServers = Annotated[CommaList[Host], Field(max_length=16), AfterValidator(_has_a_server)]
+
+# A peer's fields that only say what its exported file holds. The gateway itself runs without them.
+FILE_FIELDS = ("file_addresses", "file_subnets", "file_other_branches", "file_dns", "file_endpoint")
+
+
 class Peer(Section):
     name: Name = Field(description="Up to 128 characters on one line, unique in its tunnel.")
     enabled: bool = Field(
@@ -194,6 +214,33 @@ class Peer(Section):
     persistent_keepalive: Number = Field(
         default=0, ge=0, le=65535, description="Seconds between keepalives; 0 for none."
     )
+    file_addresses: Annotated[CommaList[TunnelAddress], Field(max_length=MAX_ADDRESSES)] | None = (
+        Field(
+            default=None,
+            description="For its file's `Address`, as far as `allowed_ips` hold them. Left out, its"
+            " single allowed IPs.",
+        )
+    )
+    file_subnets: Annotated[CommaList[Prefix], Field(max_length=MAX_ROUTES)] | None = Field(
+        default=None,
+        description="What its file routes here, beside the tunnel's own subnets. Left out, the"
+        " subnets of the inside ports.",
+    )
+    file_other_branches: bool | None = Field(
+        default=None,
+        description="Its file also routes here the networks of all other peers and IPsec tunnels.",
+    )
+    file_dns: NameServers | None = Field(
+        default=None, description="For its file's `DNS`: servers, and any search domains."
+    )
+    file_endpoint: HostAndPort | None = Field(
+        default=None, description="For its file, in place of the tunnel's `public_endpoint`."
+    )
+
+    @field_validator("file_addresses", "file_other_branches", "file_dns")
+    @classmethod
+    def _nothing_is_left_out(cls, value: object) -> object:
+        return value or None
 
     @field_validator("persistent_keepalive", mode="before")
     @classmethod

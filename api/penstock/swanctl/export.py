@@ -13,6 +13,7 @@ from penstock.ike.identities import remote_identity
 from penstock.swanctl.identities import spelled
 from penstock.swanctl.syntax import Settings, comment, lines_of, quoted, secret
 
+ADDRESS_PLACEHOLDER = "<gateway-address>"
 # As IKE and as ESP propose each.
 _PROPOSALS: dict[Cipher, tuple[str, str]] = {
     "aes128gcm": ("aes128gcm16-prfsha256", "aes128gcm16"),
@@ -40,6 +41,8 @@ def far_side_file(tunnel: IpsecConnection, gateway: Gateway) -> str:
     addresses = [str(gateway.address)] if gateway.address else []
     if not is_called_by_far_side(tunnel):
         addresses.append("%any")  # a NAT or a new lease may make us call from elsewhere
+    elif not addresses:
+        addresses.append(ADDRESS_PLACEHOLDER)
     connection: Settings = {
         "version": "2",
         "remote_addrs": ", ".join(addresses),

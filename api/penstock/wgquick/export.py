@@ -13,6 +13,7 @@ _KEY_PLACEHOLDER = (
     "PrivateKey = <your private key>",
 )
 _PLAIN_VALUE = re.compile(r"[\w.:/+=\[\]-]+")
+_MOST_QR_BYTES = 2_953
 _QUIET_ZONE = 4  # modules; the QR standard's margin
 
 
@@ -22,26 +23,29 @@ def far_side_file(
     addresses: Sequence[str],
     gateway_public_key: str,
     preshared_key: str | None,
-    endpoint: str,
+    endpoint: str | int,
     allowed_ips: Sequence[str],
     persistent_keepalive: int,
     listen_port: int | None,
     mtu: int,
     title: str,
+    dns: Sequence[str] = (),
 ) -> str:
-    """`title` is any text. Raises ValueError for another value that was not validated."""
+    """`title` is any text. Raises ValueError for another value that was not validated. While the
+    gateway has no address, `endpoint` is only its port."""
     lines = [
         f"# {one_line(title)}".rstrip(),
         "[Interface]",
         *(_setting("PrivateKey", private_key) or _KEY_PLACEHOLDER),
         *_setting("Address", *addresses),
+        *_setting("DNS", *dns),
         *_setting("ListenPort", listen_port),
         *_setting("MTU", mtu),
         "",
         "[Peer]",
         *_setting("PublicKey", gateway_public_key),
         *_setting("PresharedKey", preshared_key),
-        *_setting("Endpoint", endpoint),
+        *_endpoint(endpoint),
         *_setting("AllowedIPs", *allowed_ips),
         *_setting("PersistentKeepalive", persistent_keepalive),
     ]
@@ -66,6 +70,13 @@ def qr_code_text(text: str) -> str | None:
     return drawing.getvalue()
 
 
+def _endpoint(endpoint: str | int) -> list[str]:
+    """As a comment the gap leaves the file usable by a peer that the gateway initiates to."""
+    if isinstance(endpoint, int):
+        return [f"# Endpoint = <the gateway's address>:{endpoint}"]
+    return _setting("Endpoint", endpoint)
+
+
 def _setting(name: str, *values: str | int | None) -> list[str]:
     """No line where there is no value, since `wg` refuses an empty one."""
     texts = [str(value) for value in values if value]
@@ -75,6 +86,8 @@ def _setting(name: str, *values: str | int | None) -> list[str]:
 
 
 def _qr_code(text: str) -> segno.QRCode | None:
+    if len(text) > _MOST_QR_BYTES:  # segno would first encode all of it
+        return None
     try:
         # Given text, segno prefers Latin-1 and Shift JIS; the WireGuard apps expect UTF-8.
         return segno.make_qr(text.encode(), mode="byte")

@@ -15,6 +15,7 @@ from penstock.app.routes.tunnels import TunnelName
 from penstock.app.schema import patch_of
 from penstock.config.model import Peer
 from penstock.views import Outcome, PeerState
+from penstock.wgquick.addressing import fields_as_typed
 
 router = make_router("peers", prefix="/api/v1/wireguard/{tunnel}/peers")
 
@@ -23,6 +24,12 @@ PeerBody = Annotated[SkipValidation[Peer], Body()]
 Fields = Annotated[dict[str, Any], patch_of(Peer)]
 Search = Annotated[
     str, Query(max_length=200, description="Text in a name, key, endpoint or allowed IP.")
+]
+AsTyped = Annotated[
+    bool,
+    Query(
+        description="Read `allowed_ips` and `file_addresses` as `export/new-peer` reads its own."
+    ),
 ]
 
 
@@ -39,6 +46,10 @@ class ChangedPeer(ShownPeer):
 
 
 _CHANGE = item_change(ChangedPeer)
+
+
+def _is_list_of_text(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 @router.get("", response_model=PeerPage, openapi_extra=needs("viewer"))
@@ -90,9 +101,18 @@ def put_peer(
 
 @router.patch("/{name:path}", **_CHANGE)
 def patch_peer(
-    tunnel: TunnelName, name: PeerName, fields: Fields, editor: ThisEditor
+    tunnel: TunnelName,
+    name: PeerName,
+    fields: Fields,
+    editor: ThisEditor,
+    as_typed: AsTyped = False,
 ) -> JSONResponse:
     """Changes some fields, such as `enabled`."""
+    if as_typed and "allowed_ips" in fields:
+        own = editor.visit.agent.call("read", path=["wireguard", tunnel])["value"]["addresses"]
+        typed = fields.get("file_addresses", []), fields["allowed_ips"]
+        if all(map(_is_list_of_text, typed)):  # otherwise, the document's own rules judge it
+            fields = fields | fields_as_typed(own, *typed)
     return editor.change_item("merge", ["wireguard", tunnel, "peers", name], fields)
 
 

@@ -13,6 +13,7 @@ from penstock.agent.ipsec_service import IpsecService
 from penstock.agent.observer import Observer
 from penstock.agent.service import Service
 from penstock.agent.state import StateDirectory
+from penstock.wgquick.branches import Branches
 
 
 def operations_of(agent: Agent, state: StateDirectory) -> dict[str, Callable[..., object]]:
@@ -23,6 +24,7 @@ def operations_of(agent: Agent, state: StateDirectory) -> dict[str, Callable[...
         Capacity(agent, service),
         *(kind(agent, state) for kind in (Observer, Counters, Diagnostics, IpsecService)),
         ApplianceService(agent),
+        Branches(lambda: agent.current.configuration),
     ]
     return {
         name: validate_call(getattr(offer, name))

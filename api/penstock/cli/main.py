@@ -23,6 +23,7 @@ from penstock.cli.ipsec import ipsec
 from penstock.cli.output import harmless_lines
 from penstock.cli.peers import peer
 from penstock.cli.plan import plan
+from penstock.cli.rotate import rotate
 from penstock.cli.routes import route
 from penstock.cli.selftest import selftest
 from penstock.cli.session import gateway_options
@@ -52,7 +53,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(status, top, hardware, selftest, plan, audit),
-        *(peer, tunnel, ipsec, route, config, convert),
+        *(peer, tunnel, ipsec, rotate, route, config, convert),
         *(user, token, certificate, backup, completion, appliance),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -19,6 +19,7 @@ from penstock.config.model import (
     Tunnel,
     Zone,
 )
+from penstock.config.peer_checks import find_unfit_addresses
 from penstock.config.problems import MAX_PROBLEMS, Location, Problem, field_path, quote
 from penstock.config.topology import Exits, Interface, interfaces_of, is_link_scoped
 from penstock.config.values import IPNetwork, is_subnet_edge
@@ -37,6 +38,7 @@ def find_conflicts(document: Document) -> list[Problem]:
         _ipv6_mtus(document, interfaces),
         _overlapping_subnets(interfaces),
         *(_peers(tunnel, ("wireguard", i)) for i, tunnel in enumerate(document.wireguard)),
+        find_unfit_addresses(document, interfaces),
         _destinations(document, interfaces),
         find_clashes(document, interfaces),
     )

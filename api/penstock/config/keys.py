@@ -25,6 +25,10 @@ def generate_private_key() -> str:
     return base64.b64encode(X25519PrivateKey.generate().private_bytes_raw()).decode()
 
 
+def generate_preshared_key() -> str:
+    return base64.b64encode(secrets.token_bytes(KEY_BYTES)).decode()
+
+
 def generate_psk() -> str:
     """Letters and digits, a letter first: some vendors take no other, and `0x` would mean hex."""
     rest = (secrets.choice(string.ascii_letters + string.digits) for _ in range(PSK_LENGTH - 1))

@@ -144,17 +144,17 @@ def set_peers(
         entries = (
             peer_entry(peer) | _endpoint_fields(peer, old)
             for key, peer in tunnel.active_peers.items()
-            if (old := before.get(key)) is not peer and _differs(old, peer)
+            if (old := before.get(key)) is not peer and not _runs_alike(old, peer)
         )
         send_peers(client, tunnel.name, entries)
     _remove_peers(client, gone)
 
 
-def _differs(old: Peer | None, new: Peer) -> bool:
-    """The dataplane knows no peer's name."""
-    if old is None or old.name == new.name:
-        return old != new
-    return (peer_entry(old), old.endpoint) != (peer_entry(new), new.endpoint)
+def _runs_alike(old: Peer | None, new: Peer) -> bool:
+    """Its name and its file's fields are nothing to the dataplane."""
+    if old is None or old.endpoint != new.endpoint:
+        return False
+    return old == new or peer_entry(old) == peer_entry(new)
 
 
 def _remove_peers(client: DataplaneClient, keys_by_tunnel: Mapping[str, list[str]]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, IPvAnyAddress
 
 from penstock.config.blocks import block_of
-from penstock.config.model import KEEPS_SAS, Document
+from penstock.config.model import FILE_FIELDS, KEEPS_SAS, Document
 from penstock.config.topology import Exits, interfaces_of
 from penstock.config.values import IPAddress
 from penstock.host.renaming import can_rename_while_up
@@ -169,5 +169,5 @@ def _peer_of(configuration: Configuration, tunnel_name: str, address: IPAddress)
     for block in (block for block in _blocks_holding(address) if block in tunnel.blocks):
         for entry, peer in configuration.peers[tunnel_name].values():
             if peer.enabled and block in peer.blocks:  # else a wider prefix has the traffic
-                return {**entry, "name": None}
+                return {**entry, "name": None} | dict.fromkeys(FILE_FIELDS)
     return None

@@ -1,3 +1,4 @@
+import { useEffect } from "react";
 import { useForm } from "react-hook-form";
 import { useParams } from "wouter";
 
@@ -10,11 +11,12 @@ import { IPSEC_STEPS, Steps } from "../tunnels/Steps";
 import { Empty, Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Box, Form } from "../ui/Form";
-import { Loaded } from "../ui/Loaded";
+import { Loaded, Loading } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
 import { EditIpsec } from "./EditIpsec";
-import { inFormsWords } from "./labels";
+import { inFormsWords, LABELS } from "./labels";
+import { useOutsideAddresses } from "./outside";
 import { ipsecPage, type IpsecTunnel, useIpsecTunnel } from "./tunnel";
 import { VendorValues } from "./VendorValues";
 
@@ -64,7 +66,7 @@ function PublicAddress({ name }: { name: string }) {
   );
 }
 
-function Exported({ tunnel }: { tunnel: IpsecTunnel }) {
+function Exported({ tunnel, outside }: { tunnel: IpsecTunnel; outside: string }) {
   const [address] = useParam("address");
   // It holds the key, and each reading is audited: so it is neither kept nor polled.
   const query = api.useQuery(
@@ -73,10 +75,18 @@ function Exported({ tunnel }: { tunnel: IpsecTunnel }) {
     exportRequest(tunnel.name, address),
     { gcTime: 0, refetchInterval: false, refetchOnWindowFocus: false },
   );
+  // A lease is in no revision, so nothing else has this read again when one comes.
+  const { refetch } = query;
+  useEffect(() => void refetch({ cancelRefetch: false }), [outside, refetch]);
   return (
     <Loaded query={query}>
       {(exported) => (
         <>
+          {exported.warnings.map((warning) => (
+            <Notice key={warning} tone="warn">
+              {warning} While this page stays open, it is filled in for you.
+            </Notice>
+          ))}
           <VendorValues tunnel={tunnel} exported={exported} />
           <Card title="On strongSwan">
             <FarSideFile name={`penstock-${tunnel.name}.conf`} text={exported.file}>
@@ -90,15 +100,31 @@ function Exported({ tunnel }: { tunnel: IpsecTunnel }) {
   );
 }
 
+function OnceIdentified({ tunnel }: { tunnel: IpsecTunnel }) {
+  const outside = useOutsideAddresses();
+  if (!outside) return <Loading />;
+  if (outside.length || tunnel.local_id || tunnel.local_address || tunnel.certificate) {
+    return <Exported tunnel={tunnel} outside={outside.join()} />;
+  }
+  return (
+    <Notice tone="warn">
+      This side goes by its address, and no outside port has one yet. The far side's settings appear
+      here once one has, or when you choose Edit and fill in “{LABELS.local_id}”.
+    </Notice>
+  );
+}
+
 /** What to do at each end, and the tunnel as it comes up. Also the last step of a new one. */
 export default function FarSidePage() {
   const { name = "" } = useParams();
   const [isGuided] = useParam("guided");
+  const [isRotated] = useParam("rotated");
   const query = useIpsecTunnel(name);
   const refusal = useRefusal("operator");
   return (
     <Page
       title={isGuided ? "New tunnel" : "The far side"}
+      about={{ kind: "tunnel", query }}
       trail={[
         ["Tunnels", "/tunnels"],
         [name, ipsecPage(name)],
@@ -110,13 +136,18 @@ export default function FarSidePage() {
         <Loaded query={query}>
           {(tunnel) => (
             <>
+              {isRotated && (
+                <Notice>
+                  The pre-shared key below is new. Give it, or the whole file, to the far side.
+                </Notice>
+              )}
               <Progress tunnel={tunnel} />
               {refusal ? (
                 <Empty title="The far side's settings hold a secret">{refusal}</Empty>
               ) : (
                 <>
                   <PublicAddress name={name} />
-                  <Exported tunnel={tunnel} />
+                  <OnceIdentified tunnel={tunnel} />
                 </>
               )}
               <RouterRoutes networks={tunnel.remote_subnets ?? []} />

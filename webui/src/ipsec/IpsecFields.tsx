@@ -113,7 +113,7 @@ function MoreSettings({ saved }: Props) {
           <Box name="local_address" label="This side's address" placeholder="As the route leads" />
           <Box name="mtu" label="MTU" inputMode="numeric" placeholder="Automatic" />
         </div>
-        <Tick name="initiate" label="Call the far side, and not only answer it" />
+        <Tick name="initiate" label="Initiate, and not only respond" />
         <Tick name="sa_per_subnet" label={`${LABELS.sa_per_subnet}, as some firewalls need`} />
         <Tick name="force_nat_t" label="Send ESP in UDP even without a NAT" />
         <Tick name="clamp_mss" label="Fit TCP's segments to the MTU" />
@@ -136,7 +136,7 @@ export function IpsecFields({ saved }: Props) {
           name="remote"
           label="The far side's address"
           placeholder="vpn.example.net"
-          hint="Leave it empty if it has no fixed one: it will call, and needs an identity."
+          hint="Leave it empty if it has no fixed one: it will initiate, and needs an identity."
         />
       </div>
       <div className="pair">

@@ -1,7 +1,7 @@
-import { useParams } from "wouter";
+import { useLocation, useParams } from "wouter";
 
 import { http } from "../api/client";
-import type { Terms } from "../changes/Reviewer";
+import { type Terms, useChange } from "../changes/Reviewer";
 import { ago, count, list } from "../format";
 import { StateBadge, toneOf } from "../tunnels/state";
 import { Switches } from "../tunnels/Switches";
@@ -21,6 +21,8 @@ import { ipsecPage, type IpsecTunnel, patchIpsec, useIpsecTunnel } from "./tunne
 function Actions({ tunnel }: { tunnel: IpsecTunnel }) {
   const { name, enabled } = tunnel;
   const toast = useToast();
+  const change = useChange();
+  const [, navigate] = useLocation();
   const path = { name };
   const remove = (terms: Terms) =>
     http.DELETE("/api/v1/ipsec/{name}", { params: { ...terms, path } });
@@ -28,11 +30,24 @@ function Actions({ tunnel }: { tunnel: IpsecTunnel }) {
     await http.POST("/api/v1/ipsec/{name}/restart", { params: { path } });
     toast(`Restarted ${name}.`);
   }
+  async function rotate() {
+    const request = (terms: Terms) =>
+      http.POST("/api/v1/ipsec/{name}/export/new-psk", { params: { ...terms, path } });
+    const also = () => ["It stays down until the far side has the new pre-shared key."];
+    if (await change(request, { also })) navigate(`${ipsecPage(name)}/far-side?rotated=1`);
+  }
   return (
     <>
       <EditIpsec tunnel={tunnel} />
       <Button needs="operator" to={`${ipsecPage(name)}/far-side`}>
         Export
+      </Button>
+      <Button
+        needs="operator"
+        blocked={!tunnel.psk && "It uses certificates: replace them under Edit."}
+        onClick={rotate}
+      >
+        Rotate the key
       </Button>
       <AskFirst
         label="Restart"
@@ -79,7 +94,7 @@ function Settings({ tunnel }: { tunnel: IpsecTunnel }) {
       <Facts
         facts={[
           ["The far side", remote ?? "No fixed address"],
-          ["Role", remote && tunnel.initiate ? "Calls and answers" : "Only answers"],
+          ["Role", remote && tunnel.initiate ? "Initiates and responds" : "Only responds"],
           ["Networks here", list(tunnel.local_subnets)],
           ["Networks there", list(tunnel.remote_subnets)],
           ["Authentication", tunnel.certificate ? "Certificates" : "Pre-shared key"],
@@ -107,6 +122,7 @@ export default function IpsecPage() {
   return (
     <Page
       title={name}
+      about={{ kind: "tunnel", query }}
       trail={[["Tunnels", "/tunnels"]]}
       actions={query.data && <Actions tunnel={query.data} />}
     >

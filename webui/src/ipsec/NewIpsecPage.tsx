@@ -11,6 +11,7 @@ import { Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { IpsecFields } from "./IpsecFields";
+import { useOutsideAddresses } from "./outside";
 import { ipsecPage } from "./tunnel";
 import { type IpsecValues, ipsecValues, newIpsecFields } from "./values";
 
@@ -20,12 +21,17 @@ function usable(suggested: string[], remote: string[]) {
   return kept.length ? kept : suggested;
 }
 
-function NewIpsec({ taken, subnets }: { taken: { name: string }[]; subnets: string[] }) {
+/** With no address to go by, it needs a name that no other gateway at the far side is likely to have. */
+const suggestIdentity = () => `penstock-${crypto.getRandomValues(new Uint16Array(1))[0]}`;
+
+function NewIpsec(props: { taken: { name: string }[]; subnets: string[]; hasAddress: boolean }) {
+  const { taken, subnets, hasAddress } = props;
   const name = firstFree(
     (n) => `ipsec${n}`,
     (candidate) => taken.some((other) => other.name === candidate),
   );
-  const form = useForm({ defaultValues: ipsecValues({ name, local_subnets: subnets }) });
+  const local_id = hasAddress ? null : suggestIdentity();
+  const form = useForm({ defaultValues: ipsecValues({ name, local_id, local_subnets: subnets }) });
   const [, navigate] = useLocation();
   const change = useChange();
 
@@ -50,15 +56,22 @@ function NewIpsec({ taken, subnets }: { taken: { name: string }[]; subnets: stri
 
 export default function NewIpsecPage() {
   const status = useStatus();
+  const outside = useOutsideAddresses();
   const subnets = api.useQuery("get", "/api/v1/inside-subnets", {}, { gcTime: 0 });
   return (
     <NewTunnelFrame steps={IPSEC_STEPS}>
       <Loaded query={subnets}>
         {({ items }) => (
           <Loaded query={status}>
-            {({ ports, tunnels, ipsec = [] }) => (
-              <NewIpsec taken={[...ports, ...tunnels, ...ipsec]} subnets={items} />
-            )}
+            {({ ports, tunnels, ipsec = [] }) =>
+              outside && (
+                <NewIpsec
+                  taken={[...ports, ...tunnels, ...ipsec]}
+                  subnets={items}
+                  hasAddress={outside.length > 0}
+                />
+              )
+            }
           </Loaded>
         )}
       </Loaded>

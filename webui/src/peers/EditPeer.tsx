@@ -1,31 +1,23 @@
 import { useForm } from "react-hook-form";
 import { useLocation } from "wouter";
 
-import { http } from "../api/client";
-import { type Terms, useChange } from "../changes/Reviewer";
-import { numberOrNull, splitList } from "../format";
+import { useChange } from "../changes/Reviewer";
+import { isIpv6, numberOrNull, splitList } from "../format";
 import { Box, edited, Form, Tick } from "../ui/Form";
-import { type Peer, peerPage } from "./peer";
+import { Loaded } from "../ui/Loaded";
+import { ADDRESS_HINT, patchPeer, type Peer, peerPage, useFarSide } from "./peer";
 
-export const patchPeer =
-  (tunnel: string, name: string, body: Record<string, unknown>) => (terms: Terms) =>
-    http.PATCH("/api/v1/wireguard/{tunnel}/peers/{name}", {
-      params: { ...terms, path: { tunnel, name } },
-      body,
-    });
+type Props = { tunnel: string; peer: Peer; close: () => void };
 
-export function EditPeer({
-  tunnel,
-  peer,
-  close,
-}: {
-  tunnel: string;
-  peer: Peer;
-  close: () => void;
-}) {
+const hostOf = (address: string) => address.replace(/\/.*/, isIpv6(address) ? "/128" : "/32");
+
+function EditForm({ tunnel, peer, close, addresses }: Props & { addresses: string[] }) {
+  const isAddress = (prefix: string) => addresses.map(hostOf).includes(prefix);
+  const allowed = peer.allowed_ips ?? [];
   const defaultValues = {
     name: peer.name,
-    allowed_ips: peer.allowed_ips?.join(", ") ?? "",
+    file_addresses: addresses.join(", "),
+    allowed_ips: allowed.filter((prefix) => !isAddress(prefix)).join(", "),
     endpoint: peer.endpoint ?? "",
     persistent_keepalive: String(peer.persistent_keepalive || ""),
     public_key: peer.public_key,
@@ -38,9 +30,14 @@ export function EditPeer({
   const change = useChange();
 
   async function save({ dropsKey, ...values }: typeof defaultValues) {
-    const fields = edited(dirtyFields, {
+    // Both boxes make up the allowed IPs. The gateway adds an address that is new.
+    const isReaddressed = "file_addresses" in dirtyFields;
+    const dirty = isReaddressed ? { ...dirtyFields, allowed_ips: true } : dirtyFields;
+    const kept = isReaddressed ? [] : allowed.filter(isAddress);
+    const fields = edited(dirty, {
       ...values,
-      allowed_ips: splitList(values.allowed_ips),
+      file_addresses: splitList(values.file_addresses),
+      allowed_ips: [...kept, ...splitList(values.allowed_ips)],
       endpoint: values.endpoint.trim() || null,
       persistent_keepalive: numberOrNull(values.persistent_keepalive),
     });
@@ -57,9 +54,10 @@ export function EditPeer({
   return (
     <Form form={form} submit="Save" onSubmit={save} onCancel={close}>
       <Box name="name" label="Name" required />
+      <Box name="file_addresses" label="Its address in the tunnel" hint={ADDRESS_HINT} />
       <Box name="allowed_ips" label="Networks" hint="What is sent to it, and accepted from it." />
       <div className="pair">
-        <Box name="endpoint" label="Endpoint" placeholder="None: it calls" />
+        <Box name="endpoint" label="Endpoint" placeholder="None: it initiates" />
         <Box
           name="persistent_keepalive"
           label="Keepalive, in seconds"
@@ -77,4 +75,11 @@ export function EditPeer({
       {peer.preshared_key && <Tick name="dropsKey" label="Remove the preshared key" />}
     </Form>
   );
+}
+
+export function EditPeer(props: Props) {
+  // Outside `Loaded`, so that what was typed outlasts a failed reading.
+  const query = useFarSide(props.tunnel, props.peer.name);
+  if (query.data) return <EditForm {...props} addresses={query.data.addresses} />;
+  return <Loaded query={query}>{() => null}</Loaded>;
 }

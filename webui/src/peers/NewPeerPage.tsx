@@ -1,19 +1,19 @@
 import { useState } from "react";
 import { useForm } from "react-hook-form";
-import { useLocation, useParams } from "wouter";
+import { useParams } from "wouter";
 
-import { api, dataOf, http, type Schemas } from "../api/client";
-import { sentenceOf } from "../api/errors";
+import { api, http, type Schemas } from "../api/client";
 import { useChange } from "../changes/Reviewer";
 import { splitList } from "../format";
 import { Steps, WIREGUARD_STEPS } from "../tunnels/Steps";
-import { Box, Form, Tick } from "../ui/Form";
+import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
-import { useToast } from "../ui/Toasts";
+import { choicesOf, choiceValues, withChoiceErrors } from "./choices";
 import { Connect } from "./Connect";
-import { peerPage } from "./peer";
+import { FileChoices } from "./FileChoices";
+import { ADDRESS_HINT, useFarSide } from "./peer";
 
 type Made = { name: string; exported: Schemas["Export"] };
 
@@ -22,60 +22,43 @@ const KEEPALIVE_SECONDS = 25;
 function NewPeer(props: {
   tunnel: string;
   hints: Schemas["PeerHints"];
+  usual: Schemas["FarSide"];
   onMade: (made: Made) => void;
 }) {
-  const { tunnel, hints, onMade } = props;
+  const { tunnel, hints, usual, onMade } = props;
   const defaultValues = {
     name: "",
     allowed_ips: "",
-    address: hints.addresses.join(", "),
+    addresses: hints.addresses.join(", "),
     endpoint: "",
     public_key: "",
-    subnets: hints.subnets,
+    ...choiceValues(usual.subnets),
   };
   const form = useForm({ defaultValues });
   const change = useChange();
-  const toast = useToast();
-  const [, navigate] = useLocation();
 
   async function create(values: typeof defaultValues) {
-    const path = { tunnel };
     const name = values.name.trim();
     const endpoint = values.endpoint.trim() || null;
-    const subnets = [values.subnets || []].flat(); // a lone box gives its value or false
-    const peer = {
+    const public_key = values.public_key.trim() || null;
+    const body = {
       name,
       endpoint,
-      allowed_ips: splitList(`${values.address} ${values.allowed_ips}`),
+      addresses: splitList(values.addresses),
+      allowed_ips: splitList(values.allowed_ips),
       persistent_keepalive: endpoint ? KEEPALIVE_SECONDS : 0,
+      public_key,
+      with_preshared_key: !public_key,
+      ...choicesOf(values, usual.subnets),
     };
-    let exported;
-    if (values.public_key.trim()) {
-      const body = { ...peer, public_key: values.public_key };
-      if (
-        !(await change((terms) =>
-          http.POST("/api/v1/wireguard/{tunnel}/peers", { params: { ...terms, path }, body }),
-        ))
-      )
-        return;
-      exported = await dataOf(
-        http.POST("/api/v1/wireguard/{tunnel}/export", {
-          params: { path },
-          body: { name, subnets },
-        }),
-      ).catch((error) => {
-        toast(`The peer is added, but has no file: ${sentenceOf(error)}`, "bad");
-        navigate(peerPage(tunnel, name));
-      });
-    } else {
-      const body = { ...peer, subnets };
-      exported = await change((terms) =>
+    const exported = await withChoiceErrors(
+      change((terms) =>
         http.POST("/api/v1/wireguard/{tunnel}/export/new-peer", {
-          params: { ...terms, path },
+          params: { ...terms, path: { tunnel } },
           body,
         }),
-      );
-    }
+      ),
+    );
     if (exported) onMade({ name, exported });
   }
 
@@ -93,20 +76,13 @@ function NewPeer(props: {
           name="endpoint"
           label="Its endpoint"
           placeholder="branch.example.net:51820"
-          hint="Leave it empty if it has no fixed address: it will call this gateway."
+          hint="Leave it empty if it has no fixed address: it will initiate."
         />
-        {hints.subnets.length > 0 && (
-          <fieldset>
-            <legend>Networks here that it is given routes to</legend>
-            {hints.subnets.map((subnet) => (
-              <Tick key={subnet} name="subnets" value={subnet} label={<code>{subnet}</code>} />
-            ))}
-          </fieldset>
-        )}
+        <FileChoices tunnel={tunnel} peer="" usual={usual} />
         <details>
           <summary>More settings</summary>
           <div className="form">
-            <Box name="address" label="Its address in the tunnel" />
+            <Box name="addresses" label="Its address in the tunnel" hint={ADDRESS_HINT} />
             <Box
               name="public_key"
               label="Its public key"
@@ -127,11 +103,13 @@ export default function NewPeerPage() {
     "get",
     "/api/v1/wireguard/{tunnel}/hints",
     { params: { path: { tunnel } } },
-    { gcTime: 0 },
+    { gcTime: 0, enabled: !made },
   );
+  const usual = useFarSide(tunnel, "", !made);
   return (
     <Page
       title={isGuided ? "New tunnel" : "Add a peer"}
+      about={made ? undefined : { kind: "tunnel", query: hints }}
       trail={[
         ["Tunnels", "/tunnels"],
         [tunnel, `/tunnels/${tunnel}`],
@@ -143,7 +121,13 @@ export default function NewPeerPage() {
           <Connect tunnel={tunnel} {...made} />
         ) : (
           <Loaded query={hints}>
-            {(found) => <NewPeer tunnel={tunnel} hints={found} onMade={setMade} />}
+            {(found) => (
+              <Loaded query={usual}>
+                {(itsUsual) => (
+                  <NewPeer tunnel={tunnel} hints={found} usual={itsUsual} onMade={setMade} />
+                )}
+              </Loaded>
+            )}
           </Loaded>
         )}
       </div>

@@ -1,56 +1,44 @@
-import { useState } from "react";
 import { useParams } from "wouter";
 
-import { dataOf, http, type Schemas } from "../api/client";
+import { http } from "../api/client";
 import type { Terms } from "../changes/Reviewer";
 import { ago, list } from "../format";
 import { StateBadge, toneOf } from "../tunnels/state";
 import { Switches } from "../tunnels/Switches";
 import { Traffic, trafficFacts } from "../tunnels/Traffic";
 import { Facts, Notice, PublicKey } from "../ui/Bits";
-import { Button } from "../ui/Button";
 import { Loaded } from "../ui/Loaded";
-import { Modal } from "../ui/Modal";
 import { Opener } from "../ui/Opener";
 import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
-import { EditPeer, patchPeer } from "./EditPeer";
-import { FarSide } from "./FarSide";
-import { type Peer, usePeer } from "./peer";
+import { EditPeer } from "./EditPeer";
+import { patchPeer, type Peer, usePeer } from "./peer";
+import { PeerFile } from "./PeerFile";
+import { RotatePeerKeys } from "./RotatePeerKeys";
 
 function Actions({ tunnel, peer }: { tunnel: string; peer: Peer }) {
   const { name, enabled } = peer;
-  const [exported, setExported] = useState<Schemas["Export"]>();
   const remove = (terms: Terms) =>
     http.DELETE("/api/v1/wireguard/{tunnel}/peers/{name}", {
       params: { ...terms, path: { tunnel, name } },
     });
-  const exportFile = () =>
-    dataOf(
-      http.POST("/api/v1/wireguard/{tunnel}/export", {
-        params: { path: { tunnel } },
-        body: { name },
-      }),
-    );
   return (
     <>
       <Opener label="Edit" title="Edit the peer" needs="operator">
         {(close) => <EditPeer tunnel={tunnel} peer={peer} close={close} />}
       </Opener>
-      <Button needs="operator" onClick={() => exportFile().then(setExported)}>
-        Its file
-      </Button>
+      <Opener label="Its file" title="The far side's file" needs="operator">
+        {() => <PeerFile tunnel={tunnel} peer={peer} />}
+      </Opener>
+      <Opener label="Rotate keys" title="New keys for this peer" needs="operator">
+        {(close) => <RotatePeerKeys tunnel={tunnel} peer={peer} close={close} />}
+      </Opener>
       <Switches
         enabled={enabled}
         patch={(fields) => patchPeer(tunnel, name, fields)}
         remove={remove}
         parent={`/tunnels/${tunnel}`}
       />
-      {exported && (
-        <Modal title="The far side's file" onClose={() => setExported(undefined)}>
-          <FarSide tunnel={tunnel} exported={exported} />
-        </Modal>
-      )}
     </>
   );
 }
@@ -62,6 +50,7 @@ export default function PeerPage() {
   return (
     <Page
       title={name || "Peer"}
+      about={{ kind: "peer", query }}
       trail={[
         ["Tunnels", "/tunnels"],
         [tunnel, `/tunnels/${tunnel}`],
@@ -87,7 +76,7 @@ export default function PeerPage() {
               <Facts
                 facts={[
                   ["Networks", list(peer.allowed_ips)],
-                  ["Endpoint", peer.endpoint ?? "None: it calls"],
+                  ["Endpoint", peer.endpoint ?? "None: it initiates"],
                   [
                     "Keepalive",
                     peer.persistent_keepalive ? `${peer.persistent_keepalive} s` : "Off",

@@ -46,7 +46,7 @@ export function TunnelFields({ keyHint }: { keyHint: string }) {
         name="public_endpoint"
         label="Public endpoint"
         placeholder="vpn.example.net:51820"
-        hint="Where peers reach this gateway. Leave it empty if that is its fixed outside address."
+        hint="Where peers reach this gateway. Leave it empty if that is its outside address, fixed or from DHCP."
       />
       <details>
         <summary>More settings</summary>

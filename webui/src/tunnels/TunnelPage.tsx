@@ -12,6 +12,7 @@ import { edited, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card, Page } from "../ui/Page";
+import { RotateTunnelKey } from "./RotateTunnelKey";
 import { Switches } from "./Switches";
 import { TunnelFields, tunnelFields, type TunnelValues, tunnelValues } from "./TunnelFields";
 import { type Tunnel, TunnelBadge } from "./TunnelTable";
@@ -51,6 +52,9 @@ function Settings({ tunnel }: { tunnel: Tunnel }) {
           <Opener label="Edit" title={`Edit ${name}`} needs="operator">
             {(close) => <EditTunnel tunnel={tunnel} close={close} />}
           </Opener>
+          <Opener label="Rotate the key" title={`A new key for ${name}`} needs="operator">
+            {(close) => <RotateTunnelKey tunnel={tunnel} close={close} />}
+          </Opener>
           <Switches
             enabled={enabled}
             patch={(fields) => patch(name, fields)}
@@ -79,9 +83,11 @@ function Settings({ tunnel }: { tunnel: Tunnel }) {
 
 export default function TunnelPage() {
   const { tunnel = "" } = useParams();
+  const query = useTunnel(tunnel);
   return (
     <Page
       title={tunnel}
+      about={{ kind: "tunnel", query }}
       trail={[["Tunnels", "/tunnels"]]}
       actions={
         <Button look="primary" icon={<Plus />} needs="operator" to={`/tunnels/${tunnel}/new-peer`}>
@@ -89,7 +95,7 @@ export default function TunnelPage() {
         </Button>
       }
     >
-      <Loaded query={useTunnel(tunnel)}>
+      <Loaded query={query}>
         {(found) => (
           <>
             <Settings tunnel={found} />

@@ -7,6 +7,7 @@ import { App } from "./shell/App";
 import "./styles/base.css";
 import "./styles/controls.css";
 import "./styles/layout.css";
+import "./ui/leaving";
 
 const root = document.getElementById("root");
 if (root) {

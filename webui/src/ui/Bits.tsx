@@ -74,10 +74,13 @@ export function Stat({
   );
 }
 
-function CopyButton({ text, what }: { text: string; what: string }) {
+type CopyProps = { text: string; what: string; onCopied?: () => void };
+
+function CopyButton({ text, what, onCopied }: CopyProps) {
   const [isCopied, setCopied] = useState(false);
   async function copy() {
     await navigator.clipboard.writeText(text);
+    onCopied?.();
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   }
@@ -91,11 +94,11 @@ function CopyButton({ text, what }: { text: string; what: string }) {
   );
 }
 
-export function Code({ text, what }: { text: string; what: string }) {
+export function Code({ shown, ...copied }: CopyProps & { shown?: string }) {
   return (
     <div className="code">
-      <pre>{text}</pre>
-      <CopyButton text={text} what={what} />
+      <pre>{shown ?? copied.text}</pre>
+      <CopyButton {...copied} />
     </div>
   );
 }

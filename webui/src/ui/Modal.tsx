@@ -1,20 +1,30 @@
 import { Dialog, DialogPanel, DialogTitle } from "@headlessui/react";
 import { X } from "lucide-react";
-import type { ReactNode } from "react";
+import { createContext, type ReactNode, useCallback, useRef } from "react";
 
 import { Button } from "./Button";
+import type { Ask } from "./leaving";
+
+/** Has the dialog around the caller ask before it closes, until the result is called. */
+export const BeforeClosing = createContext<(ask: Ask) => () => void>(() => () => {});
 
 /** The panel covers the screen, so that a stray click cannot discard what was typed. */
 export function Modal(props: { title: string; onClose: () => void; children: ReactNode }) {
+  const asking = useRef<Ask>(undefined);
+  const beforeClosing = useCallback((ask: Ask) => {
+    asking.current = ask;
+    return () => (asking.current = undefined);
+  }, []);
+  const close = () => (asking.current ? asking.current(props.onClose) : props.onClose());
   return (
-    <Dialog open onClose={props.onClose} className="modal">
+    <Dialog open onClose={close} className="modal">
       <DialogPanel className="modal-backdrop">
         <div className="card">
           <div className="row">
             <DialogTitle className="grow">{props.title}</DialogTitle>
-            <Button look="quiet" aria-label="Close" icon={<X />} onClick={props.onClose} />
+            <Button look="quiet" aria-label="Close" icon={<X />} onClick={close} />
           </div>
-          {props.children}
+          <BeforeClosing value={beforeClosing}>{props.children}</BeforeClosing>
         </div>
       </DialogPanel>
     </Dialog>

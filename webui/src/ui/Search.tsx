@@ -8,7 +8,7 @@ import { useParam } from "./Pager";
 const PAGE_SIZE = 50;
 const TYPING_MS = 150;
 
-function useSettled(value: string): string {
+export function useSettled(value: string): string {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(value), TYPING_MS);

@@ -33,6 +33,7 @@ def make_token(page):
     press(page, "Make the token")
     token = page.get_by_role("dialog").locator("pre").inner_text()
     press(page, "Done")
+    press(page, "Leave anyway")  # the page cannot know that the token was read
     expect(page.get_by_role("row", name="deploy")).not_to_contain_text("Never")
     look_at(page, "tokens with an expiry")
     return token

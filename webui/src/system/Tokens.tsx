@@ -5,9 +5,9 @@ import { api, dataOf, http, queries } from "../api/client";
 import type { Role } from "../api/session";
 import { moment, plural, words } from "../format";
 import { Code } from "../ui/Bits";
-import { Button } from "../ui/Button";
 import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
+import { OneTimeSecret } from "../ui/OneTimeSecret";
 import { AskFirst, Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
@@ -32,10 +32,9 @@ function NewToken({ close }: { close: () => void }) {
   return token ? (
     <>
       <p>Copy it now: it is shown only this once.</p>
-      <Code text={token} what="the token" />
-      <div className="row">
-        <Button onClick={close}>Done</Button>
-      </div>
+      <OneTimeSecret what="the token" secret={token} onDone={close}>
+        {(onKept) => <Code text={token} what="the token" onCopied={onKept} />}
+      </OneTimeSecret>
     </>
   ) : (
     <Form form={form} submit="Make the token" onSubmit={create} onCancel={close}>

@@ -23,6 +23,7 @@ from playwright.sync_api import expect
 from lab.addresses import HOST, LAN_PREFIX
 from lab.api import peers_path
 from lab.traffic import reach
+from lab.wait import wait_for
 
 pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
@@ -243,10 +244,10 @@ def test_links_and_back_ask_before_a_private_key_is_lost(site, page):
 
     add_peer(page, tunnel, "copied")
     press(page, "Copy the file")
-    expect(page.get_by_label("Copy the file").locator(".lucide-check")).to_be_visible()
-    page.reload()  # the browser's own question would be a fault
+    may_unload = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    wait_for(lambda: page.evaluate(may_unload), "the copy to count")
 
-    page.goto("/system/tokens")
+    page.goto("/system/tokens")  # the browser's own question would be a fault
     press(page, "New token")
     fill(page, {"Name": "not copied"})
     press(page, "Make the token")

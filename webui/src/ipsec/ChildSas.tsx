@@ -13,7 +13,7 @@ function Encryption({ offloaded_to: port, in_software_because: why }: Child) {
       ) : (
         <Badge>In software</Badge>
       )}
-      <span className="muted small">{why}</span>
+      <span className="muted small">{why?.replace("ipsec_offload", "IPsec offload")}</span>
     </div>
   );
 }

@@ -39,7 +39,9 @@ const BOXES: Record<string, keyof ChoiceValues> = {
 export const withChoiceErrors = <Data>(request: Promise<Data>) =>
   request.catch((error: unknown) => {
     for (const found of error instanceof ApiError ? error.problem.errors : []) {
-      found.field = found.field.replace(/^\w+/, (name) => BOXES[name] ?? name);
+      for (const form of ["field", "pointer"] as const) {
+        found[form] = found[form].replace(/\w+/, (name) => BOXES[name] ?? name);
+      }
     }
     throw error;
   });

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from penstock.agent.channel import AgentClient
+from penstock.app.context import Services
 from penstock.config.tls import server_context
 from penstock.errors import PenstockError
 
@@ -38,3 +39,18 @@ class Https:
             except PenstockError:
                 time.sleep(1)
             self.renew()
+
+
+def uploaded_certificate(services: Services) -> str | None:
+    """With HTTPS, it is being served by the time that this returns, even just after a rollback."""
+    pem: str | None = services.agent.call("read", path=["management"])["value"].get("certificate")
+    services.renew_certificate()
+    return pem
+
+
+def is_unconfirmed(services: Services, uploaded: str | None) -> bool:
+    """Whether a rollback is due that would bring another certificate back."""
+    if not (pending := services.agent.call("status")["pending"]):
+        return False
+    before = services.agent.call("revision_document", number=pending["revision"] - 1)
+    return bool(before["management"].get("certificate") != uploaded)

@@ -2,7 +2,18 @@
 
 import os
 import ssl
+from contextlib import suppress
 from functools import lru_cache
+
+from penstock.config.pem import (
+    UNREADABLE,
+    chain_as_pem,
+    clean_key,
+    in_order,
+    read_certificates,
+    read_key,
+    split_key,
+)
 
 
 @lru_cache(maxsize=2)
@@ -11,7 +22,7 @@ def server_context(certificate: str, private_key: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # `ssl` reads only files, and this one never reaches a disk.
     with open(os.memfd_create("tls"), "w", encoding="ascii", errors="replace") as pair:
-        pair.write(f"{certificate}\n{private_key}\n")
+        pair.write(_as_served(certificate, private_key))
         pair.flush()
         try:
             context.load_cert_chain(f"/proc/self/fd/{pair.fileno()}", password="")
@@ -24,3 +35,12 @@ def server_context(certificate: str, private_key: str) -> ssl.SSLContext:
             usual = "give the certificate and its private key as PEM, with no passphrase"
             raise ValueError(causes.get(error.reason, usual)) from None
     return context
+
+
+def _as_served(certificate: str, private_key: str) -> str:
+    """A client may insist that each certificate is followed by its issuer's."""
+    with suppress(*UNREADABLE):
+        given = read_certificates(f"{certificate}\n{split_key(private_key)[0]}")
+        chain = chain_as_pem(in_order(given, read_key(private_key)))
+        return f"{chain}\n{clean_key(private_key)}\n"
+    return f"{certificate}\n{private_key}\n"  # OpenSSL reads more forms

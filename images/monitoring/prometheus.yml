@@ -1,5 +1,5 @@
-# Prometheus for Penstock. Use it as it is, or copy the job and the rule file into your own.
-# Relative paths start from this file's folder.
+# Prometheus beside a gateway that listens on 127.0.0.1:8080. For any other, the gateway fills in the
+# scheme, the target and its certificate: see System > Monitoring, or `penstock monitoring export`.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
@@ -9,13 +9,9 @@ rule_files:
 
 scrape_configs:
   - job_name: penstock # the rule PenstockUnreachable looks for this name
-    scheme: https
+    scheme: http
     authorization:
       # From `penstock token create --role viewer prometheus`. A token is good for one gateway.
       credentials_file: penstock.token
-    # For the gateway's self-signed certificate. Leave it out if a known authority signed yours.
-    tls_config:
-      ca_file: penstock.crt
-      server_name: localhost # the one name that such a certificate always has
     static_configs:
-      - targets: ["gateway.example.net:443"]
+      - targets: ["127.0.0.1:8080"]

@@ -6,10 +6,14 @@ import { Button } from "../ui/Button";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
+import { Scrape } from "./Scrape";
 
 const save = (name: string) =>
   downloadReply(
-    http.GET("/api/v1/monitoring/{name}", { params: { path: { name } }, parseAs: "blob" }),
+    http.GET("/api/v1/monitoring/{name}", {
+      params: { path: { name }, query: { url: location.origin } },
+      parseAs: "blob",
+    }),
   );
 
 function BuiltIn({ hasGrafana }: { hasGrafana: boolean }) {
@@ -33,16 +37,9 @@ function BuiltIn({ hasGrafana }: { hasGrafana: boolean }) {
   );
 }
 
-function Files({ title }: { title: string }) {
+function Files() {
   return (
-    <Card
-      title={title}
-      hint={
-        <>
-          Have Prometheus read <code>{location.origin}/metrics</code> with a viewer's token.
-        </>
-      }
-    >
+    <Card title="Single files" hint="For your own Prometheus and Grafana.">
       <Loaded query={api.useQuery("get", "/api/v1/monitoring", {}, { refetchInterval: false })}>
         {({ items }) => (
           <Table
@@ -80,7 +77,8 @@ export function Monitoring() {
   return (
     <>
       {appliance && <BuiltIn hasGrafana={appliance.has_grafana} />}
-      <Files title={appliance ? "Your own Prometheus and Grafana" : "Prometheus and Grafana"} />
+      <Scrape />
+      <Files />
     </>
   );
 }

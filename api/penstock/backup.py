@@ -100,7 +100,7 @@ def _refusal(field: str, cause: str) -> ConfigError:
 
 def unpack(backup: Backup, passphrase: str | None) -> Content:
     if backup.content and backup.sealed:  # it would ask for a passphrase, which proved nothing
-        raise _refusal("backup", "is damaged: it has both `content` and `sealed`")
+        raise _refusal("backup", "is damaged: it has both plain and encrypted content")
     if backup.content:
         return backup.content
     try:

@@ -25,6 +25,8 @@ class Additions:
     tokens: list[StoredToken] = field(default_factory=list)
     users_withheld: list[User] = field(default_factory=list)
     tokens_withheld: list[WithheldToken] = field(default_factory=list)
+    users_kept: list[str] = field(default_factory=list)  # here already
+    tokens_kept: list[str] = field(default_factory=list)
 
 
 def plan_accounts(
@@ -35,8 +37,8 @@ def plan_accounts(
     plan = Additions()
     for user in theirs.values():
         if user.name in here:
-            continue
-        if user.name in deleted and user.name not in revive:
+            plan.users_kept.append(user.name)
+        elif user.name in deleted and user.name not in revive:
             plan.users_withheld.append(User(**user.model_dump()))
         else:
             plan.users.append(user)
@@ -49,6 +51,7 @@ def plan_accounts(
         if name in theirs and (name not in deleted or user.created == theirs[name].created)
     }
     origins, valid = _origins(content), {token.digest for token in tokens.stored()}
+    plan.tokens_kept = [token.name for token in content.tokens if token.digest in valid]
     for token in {t.digest: t for t in content.tokens if t.digest not in valid}.values():
         name, is_owner_deleted = origins[token.digest].owner, origins[token.digest].is_owner_deleted
         if token.expires is not None and token.expires <= time.time():

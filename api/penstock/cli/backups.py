@@ -6,13 +6,14 @@ import select
 import shlex
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import click
 
 from penstock.cli.changing import outcome_lines, submit
 from penstock.cli.files import STANDARD_STREAM, ask_secret, new_private_file, read_text, source_of
-from penstock.cli.output import text_of
+from penstock.cli.output import moment, say, table, text_of
 from penstock.cli.session import FILE, Json, Session, changes_config, uses_gateway
 from penstock.errors import PenstockError
 
@@ -114,8 +115,36 @@ def restore(
     \b
       penstock backup restore gateway.backup --device lan=linux:eth1 --dry-run
     """
-    content = _read(file)
-    passphrase = None
+    given = _with_passphrase(file, passphrase_file)
+    if not session.as_json:  # first, since a refusal for a missing device needs it most
+        say(_port_lines(session.api.call("POST", "backup/inspect", given), devices), err=True)
+    request = given | {
+        "devices": devices,
+        "keep_dataplane": keep_dataplane,
+        "accounts": not no_accounts,
+        "revive": revive,
+    }
+    # A script is not asked unless traffic is interrupted.
+    preview_of = (
+        partial(_account_lines, verb="Will add") if sys.stdin and sys.stdin.isatty() else None
+    )
+    reply = submit(session, "POST", "backup/restore", request, preview_of)
+    verb = "Would add" if session.dry_run else "Added"
+    session.show(reply, lambda r: [*_account_lines(r, verb), *outcome_lines(session, r)])
+
+
+@backup.command()
+@click.argument("file", type=FILE)
+@_passphrase_file
+@uses_gateway
+def inspect(session: Session, file: Path, passphrase_file: Path | None) -> None:
+    """List a backup's ports beside this machine's devices, and its accounts."""
+    contents = session.api.call("POST", "backup/inspect", _with_passphrase(file, passphrase_file))
+    session.show(contents, lambda c: [*_port_lines(c, {}), *_account_lines(c, "Would add")])
+
+
+def _with_passphrase(file: Path, passphrase_file: Path | None) -> Json:
+    content, passphrase = _read(file), None
     if content.get("sealed") or passphrase_file:
         passphrase = ask_secret("passphrase", passphrase_file, is_new=False)
     elif _has_piped_input():
@@ -123,16 +152,7 @@ def restore(
             f"{source_of(file)}: is not encrypted, yet standard input holds a passphrase."
             " If you trust the file, add `< /dev/null`."
         )
-    request = {
-        "backup": content,
-        "passphrase": passphrase,
-        "devices": devices,
-        "keep_dataplane": keep_dataplane,
-        "accounts": not no_accounts,
-        "revive": revive,
-    }
-    reply = submit(session, "POST", "backup/restore", request)
-    session.show(reply, lambda reply: _restored_lines(session, reply))
+    return {"backup": content, "passphrase": passphrase}
 
 
 def _has_piped_input() -> bool:
@@ -155,14 +175,34 @@ def _read(file: Path) -> Json:
     return content
 
 
-def _restored_lines(session: Session, reply: Json) -> Iterator[str]:
+def _port_lines(contents: Json, chosen: Json) -> Iterator[str]:
+    def row(port: Json) -> Json:
+        missing = f"not found: give --device {shlex.quote(port['name'])}=DEVICE"
+        return {"port": port["name"], "zone": port["zone"], "addresses": port["addresses"]} | {
+            "in the backup": port["device"],
+            "here": chosen.get(port["name"], port["device"] if port["is_here"] else missing),
+        }
+
+    yield f"The backup of {moment(contents['created'])}:"
+    yield from table(map(row, contents["ports"]), "It has no ports.")
+    yield ""
+    devices = (
+        {"device here": d["device"], "port now": d["port"], "description": d["description"]}
+        for d in contents["devices"]
+    )
+    yield from table(devices, "This machine has no device that a port could take.")
+    yield ""
+
+
+def _account_lines(reply: Json, verb: str) -> Iterator[str]:
     for kind in ("users", "tokens"):
         if names := reply[f"{kind}_added"]:
-            yield f"{'Would add' if session.dry_run else 'Added'} {kind}: {text_of(names)}."
+            yield f"{verb} {kind}: {text_of(names)}."
+        if names := reply[f"{kind}_kept"]:
+            yield f"Skipped {kind} that are here already: {text_of(names)}."
     for user in reply["users_withheld"]:
         option = shlex.join(["--revive", user["name"]])
         yield f"Left out the deleted {user['role']} {user['name']}: `{option}` adds them."
     if withheld := reply["tokens_withheld"]:
         reasons = [f"{token['name']} ({token['reason'].replace('_', ' ')})" for token in withheld]
         yield f"Left out tokens: {text_of(reasons)}."
-    yield from outcome_lines(session, reply)

@@ -2,16 +2,18 @@ import { useForm } from "react-hook-form";
 
 import { dataOf, http, type Schemas } from "../api/client";
 import { beginSession, useSession } from "../api/session";
-import { PASSWORD_HINT } from "../shell/Entrance";
 import { Box, Form } from "../ui/Form";
 import { Card } from "../ui/Page";
 import { useToast } from "../ui/Toasts";
+import { isTypedTwice, NewSecret } from "./NewSecret";
 
 export function Account() {
-  const form = useForm({ defaultValues: { old_password: "", new_password: "" } });
+  const form = useForm({ defaultValues: { old_password: "", new_password: "", again: "" } });
   const who = useSession().data;
   const toast = useToast();
-  async function save(body: Schemas["PasswordChange"]) {
+  async function save({ old_password, new_password }: Schemas["PasswordChange"]) {
+    if (!isTypedTwice(form, new_password)) return;
+    const body = { old_password, new_password };
     beginSession(await dataOf(http.POST("/api/v1/session/password", { body })));
     form.reset();
     toast("Your password is changed, and your other sessions have ended.");
@@ -30,14 +32,7 @@ export function Account() {
             autoComplete="current-password"
             required
           />
-          <Box
-            name="new_password"
-            label="New password"
-            type="password"
-            autoComplete="new-password"
-            required
-            hint={PASSWORD_HINT}
-          />
+          <NewSecret name="new_password" label="New password" required />
         </Form>
       </Card>
     </div>

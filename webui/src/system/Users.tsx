@@ -3,14 +3,14 @@ import { useForm } from "react-hook-form";
 
 import { api, http, queries, type Schemas } from "../api/client";
 import { moment, plural, words } from "../format";
-import { PASSWORD_HINT } from "../shell/Entrance";
 import { Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
-import { Box, Form } from "../ui/Form";
+import { Box, edited, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
+import { isTypedTwice, NewSecret } from "./NewSecret";
 
 export const ROLE_OPTIONS = [
   ["viewer", "Viewer: reads"],
@@ -87,13 +87,18 @@ function DeleteUser({ name, close }: { name: string; close: () => void }) {
 }
 
 function UserForm({ user, close }: { user?: Schemas["User"]; close: () => void }) {
-  const form = useForm<Schemas["NewUser"]>({
-    defaultValues: { name: user?.name ?? "", role: user?.role ?? "viewer", password: "" },
+  const form = useForm<Schemas["NewUser"] & { again: string }>({
+    // The role follows what others do to it, until it is chosen here.
+    values: { name: user?.name ?? "", role: user?.role ?? "viewer", password: "", again: "" },
+    resetOptions: { keepDirtyValues: true },
   });
+  const { dirtyFields } = form.formState;
   const [demotion, setDemotion] = useState<Omit<AffectedProps, "label" | "close">>();
   async function save({ name, role, password }: Schemas["NewUser"]) {
+    if (!isTypedTwice(form, password)) return;
     if (user) {
-      const body = { role, password: password || null };
+      const body = edited(dirtyFields, { role, password });
+      if (!Object.keys(body).length) return close();
       const action = () => http.PATCH(USER, { params: { path: { name } }, body });
       const { tokens } = (await http.PATCH(USER, { params: dryRunOn(name), body })).data as Preview;
       if (tokens.length) return setDemotion({ tokens, fate: `lowered to ${role}`, action });
@@ -107,14 +112,11 @@ function UserForm({ user, close }: { user?: Schemas["User"]; close: () => void }
     <Form form={form} submit={user ? "Save" : "Add the user"} onSubmit={save} onCancel={close}>
       {!user && <Box name="name" label="Name" required />}
       <Box name="role" label="Role" options={ROLE_OPTIONS} />
-      <Box
+      <NewSecret
         name="password"
         label="Password"
-        type="password"
-        autoComplete="new-password"
         required={!user}
         placeholder={user && "Unchanged"}
-        hint={PASSWORD_HINT}
       />
     </Form>
   );

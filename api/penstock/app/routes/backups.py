@@ -1,7 +1,8 @@
 """Backup and restore."""
 
+from datetime import datetime
+
 from fastapi import Response
-from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse
 from pydantic import Field
 
@@ -14,6 +15,7 @@ from penstock.access.restore import (
 )
 from penstock.access.tokens import MAX_TOKENS
 from penstock.access.users import MAX_USERS, User
+from penstock.app.backup_ports import BackupPort, LocalDevice, devices_here, ports_of
 from penstock.app.context import Services, ThisVisit
 from penstock.app.editing import UNCONFIRMED, ThisEditor
 from penstock.app.fields import Form, Guess, Password
@@ -34,11 +36,14 @@ class BackupRequest(Form):
     passphrase: Password | None = Field(default=None, description="Left out, it is not encrypted.")
 
 
-class Restore(Form):
+class GivenBackup(Form):
     backup: Backup
     passphrase: Guess | None = Field(
         default=None, description="With one, a backup that is not encrypted is refused."
     )
+
+
+class Restore(GivenBackup):
     devices: dict[InterfaceName, DeviceName] = Field(
         default={}, max_length=MAX_PORTS, description="By port: its device on this machine."
     )
@@ -53,12 +58,25 @@ class Restore(Form):
     )
 
 
-class Restored(View):
-    outcome: Outcome
-    users_added: list[str] = Field(description="After a dry run, those that would be.")
+class Accounts(View):
+    """What becomes of a backup's users and tokens."""
+
+    users_added: list[str] = Field(description="Until it is restored, those that would be.")
     tokens_added: list[str]
     users_withheld: list[User] = Field(description="Deleted here, and not named in `revive`.")
     tokens_withheld: list[WithheldToken]
+    users_kept: list[str] = Field(description="Here already, and left as they are here.")
+    tokens_kept: list[str]
+
+
+class Restored(Accounts):
+    outcome: Outcome
+
+
+class BackupContents(Accounts):
+    created: datetime
+    ports: list[BackupPort]
+    devices: list[LocalDevice] = Field(description="This machine's, which the ports may take.")
 
 
 @router.post("", response_model=Backup, openapi_extra=needs("admin"))
@@ -72,6 +90,20 @@ def make_backup(visit: ThisVisit, body: BackupRequest | None = None) -> Response
     name = f"penstock-{backup.created:%Y%m%d-%H%M%S}.backup"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     return Response(backup.model_dump_json(exclude_none=True), 200, headers, "application/json")
+
+
+@router.post("/inspect", openapi_extra=needs("admin", large_body=True))
+def inspect_backup(body: GivenBackup, visit: ThisVisit) -> BackupContents:
+    """A backup's ports beside this machine's devices, and its accounts. Changes nothing."""
+    content, services = _unpacked(body), visit.services
+    devices = devices_here(visit.agent)
+    visit.detail = f"Read a backup of {body.backup.created:%Y-%m-%d}"
+    return BackupContents(
+        created=body.backup.created,
+        ports=ports_of(content.config, devices),
+        devices=devices,
+        **dict(_described(plan_accounts(content, (), services.users, services.tokens))),
+    )
 
 
 @router.post(
@@ -94,13 +126,7 @@ def restore_backup(body: Restore, editor: ThisEditor) -> JSONResponse:
         accounts = restore_accounts(content, body.revive, services.users, services.tokens)
         if accounts.users:
             services.setup.spend()
-    reply = {
-        "outcome": outcome,
-        "users_added": [user.name for user in accounts.users],
-        "tokens_added": [token.name for token in accounts.tokens],
-        "users_withheld": jsonable_encoder(accounts.users_withheld),
-        "tokens_withheld": jsonable_encoder(accounts.tokens_withheld),
-    }
+    reply = {"outcome": outcome, **_described(accounts).model_dump(mode="json")}
     response = editor.respond(outcome, reply)
     new = f"New: {len(accounts.users)} users, {len(accounts.tokens)} tokens"
     revived = f". Revived: {', '.join(map(quote, body.revive))}" if body.revive else ""
@@ -108,7 +134,18 @@ def restore_backup(body: Restore, editor: ThisEditor) -> JSONResponse:
     return response
 
 
-def _unpacked(body: Restore) -> Content:
+def _described(accounts: Additions) -> Accounts:
+    return Accounts(
+        users_added=[user.name for user in accounts.users],
+        tokens_added=[token.name for token in accounts.tokens],
+        users_withheld=accounts.users_withheld,
+        tokens_withheld=accounts.tokens_withheld,
+        users_kept=accounts.users_kept,
+        tokens_kept=accounts.tokens_kept,
+    )
+
+
+def _unpacked(body: GivenBackup) -> Content:
     """Whoever gives a passphrase counts on it to prove that the file is theirs."""
     content = unpack(body.backup, body.passphrase)
     if body.passphrase and not body.backup.sealed:
@@ -135,7 +172,7 @@ def _require_room(plan: Additions, services: Services) -> None:
         ("tokens", len(plan.tokens) + len(services.tokens.all()), MAX_TOKENS),
     ):
         if count > most:
-            cause = f"would make {count:,} {what}, of at most {most:,}: delete some, or give false"
+            cause = f"would make {count:,} {what}, of at most {most:,}: delete some, or add none"
             raise ConfigError([Problem(("accounts",), cause)])
 
 

@@ -26,6 +26,23 @@ class FieldChange(View):
     after: Any
 
 
+class CertificateDetails(View):
+    subject: str
+    names: list[str] = Field(description="Its subject alternative names.")
+    issuer: str
+    not_before: datetime
+    expires: datetime
+    sha256: str
+
+
+class CertificateChange(View):
+    """What a field of PEM holds: a chain from its first certificate, or the far end's CAs."""
+
+    field: str
+    before: list[CertificateDetails]
+    after: list[CertificateDetails]
+
+
 class Change(View):
     action: Literal["add", "change", "remove", "reorder"]
     kind: Literal[
@@ -37,6 +54,7 @@ class Change(View):
     )
     tunnel: str | None = Field(default=None, description="A peer's.")
     fields: list[FieldChange] = []
+    certificates: list[CertificateChange] = []
 
 
 class Difference(View):

@@ -22,6 +22,7 @@ from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.revisions import difference, handovers, impact
+from penstock.revisions.certificates import find_lapsed, require_in_date
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.keeping import exactly
 from penstock.revisions.new_address import find_new_addresses
@@ -174,6 +175,7 @@ class Agent:
         new = build(exactly(data) if as_stored else data, self.store.vault, old.configuration)
         if not as_stored:
             require_fit_keys(data, self.store.vault)
+            require_in_date(new.public, [old.configuration.public])
             if zeros := list(find_bare_zeros(data, new.document)):
                 raise ConfigError(zeros)
         steps = difference.compare(old.configuration.public, new.public)
@@ -254,7 +256,10 @@ class Agent:
             interrupts=[pause, *moves] if restarts else moves + impact.find_interruptions(steps),
             needs_confirmation=reason,
             confirm_at=find_new_addresses(*documents, steps, terms.via),
-            warnings=self._warnings(new, is_running=not restarts),
+            warnings=[
+                *find_lapsed(self.current.configuration.public, new.public),
+                *self._warnings(new, is_running=not restarts),
+            ],
         )
 
     def _warnings(self, configuration: Configuration, *, is_running: bool) -> list[str]:

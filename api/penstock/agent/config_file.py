@@ -14,6 +14,7 @@ from pathlib import Path
 from penstock.config.load import Check, read_file
 from penstock.config.problems import ConfigError
 from penstock.errors import PenstockError
+from penstock.revisions.certificates import require_in_date
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.difference import Step, compare
 from penstock.revisions.formats import upgraded
@@ -86,6 +87,8 @@ class ConfigFile:
         is_running = is_confirmed and not compare(running, new.public)
         if not is_running and (not self._changed or compare(self._base(), running)):
             return None
+        if store.latest:  # on a new state directory, the file may be as old as its certificates
+            require_in_date(new.public, [running, self._base()])
         if problems := list(check(new.document)):
             raise ConfigError(problems)
         return new

@@ -24,7 +24,7 @@ class Services:
     setup: SetupSecret
     renew_certificate: Callable[[], None] = lambda: None
     self_signed: str | None = None  # the certificate; None with plain HTTP
-    listener: str | None = None  # the address that the api is bound to
+    listens_at: tuple[str, int] = ("127.0.0.1", 8080)
     throttle: Throttle = field(default_factory=Throttle)
     turns: Turns = field(default_factory=Turns)
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Annotated, Any
 
-from fastapi import Depends, Header, Query
+from fastapi import Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
 
 from penstock.agent.agent import MAX_CONFIRM_SECONDS
+from penstock.app.certificate_review import complete_review
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.guard import needs
 from penstock.revisions.vault import Json
@@ -36,7 +37,7 @@ def terms_of(visit: Visit) -> Json:
     return {
         "author": str(visit.caller),
         "is_admin": visit.caller.has("admin"),
-        "via": via | {"listener": visit.services.listener} if all(via.values()) else None,
+        "via": via | {"listener": visit.services.listens_at[0]} if all(via.values()) else None,
     }
 
 
@@ -44,6 +45,7 @@ def terms_of(visit: Visit) -> Json:
 class Editor:
     visit: Visit
     terms: Json
+    host: str | None  # the request's header
 
     def edit(self, action: str, path: list[str], value: object = None) -> Json:
         edit = {"action": action, "path": path, "value": value}
@@ -51,6 +53,7 @@ class Editor:
         return reply
 
     def respond(self, outcome: Json, body: object, usual: int = HTTPStatus.OK) -> JSONResponse:
+        complete_review(outcome["plan"], self.visit, self.host)
         summary = outcome["plan"]["summary"]
         if not outcome["applied"]:
             self.visit.detail = f"Dry run: {summary}" if self.terms["dry_run"] else summary
@@ -84,6 +87,7 @@ def _tagged(response: JSONResponse, reply: Json) -> JSONResponse:
 
 
 async def _editor(
+    request: Request,
     visit: ThisVisit,
     dry_run: Annotated[bool, Query(description="Only say what would happen.")] = False,
     confirm_within: Annotated[
@@ -100,7 +104,7 @@ async def _editor(
 ) -> Editor:
     tags = None if if_match is None else [tag.strip() for tag in if_match.split(",")]
     terms = {"dry_run": dry_run, "confirm_within": confirm_within, "if_match": tags}
-    return Editor(visit, terms_of(visit) | terms)
+    return Editor(visit, terms_of(visit) | terms, request.headers.get("host"))
 
 
 ThisEditor = Annotated[Editor, Depends(_editor)]

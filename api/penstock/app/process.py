@@ -106,7 +106,7 @@ def run(
     grafana_port: int | None = None,
 ) -> None:
     services, address, https = _open_services(state), address_of(listener), None
-    services = replace(services, listener=str(address))
+    services = replace(services, listens_at=listener.getsockname()[:2])
     if not address.is_loopback:
         https = Https(default_context(state.tls_directory, address), services.agent)
         self_signed = ensure_certificate(state.tls_directory, address).certificate.read_text()

@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 import click
 
+from penstock.cli.certificate_lines import certificate_lines, fields_beside_certificates
 from penstock.cli.output import say, text_of
 from penstock.cli.session import Json, Session
 from penstock.errors import PenstockError
@@ -118,7 +119,8 @@ def difference_lines(difference: Json) -> Iterator[str]:
         if old_name := step.get("renamed_from"):
             subject = f"rename {kind} {old_name} to {step['name']}"
         yield f"{_SIGNS[action]} {subject.rstrip()}{place}"
-        for field in step["fields"]:
+        yield from certificate_lines(step)
+        for field in fields_beside_certificates(step):
             if field["field"] != "name":
                 sides = {"add": ["after"], "remove": ["before"]}.get(action, ["before", "after"])
                 yield f"    {field['field']}: {_values([field[side] for side in sides])}"

@@ -20,17 +20,26 @@ def source_of(path: Path) -> str:
     return "standard input" if path == STANDARD_STREAM else click.format_filename(path)
 
 
+def read_bytes(path: Path, limit_mib: int = 1) -> bytes:
+    try:
+        with click.open_file(str(path), "rb") as stream:
+            data: bytes = stream.read((limit_mib << 20) + 1)
+    except OSError as error:
+        raise PenstockError(f"Cannot read {source_of(path)}: {error.strerror}.") from None
+    if len(data) > limit_mib << 20:
+        raise PenstockError(f"{source_of(path)}: is larger than the limit of {limit_mib} MiB")
+    return data
+
+
 def read_text(path: Path, limit_mib: int = 1) -> str:
+    return decoded(read_bytes(path, limit_mib), path)
+
+
+def decoded(data: bytes, path: Path) -> str:
     from penstock.config.syntax import decode
 
     try:
-        with click.open_file(str(path), "rb") as stream:
-            data = stream.read((limit_mib << 20) + 1)
-        if len(data) > limit_mib << 20:
-            raise PenstockError(f"{source_of(path)}: is larger than the limit of {limit_mib} MiB")
         return decode(data)
-    except OSError as error:
-        raise PenstockError(f"Cannot read {source_of(path)}: {error.strerror}.") from None
     except ConfigError as error:
         raise ConfigError(error.problems, source_of(path)) from None
 

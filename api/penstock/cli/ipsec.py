@@ -12,6 +12,7 @@ from penstock.cli.completion import ipsec_names
 from penstock.cli.files import read_secret
 from penstock.cli.output import ago, condition_of, facts, table, word_for
 from penstock.cli.paths import ipsec_path
+from penstock.cli.pem_files import read_chain_file, read_key_file
 from penstock.cli.session import (
     FILE,
     Decorator,
@@ -70,8 +71,10 @@ _settings = together(
 )
 
 
-def _content_of(file: Path) -> str:
+def _content_of(field: str, file: Path) -> str:
     """Without its blank lines. The spaces in a key's own line are part of the key."""
+    if field in _CERTIFICATE_FIELDS:
+        return read_key_file(file) if field == "private_key" else read_chain_file(file)[0]
     return "\n".join(line for line in read_secret(file).split("\n") if line.strip())
 
 
@@ -82,7 +85,7 @@ def _fields(**options: object) -> Json:
     if has_key and has_certificates:
         raise click.UsageError("Give --psk-file or the files for certificates, not both.")
     cleared = _CERTIFICATE_FIELDS if has_key else ("psk",) if has_certificates else ()
-    files = {name: _content_of(file) for name, file in fields.items() if isinstance(file, Path)}
+    files = {name: _content_of(name, f) for name, f in fields.items() if isinstance(f, Path)}
     return fields | files | dict.fromkeys(cleared)
 
 

@@ -20,6 +20,7 @@ from penstock.cli.config import config
 from penstock.cli.convert import convert
 from penstock.cli.hardware import hardware
 from penstock.cli.ipsec import ipsec
+from penstock.cli.monitoring import monitoring
 from penstock.cli.output import harmless_lines
 from penstock.cli.peers import peer
 from penstock.cli.plan import plan
@@ -54,7 +55,7 @@ class _Commands(click.Group):
     commands=[
         *(status, top, hardware, selftest, plan, audit),
         *(peer, tunnel, ipsec, rotate, route, config, convert),
-        *(user, token, certificate, backup, completion, appliance),
+        *(user, token, certificate, backup, monitoring, completion, appliance),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

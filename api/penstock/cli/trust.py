@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import httpx
 
-from penstock.cli.files import read_text
+from penstock.cli.pem_files import read_ca_file
 from penstock.errors import PenstockError
 
 _NAME_MISMATCHES = (62, 64)  # OpenSSL's codes, for a host name and for an IP address
@@ -32,7 +32,8 @@ def context_trusting(ca_file: Path | str | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a pinned one needs no issuer
     try:
-        pinned = [ssl.PEM_cert_to_DER_cert(pem) for pem in _PEM.findall(read_text(Path(ca_file)))]
+        pems = _PEM.findall(read_ca_file(Path(ca_file)))
+        pinned = [ssl.PEM_cert_to_DER_cert(pem) for pem in pems]
         context.load_verify_locations(cadata=b"".join(pinned))
     except (ssl.SSLError, ValueError):
         raise PenstockError(f"{ca_file} does not hold a certificate in PEM form.") from None

@@ -18,6 +18,7 @@ from penstock.config.algorithms import Cipher as Cipher
 from penstock.config.algorithms import Group as Group
 from penstock.config.algorithms import read_cipher, read_group
 from penstock.config.blocks import Block, block_of
+from penstock.config.certificates import led_by_key
 from penstock.config.tls import server_context
 from penstock.config.values import (
     REVEAL_SECRETS,
@@ -392,6 +393,13 @@ class IpsecConnection(Section):
     def _each_once(cls, items: list[Item]) -> list[Item]:
         return list(dict.fromkeys(items))
 
+    @model_validator(mode="after")
+    def _own_certificate_leads(self) -> Self:
+        if not (self.certificate and self.private_key):
+            return self
+        chain = led_by_key(self.certificate, self.private_key.get_secret_value())
+        return self.model_copy(update={"certificate": chain})
+
     @property
     def largest_mtu(self) -> int:
         """Without an `mtu`, a narrow outside port or a cipher with more overhead lowers it."""
@@ -412,8 +420,10 @@ class Management(Section):
     @model_validator(mode="after")
     def _pair_works(self) -> Self:
         if self.certificate and self.private_key:
-            server_context(self.certificate, self.private_key.get_secret_value())
-        elif self.certificate is not None or self.private_key is not None:
+            key = self.private_key.get_secret_value()
+            server_context(self.certificate, key)
+            return self.model_copy(update={"certificate": led_by_key(self.certificate, key)})
+        if self.certificate is not None or self.private_key is not None:
             raise ValueError("needs both `certificate` and `private_key`, or neither")
         return self
 

@@ -156,12 +156,12 @@ def _without_key(text: str) -> str:
 
 
 def _certificate(text: str) -> str:
-    return _pem(_without_key(text))
+    return _pem_among_words(_without_key(text))
 
 
 def _pem_among_words(text: str) -> str:
     """OpenSSL puts names, in any script, before each block."""
-    return _pem(re.sub(r"[^\x00-\x7f]", " ", text))
+    return _pem(re.sub(r"[^\x00-\x7f]", " ", text.removeprefix("\ufeff")))
 
 
 def _ike_certificates(text: str) -> str:
@@ -356,7 +356,7 @@ InterfaceName = Annotated[str, Text(_interface_name, "interface-name")]
 FreeName = Annotated[str, Text(_free_name, "name")]
 Name = Annotated[str, Text(_name_in_url, "name")]
 Certificate = Annotated[str, Text(_certificate, "pem")]
-TlsKey = Annotated[SecretStr, Text(lambda text: SecretStr(_pem(text)), "secret-pem")]
+TlsKey = Annotated[SecretStr, Text(lambda text: SecretStr(_pem_among_words(text)), "secret-pem")]
 DeviceName = Annotated[Device, Text(_device, "device")]
 Address = Annotated[IPAddress, Text(_address, "address")]
 Prefix = Annotated[IPNetwork, Text(_prefix, "prefix")]

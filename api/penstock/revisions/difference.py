@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from penstock.revisions.certificates import certificate_changes
 from penstock.revisions.lineage import (
     Clue,
     HomedPeer,
@@ -159,6 +160,7 @@ def describe(steps: list[Step]) -> Difference:
 
 def _change(step: Step) -> Change:
     facts: dict[str, Any] = {"action": step.action, "kind": step.kind}
+    facts["certificates"] = certificate_changes(step.before, step.after)
     fields = [
         FieldChange(field=name, before=step.before.get(name), after=step.after.get(name))
         for name in step.fields

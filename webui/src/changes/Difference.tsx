@@ -1,5 +1,6 @@
 import type { Schemas } from "../api/client";
 import { count, words } from "../format";
+import { CertificateChanges } from "../system/CertificateFacts";
 import { Badge } from "../ui/Bits";
 
 const TONES = { add: "good", change: "warn", remove: "bad", reorder: "plain" } as const;
@@ -7,11 +8,7 @@ const MOST_SHOWN = 200;
 
 function shown(value: unknown): string {
   if (typeof value === "string") {
-    return value.startsWith("secret:")
-      ? "(secret)"
-      : value.startsWith("-----")
-        ? "(certificate)"
-        : value;
+    return value.startsWith("secret:") ? "(secret)" : value;
   }
   return Array.isArray(value) ? value.join(", ") || "none" : JSON.stringify(value);
 }
@@ -45,9 +42,11 @@ export function Difference({ difference }: { difference: Schemas["Difference"] }
               {change.tunnel && <span className="muted"> in {change.tunnel}</span>}
             </span>
           </div>
+          <CertificateChanges changes={change.certificates} />
           <dl>
             {change.fields
               .filter(({ field }) => field !== "name")
+              .filter(({ field }) => !change.certificates.some((each) => each.field === field))
               .map(({ field, before, after }) => (
                 <div key={field}>
                   <dt>{field}</dt>

@@ -1,7 +1,8 @@
 import { useWatch } from "react-hook-form";
 
 import type { Schemas } from "../api/client";
-import { Box, FileBox, Tick, Ticks } from "../ui/Form";
+import { PemBox } from "../system/PemBox";
+import { Box, Tick, Ticks } from "../ui/Form";
 import { chosenFirst, CIPHERS, GROUPS } from "./algorithms";
 import { LABELS } from "./labels";
 import type { IpsecValues } from "./values";
@@ -25,13 +26,13 @@ function Credentials({ saved }: Props) {
       <Box name="method" label="Authentication" options={METHODS} />
       {isCertified ? (
         <>
-          <FileBox
+          <PemBox
             name="certificate"
             picker="Certificate file"
             label="This gateway's certificate, with its chain, as PEM"
             required
           />
-          <FileBox
+          <PemBox
             name="private_key"
             picker="Key file"
             label="Its private key, as PEM"
@@ -39,7 +40,7 @@ function Credentials({ saved }: Props) {
             required={!saved?.private_key}
             hint={saved?.private_key && "Leave it empty to keep the one that it has."}
           />
-          <FileBox
+          <PemBox
             name="remote_ca"
             picker="Authority's file"
             label={`${LABELS.remote_ca}, as PEM`}

@@ -23,12 +23,13 @@ class Issued:
         return self.key.private_bytes(serialization.Encoding.PEM, form, lock).decode()
 
 
-def issue(subject, by=None, key=None, names=()):
+def issue(subject, by=None, key=None, names=(), days=(0, 1)):
     key, now = key or ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string(subject)
     builder = x509.CertificateBuilder(
         by.certificate.subject if by else name,
-        *(name, key.public_key(), x509.random_serial_number(), now, now + timedelta(days=1)),
+        *(name, key.public_key(), x509.random_serial_number()),
+        *(now + timedelta(days=count) for count in days),
     )
     if names:
         builder = builder.add_extension(

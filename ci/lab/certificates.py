@@ -36,6 +36,7 @@ def issue(
     days_left: int = 30,
     may_sign: bool = False,
     renews: Credentials | None = None,
+    host_name: str | None = None,
 ) -> Credentials:
     """For the machine at `address`, or else for an authority. Without an issuer, a root."""
     key = (
@@ -57,6 +58,8 @@ def issue(
         .add_extension(x509.BasicConstraints(may_sign or not address, None), critical=True)
     )
     if address:
-        names = x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))])
+        names = x509.SubjectAlternativeName(
+            [*map(x509.DNSName, filter(None, [host_name])), x509.IPAddress(ip_address(address))]
+        )
         builder = builder.add_extension(names, critical=False)
     return Credentials(key, builder.sign(issuer.key if issuer else key, hashes.SHA256()))

@@ -3,7 +3,9 @@
 import secrets
 import shutil
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import httpx
 import yaml
@@ -27,25 +29,26 @@ def _wait_until_answered(process, api, path):
 
 
 class Prometheus:
-    """Only the target and the intervals differ from the shipped config."""
+    """On the gateway's archive, of which only the intervals are changed."""
 
-    def __init__(self, gateway, folder):
-        self.instance = f"127.0.0.1:{gateway.listen[1]}"
-        config = yaml.safe_load((FILES / "prometheus.yml").read_text())
-        config["global"] = dict.fromkeys(config["global"], "2s")
-        config["scrape_configs"][0]["static_configs"][0]["targets"] = [self.instance]
+    def __init__(self, gateway, folder, archive=None, machine=None, interval="2s"):
+        archive = archive or gateway.api.request("POST", "monitoring/export").content
+        machine = machine or gateway.namespace
+        ZipFile(BytesIO(archive)).extractall(folder)
+        config = yaml.safe_load((folder / "prometheus.yml").read_text())
+        config["global"] = dict.fromkeys(config["global"], interval)
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-        (folder / "penstock.token").write_text(gateway.token("viewer"))
-        shutil.copy(gateway.state_dir / "tls/certificate.pem", folder / "penstock.crt")
-        shutil.copy(FILES / "penstock-alerts.yml", folder)
-        process = gateway.namespace.spawn(
+        self.job = config["scrape_configs"][0]
+        (self.instance,) = self.job["static_configs"][0]["targets"]
+        self.process = machine.spawn(
             PROMETHEUS,
             f"--config.file={folder}/prometheus.yml",
             f"--storage.tsdb.path={folder}/data",
             "--web.listen-address=127.0.0.1:9090",
+            "--scrape.discovery-reload-interval=100ms",
         )
-        self.api = Api(gateway.namespace, "http://127.0.0.1:9090")
-        _wait_until_answered(process, self.api, "/-/ready")
+        self.api = Api(machine, "http://127.0.0.1:9090")
+        _wait_until_answered(self.process, self.api, "/-/ready")
 
     def query(self, text, **options):
         return self.api.get("query", query=text, **options)["data"]["result"]

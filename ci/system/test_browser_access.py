@@ -95,6 +95,7 @@ def test_an_admin_leaves_and_is_revived_only_by_name(gateway, browser):
         upload = {"name": "b", "mimeType": "text/plain", "buffer": backup}
         page.get_by_label("Backup file").set_input_files(upload)
         fill(page, {"Its passphrase": PASSWORD})
+        press(page, "Open it")
         press(page, "Review")
         expect(dialog).to_contain_text("The deleted user admin is left out")
         look_at(page, "restoring without a deleted user")

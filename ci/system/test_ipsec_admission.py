@@ -57,11 +57,16 @@ def test_a_far_ends_own_certificate_serves_until_it_expires(site, far, may_sign,
     own = issue(connection.name, None, connection.address, days_left=days_left, may_sign=may_sign)
     connection.use_certificates(issue(f"To {connection.name}", root, GATEWAY_WAN[4]), own, root)
     connection.tunnel.settings["remote_ca"] = own.pem
-    add(site, connection)
-    if days_left < 0:
+    if days_left < 0:  # which only a restore brings in
+        backup = site.gateway.api.call("POST", "backup")
+        backup["content"]["config"]["ipsec"].append(connection.tunnel.document())
+        connection.far.load()
+        site.gateway.api.call("POST", "backup/restore", {"backup": backup})
+        site.gateway.wait_for_ipsec(connection.name, "waiting")
         assert is_refused(connection)
         site.gateway.wait_for_ipsec(connection.name, "bad_certificate")
     else:
+        add(site, connection)
         assert come_up(site, connection) and carries(site, connection)
 
 

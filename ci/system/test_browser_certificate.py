@@ -97,8 +97,6 @@ def test_prometheus_scrapes_by_the_self_signed_certificate(gateway, browser, scr
         assert saved(page, "Download penstock.crt").decode() == served(gateway)
         assert f"{GATEWAY[4]}:8443" in saved(page, "Download prometheus.yml").decode()
         look_at(page, "monitoring for a viewer")
-        page.goto("/system/settings")
-        expect(page.get_by_text("There is no such page")).to_be_visible()
 
 
 def test_a_certificate_is_reviewed_served_scraped_and_renewed(gateway, browser, scraping):
@@ -189,3 +187,33 @@ def test_an_expired_certificate_comes_back_with_a_backup_and_blocks_nothing(gate
     assert "expired on" in problem(api.request("POST", "monitoring/export"), 409)["detail"]
     api.call("DELETE", "certificate")
     api.call("POST", "config/confirm")
+
+
+def test_an_ipsec_tunnel_takes_the_same_files_and_refuses_the_same(site, gateway, browser):
+    tunnel = site.add_ipsec(initiate=False)
+    gateway.api.call("POST", "ipsec", tunnel.document())
+    own, early = (issue("Gateway", MIDDLE, tunnel.local, days_left=days) for days in (30, 90))
+    with new_page(browser) as page:
+        log_in(page, gateway)
+        page.goto(f"/ipsec/{tunnel.name}")
+        press(page, "Edit")
+        dialog = page.get_by_role("dialog")
+        dialog.get_by_label("Authentication").select_option("Certificates")
+        choose(dialog, "Authority's file", ROOT.certificate.public_bytes(Encoding.DER))
+        expect(dialog.get_by_label("authority, as PEM")).to_have_value(ROOT.pem)
+
+        def save(issued):
+            choose(dialog, "Certificate file", (MIDDLE.pem + issued.key_pem + issued.pem).encode())
+            expect(dialog.get_by_label("Its private key")).to_have_value(issued.key_pem)
+            press(dialog, "Save")
+
+        save(early)
+        expect(dialog.get_by_role("alert")).to_contain_text("Is not valid until")
+        save(own)
+        expect(dialog.get_by_role("group", name="New certificate")).to_contain_text(tunnel.local)
+        expect(dialog.get_by_role("group", name="New far side's CA")).to_contain_text(
+            "Example Root"
+        )
+        look_at(page, "reviewing a tunnel's certificates")
+        finish(page, "Apply")
+    assert gateway.api.get(f"ipsec/{tunnel.name}")["certificate"].startswith(own.pem)

@@ -32,18 +32,9 @@ const APPLIANCE_TABS = [
 export default function SystemPage() {
   const { tab } = useParams();
   const all = [...TABS, ...APPLIANCE_TABS];
-  const found = tab ? all.find(([, href]) => href === `/system/${tab}`) : TABS[0];
-  const [, path, Shown, needs] = found ?? TABS[0];
-  const status = useStatus().data;
-  const offered = status?.appliance ? all : TABS;
+  const [, path, Shown, needs] = all.find(([, href]) => href === `/system/${tab}`) ?? TABS[0];
+  const offered = useStatus().data?.appliance ? all : TABS;
   const refusal = useRefusal(needs);
-  if (!found || (status && !offered.some(([, href]) => href === path))) {
-    return (
-      <Page title="Not found" trail={[["System", "/system"]]}>
-        <Empty title="There is no such page">{found && "Only the appliance has it."}</Empty>
-      </Page>
-    );
-  }
   return (
     <Page title="System">
       <Tabs label="System" path={path} tabs={offered.map(([label, href]) => [label, href])} />

@@ -4,7 +4,7 @@
 # libdpdk-dev depends on every DPDK driver, memif included.
 declare -A PACKAGES=(
 	[compile]="gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libsodium-dev libb2-dev
-		libmnl-dev libjansson-dev libcap-dev libipsec-mb-dev bzip2 make"
+		libmnl-dev libjansson-dev libcap-dev libipsec-mb-dev libpcap-dev bzip2 make"
 	[python]="python3 python3-venv ca-certificates"
 	[node]="nodejs npm"
 	[run]="iproute2 nftables wireguard-tools"

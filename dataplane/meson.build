@@ -24,6 +24,7 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 root = include_directories('.')
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 sodium = dependency('libsodium')
+pcap = dependency('libpcap', include_type: 'system')
 threads = dependency('threads')
 cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
@@ -44,5 +45,11 @@ penstockd = executable('penstockd', 'main.c', dependencies: control, install: tr
 executable('penstock-calibrate', calibrate_sources, dependencies: trials, install: true)
 executable('penstock-cable', 'selftest/cable.c', 'selftest/main.c', dependencies: control,
            install: true)
+executable('penstock-filter', 'filter/main.c', dependencies: pcap, install: true)
 
+if cmocka.found()
+  test('capture-filter', executable('test-capture-filter', 'pipeline/tests/test_capture_filter.c',
+                                    'pipeline/capture_filter.c',
+                                    dependencies: [base, pcap, cmocka]))
+endif
 test('drop-reasons', find_program('base/tests/drop_reasons.sh'), args: penstockd)

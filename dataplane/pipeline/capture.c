@@ -5,21 +5,24 @@
 #include <time.h>
 
 #include "base/memory.h"
-#include "pipeline/batch.h"
+#include "routing/mss.h"
+#include "wireguard/peer.h"
+
+struct capture *_Atomic tunnel_capture;
 
 static uint32_t record_size(uint32_t kept_len)
 {
 	return RTE_ALIGN_CEIL(sizeof(struct capture_record) + kept_len, RECORD_ALIGNMENT);
 }
 
-struct capture *capture_create(uint32_t most_frames, uint32_t snap_length)
+struct capture *capture_create(uint32_t most_packets, uint32_t snap_length)
 {
-	uint64_t wanted = (uint64_t)most_frames * record_size(snap_length);
+	uint64_t wanted = (uint64_t)most_packets * record_size(snap_length);
 	uint32_t room = RTE_MIN(wanted, (uint64_t)CAPTURE_MOST_BYTES);
 	/* Zeroing touches every page, so no packet thread waits for one. */
 	struct capture *capture = allocate_aligned(sizeof *capture + room);
 
-	capture->most_frames = most_frames;
+	capture->most_packets = most_packets;
 	capture->snap_length = snap_length;
 	capture->room = room;
 	return capture;
@@ -28,10 +31,12 @@ struct capture *capture_create(uint32_t most_frames, uint32_t snap_length)
 void capture_destroy(struct capture *capture)
 {
 	explicit_bzero(capture->records, capture_len(capture));
+	free(capture->port_filter);
+	free(capture->tunnel_filter);
 	free(capture);
 }
 
-/* NULL once a frame has not fitted, so that the capture has an end but no gap. */
+/* NULL once a packet has not fitted, so that the capture has an end but no gap. */
 static struct capture_record *claim(struct capture *capture, uint32_t size)
 {
 	uint64_t claimed = peek(&capture->claimed);
@@ -39,14 +44,14 @@ static struct capture_record *claim(struct capture *capture, uint32_t size)
 	do {
 		if (peek(&capture->is_full))
 			return NULL;
-		if (claimed >> 32 == capture->most_frames ||
+		if (claimed >> 32 == capture->most_packets ||
 		    (uint32_t)claimed + size > capture->room) {
 			poke(&capture->is_full, true);
 			return NULL;
 		}
 	} while (!atomic_compare_exchange_weak(&capture->claimed, &claimed,
 					       claimed + (1ULL << 32) + size));
-	if ((claimed >> 32) + 1 == capture->most_frames)
+	if ((claimed >> 32) + 1 == capture->most_packets)
 		poke(&capture->is_full, true);
 	return (struct capture_record *)(capture->records + (uint32_t)claimed);
 }
@@ -76,25 +81,40 @@ static unsigned showable_len(const struct rte_mbuf *frame, enum direction direct
 	return RTE_MIN(headers_len, (unsigned)frame->data_len);
 }
 
-static struct capture_record *keep(struct capture *capture, const struct rte_mbuf *frame,
-				   enum direction direction, uint64_t now_ns)
+/* `head.kept_len` is what may be read. Only what the filter matches takes any room. */
+static struct capture_record *keep(struct capture *capture, const struct capture_filter *filter,
+				   struct capture_record head, const uint8_t *bytes)
 {
-	uint16_t kept_len = RTE_MIN(showable_len(frame, direction), capture->snap_length);
-	struct capture_record *record = claim(capture, record_size(kept_len));
+	if (filter && !capture_filter_matches(filter, bytes, head.kept_len, head.len))
+		return NULL;
+	head.kept_len = RTE_MIN(head.kept_len, capture->snap_length);
+
+	struct capture_record *record = claim(capture, record_size(head.kept_len));
 
 	if (record) {
-		*record = (struct capture_record){ now_ns, frame->pkt_len, kept_len, direction };
-		memcpy(record->bytes, rte_pktmbuf_mtod(frame, const void *), kept_len);
+		*record = head;
+		memcpy(record->bytes, bytes, head.kept_len);
 	}
 	return record;
 }
 
-void capture_received(struct capture *capture, struct rte_mbuf **frames, unsigned count)
+static struct capture_record *keep_frame(struct capture *capture, unsigned port,
+					 const struct rte_mbuf *frame, enum direction direction,
+					 uint64_t now_ns)
+{
+	struct capture_record head = { now_ns, frame->pkt_len, showable_len(frame, direction),
+				       direction, peek(&capture->interface_numbers[port]) };
+
+	return keep(capture, capture->port_filter, head, rte_pktmbuf_mtod(frame, const void *));
+}
+
+void capture_received(struct capture *capture, unsigned port, struct rte_mbuf **frames,
+		      unsigned count)
 {
 	uint64_t now_ns = unix_ns();
 
 	for (unsigned i = 0; i < count; i++)
-		keep(capture, frames[i], DIRECTION_RECEIVED, now_ns);
+		keep_frame(capture, port, frames[i], DIRECTION_RECEIVED, now_ns);
 }
 
 /* A frame is gone once the port has taken it, so it is copied before that is known. */
@@ -105,7 +125,8 @@ unsigned capture_transmit(struct capture *capture, struct port *port, unsigned l
 	uint64_t now_ns = unix_ns();
 
 	for (unsigned i = 0; i < count; i++)
-		records[i] = keep(capture, frames[i], DIRECTION_SENT, now_ns);
+		records[i] =
+			keep_frame(capture, port->interface.id, frames[i], DIRECTION_SENT, now_ns);
 
 	unsigned sent = port_transmit(port, lane, frames, count);
 
@@ -113,4 +134,73 @@ unsigned capture_transmit(struct capture *capture, struct port *port, unsigned l
 		if (records[i])
 			records[i]->direction = DIRECTION_NONE;
 	return sent;
+}
+
+/* An IP packet in a tunnel. `len` is 0 if there is none, as in a keepalive. */
+struct cleartext {
+	const struct interface *tunnel;
+	unsigned len;
+	bool is_to_be_clamped;
+};
+
+static struct cleartext to_encrypt(const struct packet *packet)
+{
+	if (packet->action == ACTION_SEAL) {
+		const struct tunnel *tunnel = packet->keypair->peer->tunnel;
+
+		return (struct cleartext){ &tunnel->interface, packet->len,
+					   peek(&tunnel->clamps_mss) };
+	}
+	if (packet->action == ACTION_SEAL_ESP) {
+		const struct esp_tunnel *tunnel = packet->sa->tunnel;
+
+		return (struct cleartext){ &tunnel->interface, packet->len,
+					   peek(&tunnel->clamps_mss) };
+	}
+	return (struct cleartext){ 0 };
+}
+
+/* Also one that is to be dropped, as for its source; but no replay, which anyone can send. */
+static struct cleartext decrypted(const struct packet *packet)
+{
+	bool is_replay = packet->action == ACTION_DROP &&
+			 (packet->reason == DROP_REPLAYED || packet->reason == DROP_TOO_OLD);
+	bool is_esp = packet->outcome == OUTCOME_OPENED_ESP;
+	struct cleartext cleartext = { 0 };
+
+	if ((!is_esp && packet->outcome != OUTCOME_OPENED) || is_replay ||
+	    packet->action == ACTION_CONSUME)
+		return cleartext;
+
+	unsigned overhead = is_esp ? esp_overhead(&packet->sa->cipher) : TRANSPORT_OVERHEAD;
+
+	cleartext.tunnel =
+		is_esp ? &packet->sa->tunnel->interface : &packet->keypair->peer->tunnel->interface;
+	if (ip_validate(packet->bytes, ip_family(packet->bytes), packet->message_len - overhead,
+			&cleartext.len))
+		cleartext.len = 0;
+	return cleartext;
+}
+
+void capture_cleartext(struct capture *capture, const struct batch *batch, enum direction direction)
+{
+	const struct packet *end = batch->packets + batch->packet_count;
+	struct capture_record head = { unix_ns(), .direction = direction };
+
+	for (const struct packet *packet = batch->packets; packet < end; packet++) {
+		struct cleartext cleartext =
+			direction == DIRECTION_SENT ? to_encrypt(packet) : decrypted(packet);
+
+		if (!cleartext.len)
+			continue;
+		head.interface_number = peek(&capture->interface_numbers[cleartext.tunnel->id]);
+		if (!head.interface_number)
+			continue;
+		/* The crypto stage is about to, and the copy must be what the far end gets. */
+		if (cleartext.is_to_be_clamped)
+			clamp_mss(packet->bytes, ip_family(packet->bytes), cleartext.len,
+				  peek(&cleartext.tunnel->mtu));
+		head.len = head.kept_len = cleartext.len;
+		keep(capture, capture->tunnel_filter, head, packet->bytes);
+	}
 }

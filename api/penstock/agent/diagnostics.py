@@ -3,33 +3,64 @@
 import base64
 import logging
 import threading
-from collections.abc import Collection
+from pathlib import Path
 
 from penstock.agent.agent import Agent
-from penstock.agent.dataplane import READERS, DataplaneClient
-from penstock.agent.diagnostics_capture import (
-    Packets,
-    Seconds,
-    SnapLength,
-    as_pcapng,
-    capture_frames,
-)
-from penstock.agent.diagnostics_log import LogEntry, RecentLog, follow_dataplane, newest_first
-from penstock.agent.diagnostics_ping import Count, PingResult, ping
+from penstock.agent.dataplane import READERS, DataplaneClient, DataplaneError
+from penstock.agent.ipsec_service import IpsecService
+from penstock.agent.peer_state import read_states
+from penstock.agent.process import find_penstockd
 from penstock.agent.record import read_record
 from penstock.agent.state import StateDirectory
 from penstock.appliance.journal import logs_for_bundle
+from penstock.config.model import IpsecConnection, Peer, Port, Tunnel
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.topology import interfaces_of
-from penstock.config.values import Address
+from penstock.config.values import Address, Host
+from penstock.diagnostics.capture import (
+    Capture,
+    CaptureProgress,
+    CaptureSettings,
+    Packets,
+    Seconds,
+    SnapLength,
+)
+from penstock.diagnostics.filters import Kind, compile_filter
+from penstock.diagnostics.log import LogEntry, RecentLog, follow_dataplane, newest_first
+from penstock.diagnostics.ping import Count, PingResult, PingSource, ping, sources_of
 from penstock.errors import PenstockError
 from penstock.host import sysctl
 from penstock.host.commands import PROTOCOL, ip_json
 from penstock.host.rules import Slot
 from penstock.revisions.vault import Json
+from penstock.views import IpsecState, PeerState
 
 _READ_SECONDS = 5
 _MOST_PINGS = 4  # each holds a thread here and in the api
+
+
+class _LiveState:
+    """What a ping's failure is explained from."""
+
+    def __init__(self, agent: Agent, state: StateDirectory, client: DataplaneClient) -> None:
+        self._agent, self._client, self._ipsec = agent, client, IpsecService(agent, state)
+
+    def fault(self) -> str | None:
+        try:
+            self._client.request("status")
+        except DataplaneError:
+            return self._agent.current.fault or "The dataplane does not answer."
+        return self._agent.current.fault
+
+    def has_link(self, port: Port) -> bool:
+        ports = self._client.request("status")["ports"]
+        return any(live["name"] == port.name and live["link_up"] for live in ports)
+
+    def of_peer(self, tunnel: Tunnel, peer: Peer) -> PeerState:
+        return read_states(self._client, self._agent.runner.endpoints, tunnel, [peer])[0]
+
+    def of_ipsec(self, tunnel: IpsecConnection) -> IpsecState:
+        return self._ipsec.ipsec_states([tunnel.name])[0]
 
 
 class Diagnostics:
@@ -38,47 +69,66 @@ class Diagnostics:
         self._agent = agent
         self._state = state
         self._client = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
+        self._live = _LiveState(agent, state, self._client)
         self._pings = threading.Semaphore(_MOST_PINGS)
         self._capturing = threading.Lock()
+        self._running: tuple[str, Capture] | None = None  # with its ticket
         self._own_log = RecentLog("agent")
         self._dataplane_log = follow_dataplane(state.control_socket)
         logging.getLogger("penstock").addHandler(self._own_log)
 
-    def ping(self, address: Address, interface: str | None, count: Count) -> PingResult:
+    def ping_sources(self) -> list[PingSource]:
         document = self._agent.current.configuration.document
-        if interface is not None:
-            names = [interface.name for interface in interfaces_of(document)]
-            _require_among(names, interface, "interface", "port or tunnel")
-        if address.version == 6 and address.is_link_local and not interface:
-            raise ConfigError([Problem(("interface",), "is needed for a link-local address")])
+        return sources_of(document, self._agent.runner.leases.addresses)
+
+    def ping(
+        self, address: Host, source: Address | None, interface: str | None, count: Count
+    ) -> PingResult:
+        document = self._agent.current.configuration.document
+        leases = self._agent.runner.leases.addresses
         if not self._pings.acquire(blocking=False):
             raise PenstockError(f"{_MOST_PINGS} pings are running; try again in a few seconds.")
         try:
-            return ping(address, interface, count)
+            return ping(address, source, interface, count, document, leases, self._live)
         finally:
             self._pings.release()
 
     def capture(
-        self, port: str, seconds: Seconds, packets: Packets, snap_length: SnapLength
+        self,
+        ticket: str,
+        port: str | None,
+        interfaces: list[str],
+        filter_text: str,
+        seconds: Seconds,
+        packets: Packets,
+        snap_length: SnapLength,
     ) -> Json:
-        """The number of `packets`, and the `file` in Base64."""
-        ports = self._agent.current.configuration.document.ports
-        _require_among([known.name for known in ports], port, "port", "port")
+        """As `Captured`, with the `file` in Base64. The caller chooses a `ticket` to stop it by."""
+        kinds = self._kinds_of([port], "port") if port else self._kinds_of(interfaces, "interfaces")
         if not self._capturing.acquire(blocking=False):
-            raise PenstockError("Another capture is running; try again when it has ended.")
+            raise PenstockError("Another capture is running; stop it, or wait until it has ended.")
         try:
-            frames = capture_frames(
-                self._client,
-                self._agent.jobs.closed,
-                port=port,
-                seconds=seconds,
-                packets=packets,
-                snap_length=snap_length,
-            )
-            file = as_pcapng(frames, port, snap_length)
+            programs = {}
+            if filter_text:
+                compiler = Path(find_penstockd()).with_name("penstock-filter")
+                programs = compile_filter(compiler, filter_text, set(kinds.values()))
+            settings = CaptureSettings(kinds, filter_text, programs, seconds, packets, snap_length)
+            self._running = ticket, (capture := Capture(settings))
+            captured = capture.run(self._client.request, self._agent.jobs.closed)
         finally:
+            self._running = None
             self._capturing.release()
-        return {"packets": len(frames), "file": base64.b64encode(file).decode()}
+        return vars(captured) | {"file": base64.b64encode(captured.file).decode()}
+
+    def capture_progress(self) -> CaptureProgress | None:
+        return running[1].progress() if (running := self._running) else None
+
+    def stop_capture(self, ticket: str | None) -> bool:
+        """Without a ticket, whichever is running. Returns whether there was one."""
+        if (running := self._running) and ticket in (None, running[0]):
+            running[1].stop()
+            return True
+        return False
 
     def log_entries(self) -> list[LogEntry]:
         return newest_first(self._own_log.entries() + self._dataplane_log.entries())
@@ -104,7 +154,12 @@ class Diagnostics:
             }
         return found
 
-
-def _require_among(names: Collection[str], name: str, field: str, kind: str) -> None:
-    if name not in names:
-        raise ConfigError([Problem((field,), f"there is no {kind} {quote(name)}")])
+    def _kinds_of(self, names: list[str], field: str) -> dict[str, Kind]:
+        kinds: dict[str, Kind] = {
+            interface.name: "tunnel" if interface.is_tunnel else "port"
+            for interface in interfaces_of(self._agent.current.configuration.document)
+        }
+        for name in names:
+            if name not in kinds:
+                raise ConfigError([Problem((field,), f"there is no port or tunnel {quote(name)}")])
+        return {name: kinds[name] for name in names}

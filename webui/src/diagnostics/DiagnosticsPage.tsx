@@ -1,95 +1,15 @@
 import { Download } from "lucide-react";
-import { useState } from "react";
-import { useForm } from "react-hook-form";
 
-import { api, dataOf, http, type Schemas, useStatus } from "../api/client";
+import { api, http, useStatus } from "../api/client";
 import { downloadReply } from "../files";
-import { count, moment, numberOrNull, words } from "../format";
-import { Badge, Notice } from "../ui/Bits";
+import { count, moment, words } from "../format";
+import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
-import { Box, Form, same } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Table } from "../ui/Table";
-
-function Ping({ interfaces }: { interfaces: string[] }) {
-  const form = useForm({ defaultValues: { address: "", interface: "" } });
-  const [result, setResult] = useState<Schemas["PingResult"]>();
-  async function ping(values: { address: string; interface: string }) {
-    setResult(undefined);
-    setResult(
-      await dataOf(
-        http.POST("/api/v1/diagnostics/ping", {
-          body: { ...values, interface: values.interface || null },
-        }),
-      ),
-    );
-  }
-  return (
-    <Card title="Ping" hint="From the gateway itself, through a port or a tunnel.">
-      <Form form={form} submit="Ping" needs="operator" onSubmit={ping}>
-        <div className="pair">
-          <Box name="address" label="Address" placeholder="10.2.0.1" required />
-          <Box
-            name="interface"
-            label="From"
-            options={[["", "Wherever the route leads"], ...same(interfaces)]}
-          />
-        </div>
-      </Form>
-      <div role="status">
-        {result && (
-          <Notice tone={result.received === result.sent ? "good" : "warn"}>
-            <b>
-              {result.received} of {result.sent} answered.
-            </b>{" "}
-            {result.times_ms
-              .map((time) => (time === null ? "lost" : `${time.toFixed(2)} ms`))
-              .join(", ")}
-            {result.detail && `\n${result.detail}`}
-          </Notice>
-        )}
-      </div>
-    </Card>
-  );
-}
-
-function Capture({ ports }: { ports: Schemas["Port"][] }) {
-  const defaultValues = {
-    port: ports[0]?.name ?? "",
-    seconds: "5",
-    packets: "1000",
-    snap_length: "256",
-  };
-  const form = useForm({ defaultValues });
-  function capture({ port, seconds, packets, snap_length }: typeof defaultValues) {
-    const body = {
-      port,
-      seconds: numberOrNull(seconds),
-      packets: numberOrNull(packets),
-      snap_length: numberOrNull(snap_length),
-    };
-    return downloadReply(
-      http.POST("/api/v1/diagnostics/capture/export", { body, parseAs: "blob" }),
-    );
-  }
-  const options = ports.map(
-    ({ name, zone }) =>
-      [name, `${name}: ${zone === "inside" ? "cleartext" : "encrypted"}`] as const,
-  );
-  return (
-    <Card title="Packet capture" hint="A file for Wireshark. It is entered in the audit log.">
-      <Form form={form} submit="Capture" needs="admin" onSubmit={capture}>
-        <div className="pair">
-          <Box name="port" label="Port" options={options} />
-          <Box name="seconds" label="Seconds, at most" inputMode="numeric" />
-          <Box name="packets" label="Packets, at most" inputMode="numeric" />
-          <Box name="snap_length" label="Bytes of each" inputMode="numeric" />
-        </div>
-      </Form>
-    </Card>
-  );
-}
+import { Capture } from "./Capture";
+import { Ping } from "./Ping";
 
 function Log() {
   return (
@@ -123,8 +43,6 @@ function Log() {
 
 export default function DiagnosticsPage() {
   const status = useStatus();
-  const { ports = [], tunnels = [], ipsec = [] } = status.data ?? {};
-  const names = [...ports, ...tunnels, ...ipsec].map(({ name }) => name);
   const bundle = () =>
     downloadReply(http.POST("/api/v1/diagnostics/support-bundle", { parseAs: "blob" }));
   return (
@@ -142,7 +60,7 @@ export default function DiagnosticsPage() {
       }
     >
       <div className="columns">
-        <Ping interfaces={names} />
+        <Ping />
         <Loaded query={api.useQuery("get", "/api/v1/ports")}>
           {(configured) => <Capture ports={configured} />}
         </Loaded>

@@ -1,7 +1,5 @@
 """Echo requests from the gateway's own machine, on a raw ICMP socket."""
 
-import errno
-import os
 import secrets
 import select
 import socket
@@ -9,27 +7,29 @@ import struct
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
-
-from pydantic import Field
+from ipaddress import ip_address
 
 from penstock.config.values import IPAddress
-from penstock.views import View
 
-DEFAULT_COUNT, MOST_COUNT = 4, 10
-_INTERVAL_SECONDS, _PATIENCE_SECONDS = 0.2, 2
+_INTERVAL_SECONDS, PATIENCE_SECONDS = 0.2, 2
 _ECHO = struct.Struct("!BBHHH")  # type, code, checksum, identifier, sequence
 _TOKEN_BYTES = 56
 _EXTENDED_ERROR_BYTES = 16  # struct sock_extended_err, which the reporter's address follows
 
-Count = Annotated[int, Field(ge=1, le=MOST_COUNT)]
+
+@dataclass(frozen=True)
+class IcmpError:
+    reporter: IPAddress
+    kind: int  # its type
+    code: int
 
 
-class PingResult(View):
-    sent: int
-    received: int
-    times_ms: list[float | None] = Field(description="For each request; null if it was lost.")
-    detail: str | None = Field(description="Why one was lost, as far as the gateway knows.")
+@dataclass
+class Echoes:
+    times_ms: list[float | None]
+    source: IPAddress | None = None  # None if nothing could be sent
+    refusal: int | None = None  # the errno with which Linux would not send one
+    icmp_error: IcmpError | None = None  # the latest
 
 
 @dataclass(frozen=True)
@@ -50,29 +50,25 @@ _FAMILIES = {
 }
 
 
-def ping(address: IPAddress, interface: str | None, count: int) -> PingResult:
-    family = _FAMILIES[address.version]
-    with socket.socket(family.domain, socket.SOCK_RAW, family.protocol) as icmp:
-        icmp.setblocking(False)
-        icmp.setsockopt(*family.receive_errors, 1)
-        series = _Series(icmp, family, count)
-        try:
+def send_echoes(
+    address: IPAddress, source: IPAddress | None, interface: str | None, count: int
+) -> Echoes:
+    """A `source` makes Linux route them by its zone's table; see docs/linux.md."""
+    family, echoes = _FAMILIES[address.version], Echoes([None] * count)
+    try:
+        with socket.socket(family.domain, socket.SOCK_RAW, family.protocol) as icmp:
+            icmp.setblocking(False)
+            icmp.setsockopt(*family.receive_errors, 1)
             if interface:
                 icmp.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
+            if source:
+                icmp.bind((str(source), 0))
             icmp.connect((str(address), 0))
-        except OSError as error:
-            return PingResult(
-                sent=count, received=0, times_ms=[None] * count, detail=_why_unsent(error)
-            )
-        return series.run()
-
-
-def _why_unsent(error: OSError) -> str:
-    if error.errno in (errno.ENETUNREACH, errno.EHOSTUNREACH, errno.EINVAL):
-        return "No route leads to this address."
-    if error.errno == errno.EACCES:
-        return "This is a broadcast address, or its route forbids it."
-    return f"Linux cannot send to this address: {error.strerror}."
+            echoes.source = ip_address(icmp.getsockname()[0].partition("%")[0])
+            _Series(icmp, family, echoes).run()
+    except OSError as error:
+        echoes.refusal = error.errno
+    return echoes
 
 
 def _checksum(message: bytes) -> int:
@@ -80,29 +76,24 @@ def _checksum(message: bytes) -> int:
 
 
 class _Series:
-    def __init__(self, icmp: socket.socket, family: _Family, count: int) -> None:
-        self._icmp, self._family = icmp, family
+    def __init__(self, icmp: socket.socket, family: _Family, echoes: Echoes) -> None:
+        self._icmp, self._family, self._echoes = icmp, family, echoes
         # The socket sees every echo reply from the address; this tells ours from the others.
         self._token = secrets.token_bytes(_TOKEN_BYTES)
         self._awaited: dict[int, float] = {}  # by sequence: when it was sent
-        self._times: list[float | None] = [None] * count
-        self._detail = f"No reply came within {_PATIENCE_SECONDS} s."
         self._poller = select.poll()
         self._poller.register(icmp, select.POLLIN)
 
-    def run(self) -> PingResult:
-        count = len(self._times)
+    def run(self) -> None:
+        count = len(self._echoes.times_ms)
         for sequence in range(count):
             self._send(sequence)
             is_last = sequence == count - 1
-            until = time.monotonic() + (_PATIENCE_SECONDS if is_last else _INTERVAL_SECONDS)
+            until = time.monotonic() + (PATIENCE_SECONDS if is_last else _INTERVAL_SECONDS)
             while (left := until - time.monotonic()) > 0 and (self._awaited or not is_last):
                 for _, events in self._poller.poll(left * 1000):
                     with suppress(OSError):  # an error that has come since; it is queued too
                         self._take_error() if events & select.POLLERR else self._take_reply()
-        received = count - self._times.count(None)
-        detail = self._detail if received < count else None
-        return PingResult(sent=count, received=received, times_ms=self._times, detail=detail)
 
     def _send(self, sequence: int) -> None:
         def message(checksum: int) -> bytes:
@@ -114,7 +105,7 @@ class _Series:
             self._icmp.send(message(_checksum(message(0))))  # for ICMPv6, Linux replaces it
             self._awaited[sequence] = sent_at
         except OSError as error:
-            self._detail = _why_unsent(error)
+            self._echoes.refusal = error.errno
 
     def _take_reply(self) -> None:
         message, now = self._icmp.recv(256), time.monotonic()
@@ -123,7 +114,8 @@ class _Series:
         if message[_ECHO.size :] == self._token:
             kind, *_, sequence = _ECHO.unpack_from(message)
             if kind == self._family.reply and sequence in self._awaited:
-                self._times[sequence] = round(1000 * (now - self._awaited.pop(sequence)), 3)
+                seconds = now - self._awaited.pop(sequence)
+                self._echoes.times_ms[sequence] = round(1000 * seconds, 3)
 
     def _take_error(self) -> None:
         self._icmp.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)  # which clears it
@@ -132,7 +124,9 @@ class _Series:
             return
         self._awaited.pop(int.from_bytes(quoted[6:8]), None)
         note = notes[0][2]
-        (number,) = struct.unpack_from("I", note)
+        number, _, kind, code = struct.unpack_from("IBBB", note)
         packed = note[_EXTENDED_ERROR_BYTES:][self._family.address_in_sockaddr]
-        reporter = socket.inet_ntop(self._family.domain, packed) if any(packed) else "Linux"
-        self._detail = f"{reporter} reports: {os.strerror(number)}."
+        if any(packed):
+            self._echoes.icmp_error = IcmpError(ip_address(packed), kind, code)
+        else:
+            self._echoes.refusal = number

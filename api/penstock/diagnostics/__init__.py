@@ -1,0 +1,1 @@
+"""Ping, packet capture and the recent log."""

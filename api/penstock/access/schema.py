@@ -35,6 +35,13 @@ MIGRATIONS: list[Migration] = [
         address TEXT, action TEXT NOT NULL, status INTEGER NOT NULL, detail TEXT)
     """,
     _to_format_2,
+    """
+    ALTER TABLE audit ADD reason TEXT;
+    ALTER TABLE audit ADD dry_run INTEGER NOT NULL DEFAULT 0;
+    UPDATE audit SET dry_run = 1 WHERE detail GLOB 'Dry run: *';
+    CREATE TABLE audit_progress (revision INTEGER);
+    INSERT INTO audit_progress VALUES (NULL)
+    """,
 ]
 _FAULTS = "SELECT 1 FROM users WHERE password_hash NOT LIKE '$argon2%'"
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from penstock.access.audit import Audit
+from penstock.access.audit_revisions import OwnRevisions
+from penstock.access.audit_throttled import ThrottledAttempts
 from penstock.access.caller import Caller
 from penstock.access.setup import SetupSecret
 from penstock.access.throttle import Throttle, Turns
@@ -27,6 +30,17 @@ class Services:
     listens_at: tuple[str, int] = ("127.0.0.1", 8080)
     throttle: Throttle = field(default_factory=Throttle)
     turns: Turns = field(default_factory=Turns)
+
+    @cached_property
+    def throttled(self) -> ThrottledAttempts:
+        return ThrottledAttempts(self.audit)
+
+    @cached_property
+    def own_revisions(self) -> OwnRevisions:
+        return OwnRevisions(
+            self.audit,
+            lambda before, limit: self.agent.call("revisions", before=before, limit=limit),
+        )
 
 
 @dataclass

@@ -10,7 +10,6 @@ from contextlib import AsyncExitStack
 from http import HTTPStatus
 from ipaddress import IPv6Address, ip_address
 from typing import Any, Literal
-from urllib import parse
 
 from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.utils import get_flat_dependant
@@ -22,10 +21,11 @@ from starlette.types import Message
 
 from penstock.access.caller import CONSOLE, Caller, Role
 from penstock.access.users import csrf_token_of
+from penstock.app import audit_trail
 from penstock.app.body import LARGE_BODY, SMALL_BODY, BoundedRequest
 from penstock.app.context import Services, Visit
 from penstock.app.problems import problem_response
-from penstock.config.problems import ConfigError, Problem, hide_keys, quote
+from penstock.config.problems import ConfigError, Problem, quote
 from penstock.errors import ForbiddenError, PenstockError
 
 SESSION_COOKIE = "penstock_session"
@@ -86,9 +86,10 @@ class GuardedRoute(APIRoute):
                 response = await run_in_threadpool(problem_response, error, request.with_lines)
             finally:
                 await turn.aclose()
-            if request.method not in _READS and (visit.caller or visit.detail):
+            is_throttled = response.status_code == HTTPStatus.TOO_MANY_REQUESTS
+            if request.method not in _READS and (visit.caller or visit.detail or is_throttled):
                 try:
-                    await run_in_threadpool(_record, request, visit, response.status_code)
+                    await run_in_threadpool(audit_trail.record, request, visit, response, options)
                 except PenstockError as error:
                     log.error("Cannot write the audit log: %s", error)
                     response = problem_response(error) if gives_secrets else response
@@ -174,11 +175,3 @@ def _refuse_unknown_options(request: Request, options: list[str]) -> None:
             advice = f"it takes {', '.join(options) or 'none'}"
             cause = f"{quote(name)} is not a query parameter of this route; {advice}"
             raise ConfigError([Problem((), cause)])
-
-
-def _record(request: Request, visit: Visit, status: int) -> None:
-    # Without the query, or a token or key that was given in place of a name.
-    names = {k: parse.quote(hide_keys(v), safe="") for k, v in request.path_params.items()}
-    action = f"{request.method} {request.scope['route'].path_format.format(**names)}"
-    actor = str(visit.caller or "nobody")
-    visit.services.audit.record(actor, visit.client, action, status, visit.detail)

@@ -19,23 +19,30 @@ limit_option = click.option(
 )
 
 
-def newest(session: Session, path: str, limit: int) -> list[Json]:
-    entries = session.api.items(path, limit=min(limit or _PAGE, _PAGE))
+def newest(session: Session, path: str, limit: int, **query: object) -> list[Json]:
+    entries = session.api.items(path, limit=min(limit or _PAGE, _PAGE), **query)
     return list(islice(entries, limit or None))
 
 
 @click.command()
 @limit_option
+@click.option("--dry-runs", is_flag=True, help="Also show the dry runs that were not refused.")
 @uses_gateway
-def audit(session: Session, limit: int) -> None:
+def audit(session: Session, limit: int, dry_runs: bool) -> None:
     """Show who changed, exported or tried what."""
-    entries = newest(session, "audit", limit)
+    # A program that reads the JSON gets every entry.
+    entries = newest(session, "audit", limit, dry_runs=dry_runs or session.as_json)
     session.show(entries, lambda entries: table(map(_row, entries), "The audit log is empty."))
 
 
 def _row(entry: Json) -> Json:
-    rest = {field: entry[field] for field in ("actor", "address", "status", "action", "detail")}
+    words = [entry["sentence"], entry["reason"]]
     if entry["count"] > 1:
-        repeats = f"({entry['count']:,} times, until {moment(entry['last_time'])})"
-        rest["detail"] = f"{entry['detail'] or ''} {repeats}".lstrip()
-    return {"time": moment(entry["time"])} | rest
+        words.append(f"({entry['count']:,} times, until {moment(entry['last_time'])})")
+    return {
+        "time": moment(entry["time"]),
+        "from": entry["address"],
+        "outcome": entry["outcome"].replace("_", " "),
+        "revision": entry["revision"],
+        "what": " ".join(filter(None, words)),
+    }

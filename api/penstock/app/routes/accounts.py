@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import Path, Query, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, Field
 
-from penstock.access.audit import AuditEntry
+from penstock.access.audit_sentences import AuditEntry, Narrator
 from penstock.access.caller import Role
 from penstock.access.tokens import NewToken, Token
 from penstock.access.users import User
@@ -124,9 +125,23 @@ def revoke_token(number: Annotated[int, Path(ge=1, le=2**53)], visit: ThisVisit)
 
 @router.get("/audit", response_model=Page[AuditEntry], openapi_extra=needs("admin"))
 def list_audit_log(
-    request: Request, visit: ThisVisit, cursor: Before = None, limit: Limit = DEFAULT_LIMIT
+    request: Request,
+    visit: ThisVisit,
+    cursor: Before = None,
+    limit: Limit = DEFAULT_LIMIT,
+    dry_runs: Annotated[bool, Query(description="False leaves out those not refused.")] = True,
 ) -> dict[str, Any]:
-    """Every request but a read, and every attempt to log in; the newest first. An actor's repeated
-    refusals are folded into the entry of the first."""
-    entries = visit.services.audit.entries(cursor, limit + 1)
+    """Every request but a read, every attempt to log in, and every revision that the gateway made
+    by itself; the newest first. An actor's repeated refusals are folded into one entry."""
+    services = visit.services
+    services.throttled.write()
+    services.own_revisions.catch_up()
+    routes = [
+        (method, route.path_format, route.name)
+        for route in request.app.routes
+        if isinstance(route, APIRoute)
+        for method in route.methods
+    ]
+    narrator = Narrator(routes, services.audit.token_name)
+    entries = list(map(narrator.describe, services.audit.entries(cursor, limit + 1, dry_runs)))
     return page_of(request, entries, limit, lambda entry: entry.id)

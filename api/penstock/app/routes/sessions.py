@@ -7,6 +7,7 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from penstock.access.caller import Role
+from penstock.access.throttle import ThrottledError
 from penstock.access.users import SESSION_SECONDS, csrf_token_of
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.fields import Form, Guess, Password
@@ -52,11 +53,16 @@ def _session(visit: Visit, cookie: str) -> Session:
 
 def _log_in(visit: Visit, name: str, password: str) -> str | None:
     users, throttle = visit.services.users, visit.services.throttle
-    throttle.charge(visit.client, name)
+    known = users.find(name)  # an unknown name may be a password in the wrong box
+    try:
+        throttle.charge(visit.client, name)
+    except ThrottledError:
+        visit.detail = f"As {quote(name)}" if known else "Unknown user"
+        raise
     if cookie := users.log_in(name, password):
         throttle.refund(visit.client, name)
-    else:  # an unknown name may be a password in the wrong box
-        visit.detail = f"Wrong password for {quote(name)}" if users.find(name) else "Unknown user"
+    else:
+        visit.detail = f"Wrong password for {quote(name)}" if known else "Unknown user"
     return cookie
 
 

@@ -11,8 +11,8 @@ install -D --compare ci/launcher.sh "$BUILD/bin/penstock"
 say "Building penstockd"
 # No -Werror: a newer compiler's warning must not stop a user.
 configure release -Dtests=disabled -Dbenchmarks=disabled
-compile release penstockd penstock-calibrate penstock-cable
-install --compare -t "$BUILD/bin" "$BUILD"/release/{penstockd,penstock-calibrate,penstock-cable}
+compile release penstockd penstock-calibrate penstock-cable penstock-filter
+install --compare -t "$BUILD/bin" "$BUILD"/release/penstock{d,-calibrate,-cable,-filter}
 build_strongswan_plugin
 build_webui
 say "Built $BUILD/bin/penstock and penstockd"

@@ -10,6 +10,7 @@
 #include <netinet/icmp6.h>
 
 #include "esp/outside_address.h"
+#include "pipeline/capture.h"
 #include "pipeline/stages.h"
 #include "routing/icmp.h"
 #include "routing/outside.h"
@@ -172,5 +173,6 @@ void classify_stage(struct worker *worker, struct batch *batch)
 		finish_hand_over(&classifier);
 	batch->packet_count = classifier.next - batch->packets;
 	reserve_nonces(batch->packets, classifier.next);
+	capture_tunnels(batch, DIRECTION_SENT);
 	publish(&lane->classify.batches, peek(&lane->classify.batches) + 1);
 }

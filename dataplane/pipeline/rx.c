@@ -19,7 +19,7 @@ unsigned receive_frames(struct worker *worker, unsigned port, struct rte_mbuf **
 	struct capture *capture = acquire(&ports[port].capture);
 
 	if (unlikely(capture))
-		capture_received(capture, frames, received);
+		capture_received(capture, port, frames, received);
 	for (unsigned i = 0; i < received; i++)
 		bytes += frames[i]->pkt_len;
 	count_traffic(&worker->counters.interfaces[port].received, received, bytes);

@@ -207,6 +207,7 @@ void tx_stage(struct worker *worker, struct batch *batch)
 	transmitter.has_passed_back = false;
 	transmitter.ports_used = 0;
 	commit_batch(worker, batch);
+	capture_tunnels(batch, DIRECTION_RECEIVED);
 	if (unlikely(peek(&lane->tx.awaiting_neighbour.count)))
 		retry_packets_awaiting_neighbours(&transmitter, batch->has_chores);
 	for (const struct packet *packet = batch->packets; packet < end; packet++) {

@@ -558,7 +558,7 @@ static void a_capture_outside_keeps_only_the_headers(void **state)
 
 		assert_int_equal(record->kept_len,
 				 RTE_ETHER_HDR_LEN + ip_fixed_header_len(family) + 16);
-		assert_true(record->frame_len > record->kept_len + (unsigned)LEN);
+		assert_true(record->len > record->kept_len + (unsigned)LEN);
 		at += RTE_ALIGN_CEIL(sizeof *record + record->kept_len, RECORD_ALIGNMENT);
 	}
 	assert_int_equal(((struct capture_record *)inside->records)->kept_len,

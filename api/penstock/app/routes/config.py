@@ -6,7 +6,7 @@ from fastapi import Body, Path, Query, Request
 from fastapi.responses import JSONResponse
 from pydantic import SkipValidation
 
-from penstock.app.context import ThisVisit
+from penstock.app.context import ThisVisit, Visit
 from penstock.app.editing import CHANGE, ThisEditor, shown, terms_of
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import DEFAULT_LIMIT, Before, Limit, Page, page_of
@@ -39,7 +39,7 @@ def put_config(
 def confirm_change(visit: ThisVisit, revision: Meant = None) -> JSONResponse:
     """Keeps the revision that is waiting for confirmation."""
     visit.agent.call("confirm", revision=revision, terms=terms_of(visit))
-    return JSONResponse(visit.agent.call("status"))
+    return _status_after(visit)
 
 
 @router.post("/config/cancel", response_model=Status, openapi_extra=needs("operator"))
@@ -47,7 +47,13 @@ def cancel_change(visit: ThisVisit, revision: Meant = None) -> JSONResponse:
     """Rolls the revision that is waiting for confirmation back, without waiting."""
     visit.agent.call("cancel", revision=revision, terms=terms_of(visit))
     visit.services.renew_certificate()
-    return JSONResponse(visit.agent.call("status"))
+    return _status_after(visit)
+
+
+def _status_after(visit: Visit) -> JSONResponse:
+    status = visit.agent.call("status")
+    visit.detail = f"Revision {status['revision']}"
+    return JSONResponse(status)
 
 
 @router.get("/revisions", response_model=Page[RevisionEntry], openapi_extra=needs("viewer"))

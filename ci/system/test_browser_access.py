@@ -88,7 +88,8 @@ def test_an_admin_leaves_and_is_revived_only_by_name(gateway, browser):
         assert script.request("GET", "status").status_code == 401
 
         page.goto("/system/audit")
-        expect(page.get_by_role("row", name="token deploy")).to_contain_text("3 times, until")
+        refused = page.get_by_role("row", name="Token 'deploy' tried")
+        expect(refused).to_contain_text("3 times, until")
         look_at(page, "folded refusals")
 
         page.goto("/system/backup")

@@ -172,7 +172,7 @@ def test_a_ping_goes_through_the_tunnel(site, page, far_ends):
     reach(site.host, end.host[4])
     page.goto("/diagnostics")
     fill(page, {"Address": end.host[4]})
-    page.get_by_label("From", exact=True).select_option(end.name)
+    page.get_by_label("From", exact=True).select_option(addresses.GATEWAY_LAN[4])
     press(page, "Ping")
     expect(page.get_by_text(re.compile(r"[1-9] of \d answered"))).to_be_visible()
 

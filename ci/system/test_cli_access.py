@@ -95,7 +95,7 @@ def test_a_token_has_its_role_until_it_is_revoked(remote, gateway, self_signed, 
     (row,) = [line.split() for line in local("token", "list").splitlines() if " eye " in line]
     local("token", "revoke", row[0])
     assert "does not accept the token" in remote.refusal("status", *as_viewer)
-    assert f"DELETE /api/v1/tokens/{row[0]}" in local("audit", "--limit", 1)
+    assert "revoked token 'eye'" in local("audit", "--limit", 1)
 
 
 def test_users(gateway):

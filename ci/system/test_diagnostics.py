@@ -80,7 +80,7 @@ def capture(gateway, folder, **body):
 def begin_capture(gateway):
     """As the agent does, once no other is running. Returns the socket for the records."""
     ours, theirs = socket.socketpair()
-    limits = {"port": "lan", "seconds": 60, "packets": 100_000, "snap_length": 256}
+    limits = {"interfaces": ["lan"], "seconds": 60, "packets": 100_000, "snap_length": 256}
 
     def has_begun():
         with suppress(DataplaneError):
@@ -230,7 +230,8 @@ def test_the_log_has_all_three_processes_and_outlasts_the_agent(new_site):
     with begin_capture(gateway) as reader:
         assert gateway.stop() == 0
         reader.settimeout(PATIENCE)
-        assert reader.recv(1) == b""
+        with reader.makefile("rb") as reports:
+            assert not any(json.loads(line)["ended_by"] for line in reports)
 
 
 @once

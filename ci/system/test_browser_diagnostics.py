@@ -22,12 +22,13 @@ pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 @pytest.fixture(scope="module", autouse=True)
 def ends(plan):
-    """The first two work. `narrow` takes a part of the LAN, and the last two never answer."""
+    """The first two work. `narrow` takes a part of the LAN, and the others never answer."""
     swan = plan.add_strongswan()
     ends = {"branch": plan.add_stock_peer(), "cloud": plan.add_stock_ipsec(swan)}
     ends["narrow"] = plan.add_stock_ipsec(swan)
     ends["narrow"].child["remote_ts"] = ["10.1.0.128/25"]
     ends |= {"absent": plan.add_peer(), "dead": plan.add_ipsec(initiate=False)}
+    ends["unplugged"] = plan.add_lan("spare", 1)
     plan.add_route("10.7.0.0/16", addresses.lan(77)[4])
     return ends
 
@@ -85,7 +86,11 @@ def test_each_kind_of_failure_has_its_words(site, gateway, ends):
     branch.namespace.ip(f"route add prohibit {forbidden[6]}", f"route add blackhole {silent[4]}")
     reach(site.host, branch.host[4])
     wait_for(lambda: gateway.ipsec_state(ends["narrow"].name)["children"], "the narrow tunnel")
+    ends["unplugged"].ip("link set eth0 down")
+    wait_for(lambda: not all(port["link_up"] for port in gateway.status()["ports"]), "no link")
     cases = [
+        (lan[4], addresses.lan(2, 1)[4], "link_down", "Port spare has no link"),
+        (lan[6], "fe80::77", "no_neighbour", "^fe80::77 does not answer .* on port lan"),
         (lan[4], "203.0.113.9", "no_route", "No route leads to 203.0.113.9 from the inside zone"),
         (
             lan[4],
@@ -111,6 +116,12 @@ def test_each_kind_of_failure_has_its_words(site, gateway, ends):
     with ThreadPoolExecutor(4) as pool:
         for (*_, reason, words), result in zip(cases, pool.map(ask, cases), strict=True):
             assert result["reason"] == reason and re.search(words, result["detail"]), result
+    named = ask((None, "localhost"))
+    assert (named["received"], named["path"]) == (1, "within the gateway")
+    gateway.api.call(
+        "PATCH", peers_path(site.tunnel.name, f"peer {absent.number}"), {"enabled": False}
+    )
+    assert ask((lan[4], absent.host[4]))["detail"].endswith(f"{site.tunnel.name} is disabled.")
     for source in (HOST[4], lan[6]):
         body = {"source": source, "address": HOST[4]}
         refusal = gateway.api.request("POST", "diagnostics/ping", body).json()

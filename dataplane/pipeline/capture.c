@@ -81,19 +81,20 @@ static unsigned showable_len(const struct rte_mbuf *frame, enum direction direct
 	return RTE_MIN(headers_len, (unsigned)frame->data_len);
 }
 
-/* `head.kept_len` is what may be read. Only what the filter matches takes any room. */
+/* `head->kept_len` is what may be read. Only what the filter matches takes any room. */
 static struct capture_record *keep(struct capture *capture, const struct capture_filter *filter,
-				   struct capture_record head, const uint8_t *bytes)
+				   const struct capture_record *head, const uint8_t *bytes)
 {
-	if (filter && !capture_filter_matches(filter, bytes, head.kept_len, head.len))
+	if (filter && !capture_filter_matches(filter, bytes, head->kept_len, head->len))
 		return NULL;
-	head.kept_len = RTE_MIN(head.kept_len, capture->snap_length);
 
-	struct capture_record *record = claim(capture, record_size(head.kept_len));
+	uint16_t kept_len = RTE_MIN(head->kept_len, capture->snap_length);
+	struct capture_record *record = claim(capture, record_size(kept_len));
 
 	if (record) {
-		*record = head;
-		memcpy(record->bytes, bytes, head.kept_len);
+		*record = *head;
+		record->kept_len = kept_len;
+		memcpy(record->bytes, bytes, kept_len);
 	}
 	return record;
 }
@@ -105,7 +106,7 @@ static struct capture_record *keep_frame(struct capture *capture, unsigned port,
 	struct capture_record head = { now_ns, frame->pkt_len, showable_len(frame, direction),
 				       direction, peek(&capture->interface_numbers[port]) };
 
-	return keep(capture, capture->port_filter, head, rte_pktmbuf_mtod(frame, const void *));
+	return keep(capture, capture->port_filter, &head, rte_pktmbuf_mtod(frame, const void *));
 }
 
 void capture_received(struct capture *capture, unsigned port, struct rte_mbuf **frames,
@@ -201,6 +202,6 @@ void capture_cleartext(struct capture *capture, const struct batch *batch, enum 
 			clamp_mss(packet->bytes, ip_family(packet->bytes), cleartext.len,
 				  peek(&cleartext.tunnel->mtu));
 		head.len = head.kept_len = cleartext.len;
-		keep(capture, capture->tunnel_filter, head, packet->bytes);
+		keep(capture, capture->tunnel_filter, &head, packet->bytes);
 	}
 }

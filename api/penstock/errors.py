@@ -4,11 +4,18 @@ import logging
 import traceback
 from http import HTTPStatus
 
+from penstock.wording import for_page
+
 
 class PenstockError(Exception):
     """Says what is wrong and, where it can, what to do. It never holds a secret."""
 
     status = HTTPStatus.CONFLICT  # when it answers a request
+
+    @property
+    def message(self) -> str:
+        """As a page shows it."""
+        return for_page(str(self))
 
 
 class NotFoundError(PenstockError):
@@ -30,10 +37,11 @@ class UnavailableError(PenstockError):
 
 
 def describe(error: Exception) -> str:
+    """In words that a page can show."""
     if isinstance(error, OSError):
         subject = f"{error.filename}: " if error.filename else ""
-        return f"{subject}{error.strerror or error}."
-    return str(error)
+        return for_page(f"{subject}{error.strerror or error}.")
+    return error.message if isinstance(error, PenstockError) else for_page(str(error))
 
 
 def log_without_values(log: logging.Logger, error: BaseException) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from penstock.config.problems import ConfigError, Problem
+from penstock.config.problems import ConfigError, Problem, place_of
 from penstock.errors import PenstockError, UnavailableError, describe, log_without_values
 from penstock.host.sockets import listen_at
 
@@ -32,7 +32,10 @@ class AgentError(PenstockError):
     def __init__(self, status: int, detail: str, problems: list[Any]) -> None:
         super().__init__(detail)
         self.status = HTTPStatus(status)
-        self.problems = [Problem(tuple(location), cause) for location, cause in problems]
+        self.problems = [
+            Problem(tuple(location), cause, place=place, is_elsewhere=is_elsewhere)
+            for location, cause, place, is_elsewhere in problems
+        ]
 
 
 def _line(message: object) -> bytes:
@@ -104,9 +107,9 @@ def _answer(request: bytes, operations: Mapping[str, Callable[..., object]]) -> 
     except PenstockError as error:
         status, detail = error.status, str(error)
         if isinstance(error, ConfigError):
-            problems = [(problem.location, problem.cause) for problem in error.problems]
+            problems = [(p.location, p.cause, p.place, p.is_elsewhere) for p in error.problems]
     except ValidationError as error:
-        fields = ", ".join(".".join(map(str, e["loc"])) for e in error.errors()[:3])
+        fields = "; ".join(place_of(e["loc"]) for e in error.errors()[:3])
         status, detail = HTTPStatus.BAD_REQUEST, f"The agent refused the request's {fields}."
     except OSError as error:
         status, detail = HTTPStatus.SERVICE_UNAVAILABLE, describe(error)

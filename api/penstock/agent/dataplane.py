@@ -12,7 +12,7 @@ from typing import Any
 
 from penstock.agent.state import StateDirectory
 from penstock.agent.stop import Stop
-from penstock.errors import PenstockError
+from penstock.errors import PenstockError, describe
 from penstock.host.sockets import short_address
 
 # penstockd serves 16 connections, and drops one to admit another. Readers must leave room for the
@@ -36,6 +36,16 @@ class DataplaneUnreachableError(DataplaneError):
 
 class DataplaneTimeoutError(DataplaneUnreachableError):
     """It is there, but did not answer in time."""
+
+
+def _why_silent(error: OSError | ValueError) -> str:
+    if isinstance(error, FileNotFoundError | ConnectionRefusedError):
+        return "is not running"
+    if isinstance(error, ConnectionError):
+        return "stopped before it had answered"
+    if isinstance(error, OSError):
+        return f"cannot be reached: {describe(error).removesuffix('.')}"
+    return "gave an answer that cannot be read"
 
 
 class DataplaneClient:
@@ -74,13 +84,12 @@ class DataplaneClient:
                 if sent < len(message):
                     connection.sendall(message[sent:])
                 reply: dict[str, Any] = json.loads(self._read_line(connection))
+        except TimeoutError:
+            raise DataplaneTimeoutError("The dataplane did not answer in time.") from None
         except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-            is_late = isinstance(error, TimeoutError)
-            kind = DataplaneTimeoutError if is_late else DataplaneUnreachableError
-            raise kind(f"penstockd did not answer `{op}`: {reason}.") from None
+            raise DataplaneUnreachableError(f"The dataplane {_why_silent(error)}.") from None
         if not reply.get("ok"):
-            raise DataplaneError(reply.get("error", f"penstockd refused `{op}`."))
+            raise DataplaneError(reply.get("error", "The dataplane refused a request."))
         return reply
 
     @contextmanager
@@ -125,7 +134,7 @@ class DataplaneClient:
                 raise ConnectionError("it closed the connection")
             line += chunk
             if len(line) > _LONGEST_REPLY:
-                raise ConnectionError("its reply is too long")
+                raise ValueError("its reply is too long")
             if not line.endswith(b"\n") and time.monotonic() > deadline:
                 raise TimeoutError("timed out")
         return line

@@ -69,7 +69,10 @@ class BoundedRequest(Request):
         if self._yaml is None or not problems:
             return problems
         lines = syntax.find_lines(self._yaml, [problem.location for problem in problems])
-        return [replace(p, line=p.line or line) for p, line in zip(problems, lines, strict=True)]
+        return [
+            problem if problem.line or problem.is_elsewhere else replace(problem, line=line)
+            for problem, line in zip(problems, lines, strict=True)
+        ]
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:

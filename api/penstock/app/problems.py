@@ -20,6 +20,7 @@ from penstock.config.load import cause_of
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, Problem, field_path
 from penstock.errors import PenstockError, log_without_values
 from penstock.views import View
+from penstock.wording import for_page
 
 MEDIA_TYPE = "application/problem+json"
 _ADVICE = {
@@ -37,6 +38,12 @@ class FieldError(View):
     pointer: str = Field(description="The same, as a JSON Pointer.")
     detail: str
     line: int | None = Field(default=None, description="In the body, or in a file that it held.")
+    elsewhere: bool = Field(
+        default=False,
+        description="The field is not in the body: its path is from the top of the document.",
+    )
+    remark: str = Field(description="`detail` in the web UI's words, to show at the field.")
+    message: str = Field(description="The same as a sentence, which says by name where it is.")
 
 
 class ProblemDetails(View):
@@ -44,6 +51,7 @@ class ProblemDetails(View):
     title: str
     status: int
     detail: str = Field(description="What is wrong, and what to do.")
+    message: str = Field(description="The same in the web UI's words, with no paths of fields.")
     errors: list[FieldError]
 
 
@@ -78,17 +86,22 @@ def problem_response(
             pointer="#" + "".join(f"/{part}" for part in problem.location),
             detail=problem.cause,
             line=problem.line,
+            elsewhere=problem.is_elsewhere,
+            remark=problem.remark,
+            message=problem.message,
         )
         for problem in problems
     ]
-    body = ProblemDetails(title=status.phrase, status=status, detail=detail, errors=errors)
+    message = "\n".join(error.message for error in errors) or for_page(detail)
+    body = ProblemDetails(
+        title=status.phrase, status=status, detail=detail, message=message, errors=errors
+    )
     return Response(json.dumps(body.model_dump()), status, headers, MEDIA_TYPE)
 
 
 def _in_words(problem: Problem) -> str:
-    """A cause such as "must be a list" needs a subject."""
-    is_bare = not problem.location and re.match(r"(must|is|has|needs) ", problem.cause)
-    return str(replace(problem, cause=f"The body {problem.cause}") if is_bare else problem)
+    cause = f"The body {problem.cause}" if problem.lacks_subject else problem.cause
+    return str(replace(problem, cause=cause))
 
 
 def _problem(detail: Any) -> Problem:

@@ -1,28 +1,20 @@
-"""Rules that span several fields. A conflict names both parties. Nothing here reads the host."""
+"""Rules that span several fields. Nothing here reads the host.
+
+A clash is worded for each party to it, naming the other, and `blame` chooses among them.
+"""
 
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, islice
 
-from penstock.config.blocks import Block, block_of
+from penstock.config.blocks import FIRST_IPV6
+from penstock.config.destination_checks import find_rival_destinations
 from penstock.config.ipsec_checks import find_clashes
 from penstock.config.keys import public_key_of
-from penstock.config.model import (
-    MAX_ALLOWED_IPS,
-    MAX_LANES,
-    MAX_PEERS,
-    MAX_TUNNELS,
-    MIN_IPV6_MTU,
-    Dataplane,
-    Document,
-    Route,
-    System,
-    Tunnel,
-    Zone,
-)
+from penstock.config.model import MAX_LANES, MIN_IPV6_MTU, Dataplane, Document, System, Tunnel
 from penstock.config.peer_checks import find_unfit_addresses
-from penstock.config.problems import MAX_PROBLEMS, Location, Problem, field_path, quote
-from penstock.config.topology import Exits, Interface, interfaces_of, is_link_scoped
-from penstock.config.values import IPNetwork, is_subnet_edge
+from penstock.config.problems import MAX_PROBLEMS, Location, Problem, between, clash, quote
+from penstock.config.topology import Interface, interfaces_of, is_link_scoped
+from penstock.config.values import IPNetwork
 
 Problems = Iterator[Problem]
 
@@ -30,7 +22,6 @@ Problems = Iterator[Problem]
 def find_conflicts(document: Document) -> list[Problem]:
     interfaces = interfaces_of(document)
     problems = chain(
-        _totals(document),
         _cores(document.dataplane),
         _management_gateway(document.system),
         _dhcp_zones(document),
@@ -39,99 +30,107 @@ def find_conflicts(document: Document) -> list[Problem]:
         _overlapping_subnets(interfaces),
         *(_peers(tunnel, ("wireguard", i)) for i, tunnel in enumerate(document.wireguard)),
         find_unfit_addresses(document, interfaces),
-        _destinations(document, interfaces),
+        find_rival_destinations(document, interfaces),
         find_clashes(document, interfaces),
     )
     return list(islice(problems, MAX_PROBLEMS))
 
 
-def _totals(document: Document) -> Problems:
-    peers = [peer for tunnel in document.wireguard for peer in tunnel.peers]
-    for what, count, limit in (
-        ("peers", len(peers), MAX_PEERS),
-        ("allowed IPs", sum(len(peer.allowed_ips) for peer in peers), MAX_ALLOWED_IPS),
-    ):
-        if count > limit:
-            yield Problem(("wireguard",), f"has {count:,} {what} in all; the limit is {limit:,}")
-    if (count := len(document.wireguard) + len(document.ipsec)) > MAX_TUNNELS:
-        cause = f"makes {count:,} tunnels with WireGuard's; the limit is {MAX_TUNNELS:,}"
-        yield Problem(("ipsec",), cause)
-
-
-def _repeats(uses: Iterable[tuple[Hashable, Location, object]]) -> Problems:
+def _repeats(what: str, uses: Iterable[tuple[Hashable, Location, str]]) -> Problems:
     """Takes each value with its location and its owner."""
-    first: dict[Hashable, tuple[Location, object]] = {}
+    first: dict[Hashable, tuple[Location, str]] = {}
     for value, location, owner in uses:
-        if value in first:
-            where, other = first[value]
-            cause = f"{owner} repeats {quote(value)}, already used by {other} ({field_path(where)})"
-            yield Problem(location, cause)
-        else:
-            first[value] = location, owner
+        where, other = first.setdefault(value, (location, owner))
+        if where[:2] != location[:2]:
+            yield clash(
+                Problem(location, f"{what} {value} of {owner} is already used by {other}"),
+                Problem(where, f"{what} {value} of {other} is already used by {owner}"),
+            )
+        elif where != location:
+            yield Problem(location, f"{owner} has {what} {value} twice")
+
+
+def _repeated_names(interfaces: list[Interface]) -> Problems:
+    def taken(by: Interface, at: Interface) -> Problem:
+        return Problem((*at.location, "name"), f"the name '{at.name}' is already used by {by}")
+
+    first: dict[str, Interface] = {}
+    for interface in interfaces:
+        if (other := first.setdefault(interface.name, interface)) is not interface:
+            yield clash(taken(other, interface), taken(interface, other))
 
 
 def _unique_fields(document: Document, interfaces: list[Interface]) -> Problems:
-    yield from _repeats((i.name, (*i.location, "name"), i) for i in interfaces)
-    yield from _repeats(
+    yield from _repeated_names(interfaces)
+    devices = (
         (port.device, ("ports", n, "device"), f"port '{port.name}'")
         for n, port in enumerate(document.ports)
     )
-    yield from _repeats(
+    yield from _repeats("the device", devices)
+    listen_ports = (
         (tunnel.listen_port, ("wireguard", n, "listen_port"), f"tunnel '{tunnel.name}'")
         for n, tunnel in enumerate(document.wireguard)
     )
-    yield from _repeats(
+    yield from _repeats("UDP port", listen_ports)
+    addresses = (
         (
-            address.ip if address in i.routable_addresses else f"{address.ip}%{i.name}",
+            f"{address.ip}%{i.name}" if is_link_scoped(address.ip) else address.ip,
             (*i.location, "addresses", n),
-            i,
+            str(i),
         )
         for i in interfaces
         for n, address in enumerate(i.addresses)
     )
+    yield from _repeats("the address", addresses)
 
 
 def _cores(settings: Dataplane) -> Problems:
     yield from _repeated_cores(settings.cores, ("dataplane", "cores"))
+    mode = ("dataplane", "mode")
     if settings.mode == "rss" and len(settings.cores) > MAX_LANES:
-        cause = f"has {len(settings.cores)} cores; `rss` mode takes at most {MAX_LANES}"
-        yield Problem(("dataplane", "cores"), cause)
+        cause = f"rss mode takes at most {MAX_LANES} cores, not {len(settings.cores)}"
+        yield between(cause, ("dataplane", "cores"), mode)
     if not settings.stage_cores:
         return
     location = ("dataplane", "stage_cores")
     yield from _repeated_cores(settings.stage_cores.crypto, (*location, "crypto"))
     if settings.mode != "pipeline":
-        yield Problem(location, f"needs `mode: pipeline`, but dataplane.mode is `{settings.mode}`")
+        cause = f"stages are placed by hand only in pipeline mode, and the mode is {settings.mode}"
+        yield between(cause, location, mode)
     for name, value in (("cores", settings.cores), ("workers", settings.workers)):
         if value:
-            cause = f"dataplane.stage_cores already gives the {name}: remove one of the two"
-            yield Problem(("dataplane", name), cause)
+            cause = f"`stage_cores` already gives the {name}: remove one of the two"
+            yield between(cause, ("dataplane", name), location)
 
 
 def _repeated_cores(cores: list[int], location: Location) -> Problems:
     for index, core in enumerate(cores):
-        if (first := cores.index(core)) != index:
-            cause = f"core {core} is already listed, as {field_path((*location, first))}"
-            yield Problem((*location, index), cause)
+        if cores.index(core) != index:
+            yield Problem((*location, index), f"core {core} is already listed")
 
 
 def _management_gateway(system: System) -> Problems:
     if not (gateway := system.gateway):
         return
-    location = ("system", "gateway")
     if not system.addresses:
-        yield Problem(location, "needs `addresses`: with DHCP, the server names the router")
+        cause = f"the router {gateway} needs `addresses`: with DHCP, the server names the router"
     elif any(gateway == own.ip for own in system.addresses):
-        yield Problem(location, f"{gateway} is the management port's own: give the router's")
+        cause = f"{gateway} cannot be both the management port's own address and the router's"
     elif not is_link_scoped(gateway) and all(gateway not in a.network for a in system.addresses):
-        yield Problem(location, f"{gateway} is in the subnet of none of `addresses`")
+        cause = f"the router {gateway} is in the subnet of none of the management port's addresses"
+    else:
+        return
+    yield between(cause, ("system", "gateway"), ("system", "addresses"))
 
 
 def _dhcp_zones(document: Document) -> Problems:
     for index, port in enumerate(document.ports):
         if port.dhcp and port.zone != "outside":
             cause = "is for outside ports: the LAN's routes need an address that stays"
-            yield Problem(("ports", index, "dhcp"), cause)
+            yield clash(
+                Problem(("ports", index, "dhcp"), cause),
+                Problem(("ports", index, "zone"), f"DHCP {cause}"),
+            )
 
 
 def _ipv6_mtus(document: Document, interfaces: list[Interface]) -> Problems:
@@ -140,7 +139,22 @@ def _ipv6_mtus(document: Document, interfaces: list[Interface]) -> Problems:
     for interface, mtu in zip(interfaces, mtus, strict=True):
         if interface.has_ipv6 and mtu is not None and mtu < MIN_IPV6_MTU:
             cause = f"{interface} carries IPv6, which needs at least {MIN_IPV6_MTU}"
-            yield Problem((*interface.location, "mtu"), cause)
+            other_way = f"IPv6 needs an MTU of at least {MIN_IPV6_MTU}, and {interface} has {mtu}"
+            yield clash(
+                Problem((*interface.location, "mtu"), cause),
+                *(Problem(place, other_way) for place in _ipv6_sources(document, interface)),
+            )
+
+
+def _ipv6_sources(document: Document, interface: Interface) -> Iterator[Location]:
+    if interface.is_ipsec:
+        yield *interface.location, "remote_subnets"
+    elif any(address.version == 6 for address in interface.addresses):
+        yield *interface.location, "addresses"
+    else:
+        peers = document.wireguard[int(interface.location[1])].peers
+        first = next(n for n, p in enumerate(peers) if max(p.blocks, default=0) >= FIRST_IPV6)
+        yield *interface.location, "peers", first, "allowed_ips"
 
 
 def _overlapping_subnets(interfaces: list[Interface]) -> Problems:
@@ -154,10 +168,12 @@ def _overlapping_subnets(interfaces: list[Interface]) -> Problems:
         if not (widest and widest[1].zone == interface.zone and subnet[0] in widest[0]):
             widest = subnet, interface
         elif widest[1] is not interface:
-            yield Problem(
-                (*interface.location, "addresses"),
-                f"{subnet} on {interface} overlaps {widest[0]} on {widest[1]}, in the same zone",
-            )
+            yield clash(_overlap(subnet, interface, *widest), _overlap(*widest, subnet, interface))
+
+
+def _overlap(subnet: IPNetwork, own: Interface, theirs: IPNetwork, other: Interface) -> Problem:
+    cause = f"{subnet} on {own} overlaps {theirs} on {other}, in the same zone"
+    return Problem((*own.location, "addresses"), cause)
 
 
 def _peers(tunnel: Tunnel, location: Location) -> Problems:
@@ -165,104 +181,27 @@ def _peers(tunnel: Tunnel, location: Location) -> Problems:
     if tunnel.private_key:
         private_key = tunnel.private_key.get_secret_value()
         own_keys = {private_key: "private", public_key_of(private_key): "public"}
+
+    def same_key(index: int, other: int) -> Problem:
+        own, theirs = (quote(tunnel.peers[n].name) for n in (index, other))
+        cause = f"peer {own} has the same key as peer {theirs}"
+        return Problem((*location, "peers", index, "public_key"), cause)
+
     names: dict[str, int] = {}
     keys: dict[str, int] = {}
     for index, peer in enumerate(tunnel.peers):
-        here = (*location, "peers", index)
         if (first := names.setdefault(peer.name, index)) != index:
-            cause = f"{quote(peer.name)} is already the name of peers[{first}] in this tunnel"
-            yield Problem((*here, "name"), cause)
+            cause = f"{quote(peer.name)} is already the name of another peer in this tunnel"
+            yield between(cause, *((*location, "peers", n, "name") for n in (index, first)))
         if (first := keys.setdefault(peer.public_key, index)) != index:
-            other = quote(tunnel.peers[first].name)
-            cause = f"peer {quote(peer.name)} has the same key as peer {other} (peers[{first}])"
-            yield Problem((*here, "public_key"), cause)
-        if peer.public_key in own_keys:
-            yield Problem(
-                (*here, "public_key"),
-                f"peer {quote(peer.name)} has the {own_keys[peer.public_key]} key of tunnel"
-                f" '{tunnel.name}' itself: give the far end's public key",
+            yield clash(same_key(index, first), same_key(first, index))
+        if kind := own_keys.get(peer.public_key):
+            name = f"peer {quote(peer.name)}"
+            yield clash(
+                Problem(
+                    (*location, "peers", index, "public_key"),
+                    f"{name} has the {kind} key of tunnel '{tunnel.name}' itself: give the far"
+                    " end's public key",
+                ),
+                Problem((*location, "private_key"), f"belongs to {name}: the tunnel needs its own"),
             )
-
-
-def _next_hop_fault(route: Route, exits: list[Interface]) -> str | None:
-    via = route.via
-    if via.version != route.to.version:
-        return f"{via} is IPv{via.version}, but {route.to} is IPv{route.to.version}"
-    if not exits and route.interface:
-        return f"no port or tunnel named '{route.interface}' has a subnet that holds {via}"
-    if not exits:
-        return f"no port reaches {via}: a next hop must be in the subnet of a port or tunnel"
-    if len(exits) > 1:
-        return f"both {exits[0]} and {exits[1]} reach {via}: name one in `interface`"
-    if any(via == address.ip for address in exits[0].addresses):
-        return f"{via} is the gateway's own address on {exits[0]}: give the next router's"
-    if any(is_subnet_edge(via, subnet) for subnet in exits[0].subnets):
-        return f"{via} is the network or broadcast address of {exits[0]}"
-    return None
-
-
-def _destinations(document: Document, interfaces: list[Interface]) -> Problems:
-    """In each zone, a prefix leads to one place."""
-    # For each prefix: the interface that it leads to, and how to name it in a message.
-    taken: dict[Zone, dict[IPNetwork, tuple[str, str]]] = {"inside": {}, "outside": {}}
-    for interface in interfaces:
-        for subnet in interface.subnets:
-            taken[interface.zone][subnet] = interface.name, f"the subnet of {interface}"
-
-    all_exits = Exits(interfaces)
-    for index, route in enumerate(document.routes):
-        exits = all_exits.of(route)
-        if fault := _next_hop_fault(route, exits):
-            yield Problem(("routes", index, "via"), fault)
-        elif other := taken[exits[0].zone].get(route.to):
-            yield Problem(("routes", index, "to"), f"{route.to} is already {other[1]}")
-        else:
-            description = f"the route via {route.via} on {exits[0]} (routes[{index}])"
-            taken[exits[0].zone][route.to] = exits[0].name, description
-
-    yield from _remote_subnets(document, taken["inside"])
-    if _allowed_ips_clash(document, {block_of(p): to for p, (to, _) in taken["inside"].items()}):
-        for index, tunnel in enumerate(document.wireguard):
-            yield from _allowed_ips(tunnel, ("wireguard", index), taken["inside"])
-
-
-def _remote_subnets(document: Document, routed: dict[IPNetwork, tuple[str, str]]) -> Problems:
-    for index, tunnel in enumerate(document.ipsec):
-        name = f"IPsec tunnel '{tunnel.name}'"
-        for position, prefix in enumerate(tunnel.remote_subnets):
-            leads_to, description = routed.setdefault(prefix, (tunnel.name, f"on {name}"))
-            if leads_to != tunnel.name:
-                here = ("ipsec", index, "remote_subnets", position)
-                yield Problem(here, f"{prefix} on {name} is already {description}")
-
-
-def _allowed_ips_clash(document: Document, leads_to: dict[Block, str]) -> bool:
-    """Whether `_allowed_ips` would find anything, in a fraction of its time."""
-    routed = set(leads_to)
-    for tunnel in document.wireguard:
-        if len(tunnel.blocks) != sum(len(peer.blocks) for peer in tunnel.peers):
-            return True
-        if tunnel.route_allowed_ips:
-            if any(leads_to.get(block) != tunnel.name for block in routed & tunnel.blocks):
-                return True
-            routed |= tunnel.blocks
-    return False
-
-
-def _allowed_ips(
-    tunnel: Tunnel, location: Location, routed: dict[IPNetwork, tuple[str, str]]
-) -> Problems:
-    owners: dict[IPNetwork, int] = {}
-    for index, peer in enumerate(tunnel.peers):
-        name = f"peer {quote(peer.name)}"
-        for position, prefix in enumerate(peer.allowed_ips):
-            other = None
-            if (first := owners.setdefault(prefix, index)) != index:
-                other = f"on peer {quote(tunnel.peers[first].name)} (peers[{first}])"
-            elif tunnel.route_allowed_ips:
-                mine = tunnel.name, f"on {name} of tunnel '{tunnel.name}'"
-                leads_to, description = routed.setdefault(prefix, mine)
-                other = description if leads_to != tunnel.name else None
-            if other:
-                here = (*location, "peers", index, "allowed_ips", position)
-                yield Problem(here, f"{prefix} on {name} is already {other}")

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import ip_address
+from ipaddress import ip_address, ip_interface
+from typing import Any
 
+from penstock.config.blame import UnmetNeed
 from penstock.config.certificates import holder_of, is_key_of
 from penstock.config.model import Document, IpsecConnection
-from penstock.config.problems import Problem, quote
+from penstock.config.problems import Location, Problem, between, clash, quote
 from penstock.config.topology import Interface, Outside, is_link_scoped
 from penstock.config.values import IPAddress
 
@@ -27,7 +29,10 @@ def find_clashes(document: Document, interfaces: list[Interface]) -> Iterator[Pr
     for index, port in enumerate(document.ports):
         if port.ipsec_offload and port.zone != "outside":
             cause = "is for outside ports: ESP passes no other"
-            yield Problem(("ports", index, "ipsec_offload"), cause)
+            yield clash(
+                Problem(("ports", index, "ipsec_offload"), cause),
+                Problem(("ports", index, "zone"), f"IPsec offload {cause}"),
+            )
     if not document.ipsec:
         return
     for index, tunnel in enumerate(document.wireguard):
@@ -36,7 +41,7 @@ def find_clashes(document: Document, interfaces: list[Interface]) -> Iterator[Pr
                 f"tunnel '{tunnel.name}' listens on {tunnel.listen_port}, which IPsec tunnel"
                 f" '{document.ipsec[0].name}' needs for IKE"
             )
-            yield Problem(("wireguard", index, "listen_port"), cause)
+            yield between(cause, ("wireguard", index, "listen_port"), ("ipsec", 0))
     yield from _own_addresses(document, interfaces)
     yield from _lookalikes(document, Outside(document, interfaces))
 
@@ -119,17 +124,33 @@ def _own_addresses(document: Document, interfaces: list[Interface]) -> Iterator[
     for index, tunnel in enumerate(document.ipsec):
         if isinstance(tunnel.remote, IPAddress) and (owner := owners.get(tunnel.remote)):
             cause = f"{tunnel.remote} is the gateway's own address on {owner}: give the far end's"
-            yield Problem(("ipsec", index, "remote"), cause)
+            taken = f"{tunnel.remote} is the far end of IPsec tunnel '{tunnel.name}'"
+            yield clash(
+                Problem(("ipsec", index, "remote"), cause),
+                Problem((*owner.location, "addresses"), taken),
+            )
         if not (local := tunnel.local_address):
             continue
         owner = owners.get(local)
         is_outside = owner.zone == "outside" if owner else has_lease and local.version == 4
         if not is_outside:
-            cause = (
-                f"{local} is not the address of an outside port, as IPsec tunnel '{tunnel.name}'"
-                " needs; behind NAT, the public address goes in `local_id`"
-            )
-            yield Problem(("ipsec", index, "local_address"), cause)
+            yield _not_outside(local, tunnel.name, ("ipsec", index, "local_address"))
+
+
+def _not_outside(local: IPAddress, tunnel: str, location: Location) -> Problem:
+    def has_it(port: dict[str, Any]) -> bool:
+        may_lease = port.get("dhcp") and local.version == 4
+        own = (ip_interface(address).ip for address in port["addresses"])
+        return port.get("zone") == "outside" and bool(may_lease or local in own)
+
+    return UnmetNeed(
+        location,
+        f"{local} is not the address of an outside port, as IPsec tunnel '{tunnel}' needs; behind"
+        " NAT, the public address goes in `local_id`",
+        dependant=f"IPsec tunnel '{tunnel}'",
+        purpose=f"to send from {local}",
+        is_met_by=has_it,
+    )
 
 
 def _comparable(identity: str) -> str:
@@ -140,26 +161,27 @@ def _comparable(identity: str) -> str:
 
 def _lookalikes(document: Document, outside: Outside) -> Iterator[Problem]:
     """IKE finds a tunnel by its addresses and identities, and a key by the identities alone."""
-    seen: dict[tuple[str, str], list[IpsecConnection]] = {}
+    seen: dict[tuple[str, str], list[tuple[Location, IpsecConnection]]] = {}
     for index, tunnel in enumerate(document.ipsec):
         theirs = tunnel.remote_id or str(tunnel.remote)
         subject = tunnel.certificate and holder_of(tunnel.certificate).subject
         ours = tunnel.local_id or subject or str(outside.address_for(tunnel))
         alike = seen.setdefault((_comparable(ours), _comparable(theirs)), [])
-        for other in alike:
+        here = ("ipsec", index, "remote_id" if tunnel.remote_id else "remote")
+        for there, other in alike:
             if not _have_other_ends(tunnel, other):
-                advice = "put all subnets in one tunnel, or give each its own ids"
+                advice = "put all subnets in one tunnel, or give each its own identities"
             elif tunnel.psk and other.psk and tunnel.psk != other.psk:
-                advice = "give both the same `psk`, or each its own ids"
+                advice = "give both the same `psk`, or each its own identities"
             else:
                 continue
-            yield Problem(
-                ("ipsec", index, "remote_id" if tunnel.remote_id else "remote"),
+            cause = (
                 f"IPsec tunnels '{other.name}' and '{tunnel.name}' cannot be told apart, as both"
-                f" know the far end as {quote(theirs)}: {advice}",
+                f" know the far end as {quote(theirs)}: {advice}"
             )
+            yield between(cause, here, there)
             break
-        alike.append(tunnel)
+        alike.append((here, tunnel))
 
 
 def _have_other_ends(one: IpsecConnection, other: IpsecConnection) -> bool:

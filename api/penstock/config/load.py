@@ -12,12 +12,14 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from penstock.config import syntax
+from penstock.config.blame import blame
 from penstock.config.checks import find_conflicts
 from penstock.config.cuts import read_note
 from penstock.config.ipsec_checks import find_faults
-from penstock.config.model import MAX_ALLOWED_IPS, MAX_PEERS, Document
+from penstock.config.limits import refuse_excess
+from penstock.config.model import Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
-from penstock.config.unchecked import list_in, removes
+from penstock.config.unchecked import removes
 from penstock.config.values import BROKEN_TEXT
 from penstock.errors import PenstockError
 
@@ -103,10 +105,13 @@ def read_text(text: str, interpret: Callable[[object], Result]) -> Result:
         raise ConfigError(located) from None
 
 
-def validate(data: object, also: Check | None = None) -> Document:
+def validate(
+    data: object, also: Check | None = None, before: dict[str, Any] | None = None
+) -> Document:
+    """With the document that it is to replace, a clash is reported at what has changed."""
     if data is None:
         raise ConfigError([Problem((), "is empty: it needs at least `version: 1` and `ports`")])
-    _refuse_crowds(data)
+    refuse_excess(data)
     try:
         document = Document.model_validate(data)
     except ValidationError as error:
@@ -115,23 +120,10 @@ def validate(data: object, also: Check | None = None) -> Document:
     if faults := list(find_faults(document)):
         raise ConfigError(faults)
     if conflicts := find_conflicts(document):
-        raise ConflictError(conflicts)
+        raise ConflictError(blame(conflicts, document, before) if before else conflicts)
     if problems := list(also(document) if also else ()):
         raise ConfigError(problems)
     return document
-
-
-def _refuse_crowds(data: object) -> None:
-    """Before validation, which would spend seconds on the items first."""
-    peers = [peer for tunnel in list_in(data, "wireguard") for peer in list_in(tunnel, "peers")]
-    allowed_ips = sum(len(list_in(peer, "allowed_ips")) for peer in peers)
-    for what, count, limit in (
-        ("peers", len(peers), MAX_PEERS),
-        ("allowed IPs", allowed_ips, MAX_ALLOWED_IPS),
-    ):
-        if count > limit:
-            cause = f"has {count:,} {what} in all; the limit is {limit:,}"
-            raise ConfigError([Problem(("wireguard",), cause)])
 
 
 def _problem(detail: ErrorDetails) -> Problem:

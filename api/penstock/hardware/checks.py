@@ -22,7 +22,7 @@ def cpu_problems(settings: Dataplane, cpu: Cpu) -> Iterator[Problem]:
             cause = f"core {core} is not online here; the highest is {max(cpu.online)}"
             yield Problem(("dataplane", *location), cause)
     if (feature := _CPU_FEATURE.get(settings.crypto)) and feature not in cpu.features:
-        yield Problem(("dataplane", "crypto"), f"this CPU lacks {settings.crypto}: use `auto`")
+        yield Problem(("dataplane", "crypto"), f"this CPU lacks {settings.crypto}: use auto")
 
 
 def _named_cores(settings: Dataplane) -> Iterator[tuple[Location, int]]:
@@ -55,7 +55,8 @@ def port_problems(kernel: Kernel, binding: Binding, document: Document) -> Itera
         if not (cause or device.iommu_group or document.dataplane.no_iommu):
             cause = (
                 f"{device} has no IOMMU: turn on VT-d or AMD-Vi in the firmware and reboot, with"
-                " intel_iommu=on for Intel; or accept the risk with `dataplane.no_iommu: true`"
+                " intel_iommu=on for Intel; or accept the risk, and allow binding without an IOMMU"
+                " (no_iommu in the dataplane's settings)"
             )
         if cause:
             yield Problem(("ports", index, "device"), cause)
@@ -64,9 +65,9 @@ def port_problems(kernel: Kernel, binding: Binding, document: Document) -> Itera
 def why_unfit(kernel: Kernel, device: PciDevice, usage: HostUsage) -> str | None:
     """Why no document may have it as a `pci:` port."""
     if not device.exists:
-        return f"there is no PCI device {device}: name one that `penstock hardware` lists"
+        return f"there is no PCI device {device}: name one that the hardware inventory lists"
     if not device.is_ethernet:
-        return f"{device} is not an Ethernet card: name one that `penstock hardware` lists"
+        return f"{device} is not an Ethernet card: name one that the hardware inventory lists"
     if use := usage.why_management(device):
         return f"{device} is a management port ({use}): choose another card"
     if device.driver not in PLACEHOLDER_DRIVERS and not device.has_interface_anywhere:
@@ -78,7 +79,7 @@ def why_unfit(kernel: Kernel, device: PciDevice, usage: HostUsage) -> str | None
         if use := usage.why_management(member):
             return (
                 f"{device} shares IOMMU group {device.iommu_group} with the management port"
-                f" {member} ({use}): choose another card, or use this one as a `linux:` port"
+                f" {member} ({use}): choose another card, or use this one as a linux: port"
             )
     if uppers := usage.uppers(device):
         return f"{device} is busy under {uppers[0]}: free it from that, or choose another card"
@@ -88,9 +89,7 @@ def why_unfit(kernel: Kernel, device: PciDevice, usage: HostUsage) -> str | None
             " or remove them first"
         )
     if device.ids.startswith(catalogue.MELLANOX):
-        return (
-            f"{device} is a Mellanox card, which vfio-pci cannot serve: use it as a `linux:` port"
-        )
+        return f"{device} is a Mellanox card, which vfio-pci cannot serve: use it as a linux: port"
     return _why_undriven(kernel, device)
 
 
@@ -100,7 +99,7 @@ def _why_undriven(kernel: Kernel, device: PciDevice) -> str | None:
             return None
     except (PenstockError, OSError) as error:
         return f"DPDK's drivers cannot be listed: {describe(error).removesuffix('.')}"
-    own = next((f"`linux:{own.name}`" for own in device.interfaces), "a `linux:` port")
+    own = next((f"linux:{own.name}" for own in device.interfaces), "a linux: port")
     return (
         f"{device} has no driver in the installed DPDK (its PCI id is {device.ids}): use it as"
         f" {own}, or choose another NIC"
@@ -114,7 +113,7 @@ def siblings_in_the_way(device: PciDevice, binding: Binding, taken: set[str]) ->
             continue
         driver = binding.identify(sibling).driver  # which it has, or would go back to
         if driver not in PLACEHOLDER_DRIVERS:
-            advice = "make both `pci:` ports" if sibling.is_ethernet else "use another slot"
+            advice = "make both pci: ports" if sibling.is_ethernet else "use another slot"
             yield (
                 f"{device} shares IOMMU group {device.iommu_group} with {sibling}, which the"
                 f" kernel's {driver} driver holds, and a group goes to vfio-pci only whole:"

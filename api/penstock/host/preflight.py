@@ -41,7 +41,7 @@ def check_device(port: Port, links: dict[str, Link]) -> Link:
     link = links.get(name)
     if not link:
         raise PenstockError(
-            f"{subject} does not exist in this network namespace: name one that `ip link` lists."
+            f"{subject} does not exist in this network namespace: name one that does."
         )
     if not link.is_ethernet:
         raise PenstockError(f"{subject} is not an Ethernet device: choose one that is.")
@@ -61,7 +61,7 @@ def check_device(port: Port, links: dict[str, Link]) -> Link:
         )
     if port.mtu and link.max_mtu and port.mtu > link.max_mtu:
         raise PenstockError(
-            f"{subject} takes an MTU of at most {link.max_mtu}: lower the port's `mtu`."
+            f"{subject} takes an MTU of at most {link.max_mtu}: lower the port's MTU."
         )
     return link
 
@@ -70,7 +70,7 @@ def check_inherited_mtu(port: Interface, mtu: int) -> None:
     least = MIN_IPV6_MTU if port.has_ipv6 else MIN_MTU
     if not least <= mtu <= MAX_PORT_MTU:
         raise PenstockError(
-            f"The device of {port} has an MTU of {mtu}: give the port an `mtu` from {least}"
+            f"The device of {port} has an MTU of {mtu}: give the port an MTU from {least}"
             f" to {MAX_PORT_MTU}."
         )
 

@@ -2,18 +2,30 @@ import type { FieldValues, Path, UseFormReturn } from "react-hook-form";
 
 import type { components } from "./schema";
 
+/** A place in a request's body, such as `[3]` for the fourth of a list. */
+type Part = readonly (string | number)[];
+
 export class ApiError extends Error {
+  /** Where in the body the form's values were. */
+  part: Part = [];
+
   constructor(
     readonly problem: components["schemas"]["ProblemDetails"],
     readonly headers: Headers,
   ) {
-    super(problem.detail);
+    super(problem.message);
   }
 }
 
 export class Unreachable extends Error {
   constructor() {
     super("The gateway did not answer. If you were changing something, see whether it was made.");
+  }
+}
+
+export class Interrupted extends Error {
+  constructor() {
+    super("This was not done, as your session had ended. Try it again.");
   }
 }
 
@@ -24,22 +36,42 @@ export const isNotFound = (error: unknown) =>
 export const sentenceOf = (error: unknown): string =>
   error instanceof Error ? error.message : "Something went wrong.";
 
-/** Puts each of the server's complaints at its field, and the rest at the top of the form. */
+/** For a form that is only one part of its request: `asPart([row], putTheList())`. */
+export async function asPart<Result>(part: Part, request: Promise<Result>): Promise<Result> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof ApiError) error.part = part;
+    throw error;
+  }
+}
+
+/** The part's own field that a complaint is about. A peer's name is not its tunnel's. */
+function fieldOf({ pointer, elsewhere, line }: components["schemas"]["FieldError"], part: Part) {
+  const steps = pointer.split("/").slice(1);
+  const isOurs = !elsewhere && !line && part.every((step, depth) => `${step}` === steps[depth]);
+  return isOurs ? steps[part.length] : undefined;
+}
+
+/** Puts each of the server's complaints at its box, and the rest below them all. */
 export function showOnForm<Values extends FieldValues>(
   form: UseFormReturn<Values>,
   error: unknown,
+  hasBox: (name: string) => boolean,
 ) {
-  const rest: string[] = [];
-  const found = error instanceof ApiError ? error.problem.errors : [];
-  for (const [index, { field, detail, line }] of found.entries()) {
-    const name = field.split(/[.[]/).findLast((part) => part in form.getValues());
-    const message = detail.charAt(0).toUpperCase() + detail.slice(1);
-    if (name && !line) {
-      form.setError(name as Path<Values>, { message }, { shouldFocus: index === 0 });
-    } else {
-      rest.push([line && `Line ${line}`, field, detail].filter(Boolean).join(": "));
-    }
+  if (!(error instanceof ApiError && error.problem.errors.length)) {
+    return form.setError("root", { message: sentenceOf(error) });
   }
-  if (!found.length) rest.push(sentenceOf(error));
-  if (rest.length) form.setError("root", { message: rest.join("\n") });
+  const remarks = new Map<string, string[]>();
+  for (const complaint of error.problem.errors) {
+    const field = fieldOf(complaint, error.part);
+    const [name, text] =
+      field && hasBox(field) ? [field, complaint.remark] : ["root", complaint.message];
+    remarks.set(name, [...(remarks.get(name) ?? []), text.charAt(0).toUpperCase() + text.slice(1)]);
+  }
+  const first = [...remarks.keys()].find((name) => name !== "root");
+  for (const [name, texts] of remarks) {
+    const message = [...new Set(texts)].join("\n");
+    form.setError(name as Path<Values>, { message }, { shouldFocus: name === first });
+  }
 }

@@ -1,6 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 
-import { dataOf, http, queries, type Schemas, SESSION } from "./client";
+import {
+  currentSession,
+  dataOf,
+  http,
+  type KnownSession,
+  queries,
+  type Schemas,
+  SESSION,
+} from "./client";
 import { ApiError } from "./errors";
 
 export type Session = Schemas["Session"];
@@ -9,12 +17,14 @@ type Nobody = { needsSetup: boolean };
 
 const ROLES: Role[] = ["viewer", "operator", "admin"];
 
-async function readSession(): Promise<Session | Nobody> {
+async function readSession(): Promise<KnownSession | Nobody> {
   try {
     return await dataOf(http.GET("/api/v1/session"));
   } catch (error) {
     if (!(error instanceof ApiError) || error.problem.status !== 401) throw error;
-    return { needsSetup: error.headers.has("Penstock-Setup") };
+    const needsSetup = error.headers.has("Penstock-Setup");
+    const last = currentSession();
+    return last?.name && !needsSetup ? { ...(last as Session), hasEnded: true } : { needsSetup };
   }
 }
 
@@ -26,12 +36,14 @@ export const useSession = () =>
   });
 
 export function beginSession(session: Session) {
-  queries.removeQueries({ type: "inactive" }); // what an earlier user has read
+  void queries.cancelQueries({ queryKey: SESSION }); // its answer would be about the last one
   queries.setQueryData(SESSION, session);
 }
 
 export async function logOut() {
-  await http.DELETE("/api/v1/session");
+  await http.DELETE("/api/v1/session").catch((error) => {
+    if (!(error instanceof ApiError && error.problem.status === 401)) throw error;
+  });
   window.location.assign("/"); // which also forgets all that was read
 }
 

@@ -1,7 +1,7 @@
 import { Download, Undo2 } from "lucide-react";
 import { useLocation, useParams } from "wouter";
 
-import { api, dataOf, http, useStatus } from "../api/client";
+import { dataOf, http, useStatus } from "../api/client";
 import { download } from "../files";
 import { moment } from "../format";
 import { Button } from "../ui/Button";
@@ -9,15 +9,11 @@ import { Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Difference } from "./Difference";
 import { type Terms, useChange } from "./Reviewer";
+import { useRevision } from "./rollback";
 
 export default function RevisionPage() {
   const path = { number: Number(useParams().number) };
-  const revision = api.useQuery(
-    "get",
-    "/api/v1/revisions/{number}",
-    { params: { path } },
-    { refetchInterval: false },
-  );
+  const revision = useRevision(path.number);
   const isCurrent = useStatus().data?.revision === path.number;
   const [, navigate] = useLocation();
   const change = useChange();
@@ -39,6 +35,7 @@ export default function RevisionPage() {
     <Page
       title={`Revision ${path.number}`}
       trail={[["Changes", "/changes"]]}
+      about={{ kind: "revision", query: revision }}
       actions={
         <>
           <Button icon={<Download />} onClick={save}>
@@ -47,7 +44,7 @@ export default function RevisionPage() {
           <Button
             look="primary"
             icon={<Undo2 />}
-            needs="operator"
+            needs={revision.data?.rollback_needs}
             blocked={isCurrent && "It is the current revision."}
             onClick={rollBack}
           >

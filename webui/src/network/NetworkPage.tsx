@@ -28,6 +28,7 @@ function Ports() {
         {(rows) => (
           <Table
             label="Ports"
+            wraps
             rows={rows.map((port) => ({
               port,
               state: live?.find(({ name }) => name === port.name),
@@ -59,14 +60,10 @@ function Ports() {
                   ]),
               },
               {
-                title: "Received",
+                title: "Traffic",
                 look: "number",
-                cell: ({ state }) => (state ? bytes(state.rx_bytes) : "–"),
-              },
-              {
-                title: "Sent",
-                look: "number",
-                cell: ({ state }) => (state ? bytes(state.tx_bytes) : "–"),
+                cell: ({ state }) =>
+                  state ? `${bytes(state.rx_bytes)} received, ${bytes(state.tx_bytes)} sent` : "–",
               },
               {
                 title: "Actions",

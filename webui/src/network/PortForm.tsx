@@ -4,7 +4,7 @@ import { api, http, type Schemas } from "../api/client";
 import { useChange } from "../changes/Reviewer";
 import { numberOrNull, splitList } from "../format";
 import { Badge } from "../ui/Bits";
-import { Box, edited, Form, Tick } from "../ui/Form";
+import { Box, type Changed, Form, Tick } from "../ui/Form";
 
 type Port = Schemas["Port"];
 
@@ -25,11 +25,10 @@ export function PortForm({ port, close }: { port: Partial<Port>; close: () => vo
     mtu: String(port.mtu ?? ""),
   };
   const form = useForm({ defaultValues });
-  const { dirtyFields } = form.formState;
   const devices = api.useQuery("get", "/api/v1/devices").data?.items ?? [];
   const change = useChange();
 
-  async function save(values: typeof defaultValues) {
+  async function save(values: typeof defaultValues, changed: Changed) {
     const body = {
       ...values,
       addresses: splitList(values.addresses),
@@ -40,7 +39,7 @@ export function PortForm({ port, close }: { port: Partial<Port>; close: () => vo
       name
         ? http.PATCH("/api/v1/ports/{name}", {
             params: { ...terms, path: { name } },
-            body: edited(dirtyFields, body),
+            body: changed(body),
           })
         : http.POST("/api/v1/ports", { params: terms, body }),
     );
@@ -75,7 +74,7 @@ export function PortForm({ port, close }: { port: Partial<Port>; close: () => vo
         name="ipsec_offload"
         label={
           <>
-            Let the card encrypt IPsec where it can (outside ports){" "}
+            Let the NIC encrypt IPsec where it can (outside ports){" "}
             <Badge tone="warn">Untried on hardware</Badge>
           </>
         }

@@ -1,16 +1,15 @@
-import { lazy, Suspense } from "react";
+import { lazy, Suspense, useEffect, useState } from "react";
 import { Route, Switch, useLocation } from "wouter";
 
 import { useSession } from "../api/session";
 import { Reviewer } from "../changes/Reviewer";
-import { Empty } from "../ui/Bits";
-import { Button } from "../ui/Button";
 import { Loaded, Loading } from "../ui/Loaded";
-import { Page } from "../ui/Page";
+import { Missing } from "../ui/Page";
 import { Toasts } from "../ui/Toasts";
 import { Banners } from "./Banners";
 import { Entrance } from "./Entrance";
 import { Failsafe } from "./Failsafe";
+import { SessionEnded } from "./SessionEnded";
 import { Sidebar } from "./Sidebar";
 
 const PAGES = Object.entries({
@@ -52,9 +51,7 @@ function Console({ user }: { user: string }) {
                     <Shown />
                   </Route>
                 ))}
-                <Page title="Not found">
-                  <Empty title="There is no such page" action={<Button to="/">Overview</Button>} />
-                </Page>
+                <Missing kind="page" />
               </Switch>
             </Suspense>
           </Failsafe>
@@ -67,6 +64,16 @@ function Console({ user }: { user: string }) {
 export function App() {
   const session = useSession();
   const who = session.data;
+  const user = who && "name" in who ? who.name : undefined;
+  const [owner, setOwner] = useState(user);
+  if (user && !owner) setOwner(user);
+  // Only loading it anew rids the page of all that its first user has read and typed.
+  const isAnothers = owner !== undefined && user !== owner;
+  useEffect(() => {
+    if (isAnothers) location.replace("/");
+  }, [isAnothers]);
+  if (isAnothers) return null;
+
   return (
     <Toasts>
       {!who ? (
@@ -74,7 +81,10 @@ export function App() {
           <Loaded query={session}>{() => null}</Loaded>
         </main>
       ) : "name" in who ? (
-        <Console user={who.name} />
+        <>
+          <Console user={who.name} />
+          {who.hasEnded && <SessionEnded user={who.name} />}
+        </>
       ) : (
         <Entrance isFirst={who.needsSetup} />
       )}

@@ -8,8 +8,8 @@ import { Brand } from "./Sidebar";
 export const PASSWORD_HINT = "At least 12 characters.";
 
 /** Logging in or, on a new gateway, making the first account. */
-export function Entrance({ isFirst }: { isFirst: boolean }) {
-  const form = useForm({ defaultValues: { secret: "", name: "", password: "", again: "" } });
+export function LoginForm({ isFirst, user = "" }: { isFirst?: boolean; user?: string }) {
+  const form = useForm({ defaultValues: { secret: "", name: user, password: "", again: "" } });
 
   async function enter({
     secret,
@@ -27,37 +27,44 @@ export function Entrance({ isFirst }: { isFirst: boolean }) {
   }
 
   return (
+    <Form form={form} submit={isFirst ? "Create the account" : "Log in"} onSubmit={enter}>
+      {isFirst && (
+        <Box
+          name="secret"
+          label="One-time secret"
+          required
+          hint={
+            <>
+              It is on the appliance's console, or in the state directory's file{" "}
+              <code>setup-secret</code>.
+            </>
+          }
+        />
+      )}
+      <Box name="name" label="Name" autoComplete="username" required />
+      <Box
+        name="password"
+        label="Password"
+        type="password"
+        required
+        autoFocus={Boolean(user)}
+        autoComplete={isFirst ? "new-password" : "current-password"}
+        hint={isFirst && PASSWORD_HINT}
+      />
+      {isFirst && (
+        <Box name="again" label="Password again" type="password" autoComplete="new-password" />
+      )}
+    </Form>
+  );
+}
+
+export function Entrance({ isFirst }: { isFirst: boolean }) {
+  return (
     <main className="entrance">
       <Brand />
       <div className="card">
         <h1>{isFirst ? "Set up this gateway" : "Log in"}</h1>
-        <Form form={form} submit={isFirst ? "Create the account" : "Log in"} onSubmit={enter}>
-          {isFirst && (
-            <Box
-              name="secret"
-              label="One-time secret"
-              required
-              hint={
-                <>
-                  It is on the appliance's console, or in the state directory's file{" "}
-                  <code>setup-secret</code>.
-                </>
-              }
-            />
-          )}
-          <Box name="name" label="Name" autoComplete="username" required />
-          <Box
-            name="password"
-            label="Password"
-            type="password"
-            required
-            autoComplete={isFirst ? "new-password" : "current-password"}
-            hint={isFirst && PASSWORD_HINT}
-          />
-          {isFirst && (
-            <Box name="again" label="Password again" type="password" autoComplete="new-password" />
-          )}
-        </Form>
+        <LoginForm isFirst={isFirst} />
       </div>
     </main>
   );

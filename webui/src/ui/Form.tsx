@@ -1,5 +1,12 @@
 import { Description, Field, Input, Label, Select, Textarea } from "@headlessui/react";
-import { type InputHTMLAttributes, type ReactNode, useEffect, useRef } from "react";
+import {
+  createContext,
+  type InputHTMLAttributes,
+  type ReactNode,
+  useContext,
+  useEffect,
+  useRef,
+} from "react";
 import {
   type FieldValues,
   FormProvider,
@@ -13,21 +20,35 @@ import { textOf } from "../files";
 import { Notice } from "./Bits";
 import { Button } from "./Button";
 
+/** Of a request's fields, those whose boxes were edited: the others may have changed meanwhile. */
+export type Changed = <Fields extends object>(fields: Fields) => Partial<Fields>;
+
+/** What it took to open the dialog around a form. The role may be lost while that is open. */
+export const OpenedAs = createContext<Role | undefined>(undefined);
+
 interface FormProps<Values extends FieldValues> {
   form: UseFormReturn<Values>;
   submit: string;
   needs?: Role;
-  onSubmit: (values: Values) => Promise<unknown>;
+  /** A form that edits something sends `changed(fields)`, and never `fields`. */
+  onSubmit: (values: Values, changed: Changed) => Promise<unknown>;
   onCancel?: () => void;
   children: ReactNode;
 }
 
 /** The server validates. Its complaints appear at their fields, and what was typed stays. */
 export function Form<Values extends FieldValues>(props: FormProps<Values>) {
-  const { form, submit, needs, onSubmit, onCancel, children } = props;
-  const { errors, isSubmitting } = form.formState;
-  const send = form.handleSubmit((values) => onSubmit(values).catch((e) => showOnForm(form, e)));
+  const openedAs = useContext(OpenedAs);
+  const { form, submit, needs = openedAs, onSubmit, onCancel, children } = props;
+  // The library tracks only what is read while rendering, so no form need remember to.
+  const { errors, isSubmitting, dirtyFields } = form.formState;
   const element = useRef<HTMLFormElement>(null);
+  const hasBox = (name: string) => Boolean(element.current?.elements.namedItem(name));
+  const send = form.handleSubmit((values) =>
+    onSubmit(values, (fields) => edited(dirtyFields, fields)).catch((error) =>
+      showOnForm(form, error, hasBox),
+    ),
+  );
   useEffect(() => {
     const folded = element.current?.querySelector("details:not([open]):has(.complaint)");
     folded?.setAttribute("open", "");
@@ -160,9 +181,10 @@ export function FileBox({ picker, ...box }: FieldProps & { picker: string }) {
 
 export const same = (values: readonly string[]) => values.map((value) => [value, value] as const);
 
-/** Of a request's fields, those whose boxes were edited: the others may have changed meanwhile. */
+/** What `Changed` does. A group of ticks has a mark for each, which stays when it is undone. */
 export function edited<Fields extends object>(dirty: object, fields: Fields): Partial<Fields> {
+  const marks = new Map(Object.entries(dirty));
   return Object.fromEntries(
-    Object.entries(fields).filter(([name]) => name in dirty),
+    Object.entries(fields).filter(([name]) => [marks.get(name)].flat().some(Boolean)),
   ) as Partial<Fields>;
 }

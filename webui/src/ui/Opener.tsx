@@ -2,6 +2,7 @@ import { type ComponentProps, type ReactNode, useState } from "react";
 
 import { Reviewer } from "../changes/Reviewer";
 import { Button } from "./Button";
+import { OpenedAs } from "./Form";
 import { Modal } from "./Modal";
 
 interface OpenerProps extends Omit<ComponentProps<typeof Button>, "children" | "title"> {
@@ -21,7 +22,9 @@ export function Opener({ label, title, children, ...button }: OpenerProps) {
       </Button>
       {isOpen && (
         <Modal title={title ?? label} onClose={close}>
-          <Reviewer>{children(close)}</Reviewer>
+          <OpenedAs value={button.needs}>
+            <Reviewer>{children(close)}</Reviewer>
+          </OpenedAs>
         </Modal>
       )}
     </>
@@ -41,7 +44,7 @@ export function AskFirst({ question, action, ...opener }: AskProps) {
         <>
           <p>{question}</p>
           <div className="row">
-            <Button look="danger" onClick={() => action().finally(close)}>
+            <Button look="danger" needs={opener.needs} onClick={() => action().finally(close)}>
               {opener.label}
             </Button>
             <Button onClick={close}>Cancel</Button>

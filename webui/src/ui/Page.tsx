@@ -1,8 +1,10 @@
-import { type ReactNode, useEffect, useId } from "react";
+import { type ReactNode, useEffect, useId, useState } from "react";
 import { Link } from "wouter";
 
 import { isNotFound } from "../api/errors";
 import { Empty } from "./Bits";
+
+type Query = { data?: unknown; error: unknown; errorUpdateCount: number };
 
 interface PageProps {
   title: string;
@@ -11,14 +13,21 @@ interface PageProps {
   trail?: [string, string][];
   actions?: ReactNode;
   /** What the page is about. Actions wait until it is read, and go with the rest if it is gone. */
-  about?: { kind: string; query: { data?: unknown; error: unknown } };
+  about?: { kind: string; query: Query };
   children: ReactNode;
 }
 
+/** A query with no data forgets its error each time that it asks again. */
+function useIsMissing(query?: Query) {
+  const [wasMissing, setMissing] = useState(false);
+  const isAskingAgain = query?.errorUpdateCount && !query.error && query.data === undefined;
+  const isMissing = isAskingAgain ? wasMissing : isNotFound(query?.error);
+  if (isMissing !== wasMissing) setMissing(isMissing);
+  return isMissing;
+}
+
 export function Page({ about, ...page }: PageProps) {
-  if (about && isNotFound(about.query.error)) {
-    return <Missing kind={about.kind} trail={page.trail} />;
-  }
+  if (useIsMissing(about?.query) && about) return <Missing kind={about.kind} trail={page.trail} />;
   const isKnown = !about || about.query.data !== undefined;
   return <Frame {...page} actions={isKnown && page.actions} />;
 }

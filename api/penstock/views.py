@@ -100,6 +100,9 @@ class RevisionEntry(View):
 
 class Revision(RevisionEntry):
     difference: Difference = Field(description="From the revision before it.")
+    rollback_needs: Literal["operator", "admin"] = Field(
+        description="The role that may roll back to it now."
+    )
 
 
 DownReason = Literal[

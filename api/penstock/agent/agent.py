@@ -17,6 +17,7 @@ from penstock.appliance.appliance import Appliance
 from penstock.config.bare_zeros import find_bare_zeros
 from penstock.config.model import Document, System
 from penstock.config.mtu import find_fragmenting
+from penstock.config.places import with_places
 from penstock.config.problems import ConfigError, Problem
 from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
@@ -309,7 +310,7 @@ class Agent:
                     current, fault=current.fault or "The dataplane is restarting."
                 )
                 if problems := find_problems(current.configuration.document, self.machine):
-                    raise ConfigError(problems)
+                    raise ConfigError(with_places(problems, current.configuration.public))
                 self.runner.check(current.configuration)
             self.runner.apply(current.configuration, current.revision)
         except (PenstockError, OSError) as error:
@@ -352,6 +353,10 @@ class Agent:
         self._lapsed = None if author else old.revision
         self.current = replace(old, revision=old.revision + 1, configuration=new, deadline=None)
         self._enforce()
+
+
+def needs_admin(steps: list[difference.Step]) -> bool:
+    return any(step.kind in _ADMINS_ONLY for step in steps)
 
 
 def _require_role(steps: list[difference.Step], is_admin: bool) -> None:

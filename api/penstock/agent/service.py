@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from penstock.agent.agent import Agent, Current, Terms
+from penstock.agent.agent import Agent, Current, Terms, needs_admin
 from penstock.agent.dataplane import READERS, DataplaneClient, DataplaneError
 from penstock.agent.ipsec_state import summaries
 from penstock.agent.peer_list import Order, free_addresses, select_peers
@@ -13,14 +13,14 @@ from penstock.agent.peer_state import read_states
 from penstock.agent.state import StateDirectory
 from penstock.config.keys import public_key_of
 from penstock.config.model import Peer, Tunnel
-from penstock.config.problems import ConfigError
 from penstock.config.route_list import list_routes
 from penstock.errors import StaleError
 from penstock.hardware.inventory import Inventory
 from penstock.release import VERSION
 from penstock.revisions import difference
 from penstock.revisions.configuration import with_secrets
-from penstock.revisions.edits import Edit, apply_edit, locate, seen_from, tag_of, without_peers
+from penstock.revisions.edits import Edit, apply_edit, locate, tag_of, without_peers
+from penstock.revisions.refusals import refusing_part
 from penstock.revisions.vault import Json
 from penstock.views import Outcome, Revision, RevisionEntry, Status, TunnelState
 
@@ -143,7 +143,8 @@ class Service:
             self._agent.store.entry(revision)
             data = self._agent.store.document(revision)
             summary = f"Rolled back to revision {revision}"
-            return self._agent.change(data, terms, summary, as_stored=True)
+            with refusing_part(data, ()):
+                return self._agent.change(data, terms, summary, as_stored=True)
 
         return self._agent.jobs.run(job)
 
@@ -161,8 +162,14 @@ class Service:
     def revision(self, number: Number) -> Revision:
         store = self._agent.store
         entry = store.entry(number)
-        steps = difference.compare(store.document(number - 1), store.document(number))
-        return Revision(**dict(entry), difference=difference.describe(steps))
+        document = store.document(number)
+        steps = difference.compare(store.document(number - 1), document)
+        way_back = difference.compare(self._agent.current.configuration.public, document)
+        return Revision(
+            **dict(entry),
+            difference=difference.describe(steps),
+            rollback_needs="admin" if needs_admin(way_back) else "operator",
+        )
 
     def revision_document(self, number: Number) -> Json:
         self._agent.store.entry(number)
@@ -199,10 +206,8 @@ class Service:
     def _edit(self, edit: Edit, terms: Terms) -> Json:
         self._require_match(terms, edit.path)
         data, part = apply_edit(self._agent.current.configuration.public, edit)
-        try:
+        with refusing_part(data, part):
             outcome = self._agent.change(data, terms, as_stored=edit.action == "restore")
-        except ConfigError as error:
-            raise type(error)([seen_from(part, problem) for problem in error.problems]) from None
         current = self._agent.current
         if terms.dry_run or not part:
             return {"outcome": outcome, "tag": _tag(current, [], None)}

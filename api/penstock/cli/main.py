@@ -47,7 +47,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # as after `| head`; click leaves quietly
         except (PenstockError, OSError) as error:
-            raise click.ClickException(harmless_lines(describe(error))) from None
+            text = describe(error) if isinstance(error, OSError) else str(error)
+            raise click.ClickException(harmless_lines(text)) from None
 
 
 @click.group(

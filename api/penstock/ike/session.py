@@ -15,7 +15,7 @@ from vici.exception import (
 )
 
 from penstock.config.model import IpsecConnection
-from penstock.errors import PenstockError
+from penstock.errors import PenstockError, describe
 from penstock.host.sockets import short_address
 from penstock.ike.connection import Message
 from penstock.ike.identities import remote_identity
@@ -140,5 +140,5 @@ def session_at(
                 connection.connect(address)
             yield Session(Line(connection, timeout, meanwhile))
     except (OSError, *_NONSENSE) as error:
-        cause = (error.strerror or error) if isinstance(error, OSError) else type(error).__name__
-        raise CharonUnreachableError(f"charon did not answer: {cause}.") from None
+        cause = describe(error) if isinstance(error, OSError) else f"{type(error).__name__}."
+        raise CharonUnreachableError(f"charon did not answer: {cause}") from None

@@ -5,9 +5,10 @@ from functools import cached_property, partial
 from itertools import product
 
 from penstock.config.keys import generate_private_key
+from penstock.config.limits import refuse_excess
 from penstock.config.load import Check, validate
 from penstock.config.model import MAX_PEERS, MAX_TUNNELS, Document, Peer, Section
-from penstock.config.problems import ConfigError, Problem
+from penstock.config.problems import ConfigError
 from penstock.config.psk_checks import find_unfit_keys
 from penstock.config.unchecked import list_in, text_in
 from penstock.config.values import REVEAL_SECRETS
@@ -49,10 +50,11 @@ def build(
     known: dict[str, KnownPeers] = {}
     public = previous.public if isinstance(previous, Configuration) else previous
     if isinstance(data, dict):
+        refuse_excess(data)
         kept = keep_secrets(data, public)
         known = _known_peers(previous, kept) if isinstance(previous, Configuration) else {}
         data = _prepare(kept, vault, known)
-    document = validate(data, also)
+    document = validate(data, also, public)
     secrets: dict[str, str] = {}
     return Configuration(document, _publish(document, vault, known, secrets), secrets)
 
@@ -86,9 +88,6 @@ def _prepare(data: Json, vault: Vault, known: dict[str, KnownPeers]) -> Json:
     if connections := list_in(data, "ipsec", MAX_TUNNELS):
         data["ipsec"] = [_prepare_ipsec(c, i, vault) for i, c in enumerate(connections)]
     if tunnels := list_in(data, "wireguard", MAX_TUNNELS):
-        if (count := sum(len(list_in(t, "peers", MAX_PEERS)) for t in tunnels)) > MAX_PEERS:
-            cause = f"has {count:,} peers in all; the limit is {MAX_PEERS:,}"
-            raise ConfigError([Problem(("wireguard",), cause)])
         data["wireguard"] = [
             _prepare_tunnel(t, i, vault, known.get(text_in(t, "name"), {}))
             for i, t in enumerate(tunnels)

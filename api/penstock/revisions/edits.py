@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -107,13 +106,3 @@ def _put(node: Any, location: Location, value: object) -> object:
     copy = node.copy()
     copy[location[0]] = _put(node[location[0]], location[1:], value)
     return copy
-
-
-def seen_from(part: Location, problem: Problem) -> Problem:
-    """Names the field as the sender of that part knows it."""
-    if problem.location[: len(part)] == part:
-        return replace(problem, location=problem.location[len(part) :])
-    # A clash is reported at the later of two siblings, and its cause names both.
-    if part and problem.location[: len(part) - 1] == part[:-1] and isinstance(part[-1], int):
-        return replace(problem, location=problem.location[len(part) :][:1])
-    return problem

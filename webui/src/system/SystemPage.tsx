@@ -3,7 +3,7 @@ import { useParams } from "wouter";
 import { useStatus } from "../api/client";
 import { type Role, useRefusal } from "../api/session";
 import { Empty } from "../ui/Bits";
-import { Page, Tabs } from "../ui/Page";
+import { Missing, Page, Tabs } from "../ui/Page";
 import { Account } from "./Account";
 import { Appliance } from "./Appliance";
 import { Audit } from "./Audit";
@@ -32,9 +32,14 @@ const APPLIANCE_TABS = [
 export default function SystemPage() {
   const { tab } = useParams();
   const all = [...TABS, ...APPLIANCE_TABS];
-  const [, path, Shown, needs] = all.find(([, href]) => href === `/system/${tab}`) ?? TABS[0];
-  const offered = useStatus().data?.appliance ? all : TABS;
+  const found = tab ? all.find(([, href]) => href === `/system/${tab}`) : TABS[0];
+  const [, path, Shown, needs] = found ?? TABS[0];
+  const status = useStatus().data;
+  const offered = status?.appliance ? all : TABS;
   const refusal = useRefusal(needs);
+  if (!found || (status && !offered.some(([, href]) => href === path))) {
+    return <Missing kind="page" trail={[["System", "/system"]]} />;
+  }
   return (
     <Page title="System">
       <Tabs label="System" path={path} tabs={offered.map(([label, href]) => [label, href])} />

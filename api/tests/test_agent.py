@@ -63,7 +63,7 @@ def test_a_large_request_with_descriptors_under_a_long_path(state, control):
 
 
 @pytest.mark.parametrize(
-    ("reply", "message"), [(b'{"ok": false, "error": "No."}\n', "^No.$"), (b"{", "closed")]
+    ("reply", "message"), [(b'{"ok": false, "error": "No."}\n', "^No.$"), (b"{", "stopped")]
 )
 def test_a_refusal_or_half_a_reply(state, control, reply, message):
     with ThreadPoolExecutor() as pool, pytest.raises(DataplaneError, match=message):
@@ -73,7 +73,7 @@ def test_a_refusal_or_half_a_reply(state, control, reply, message):
 
 @pytest.mark.usefixtures("control")
 def test_a_hung_dataplane_holds_up_neither_a_caller_nor_a_stop(state):
-    with pytest.raises(DataplaneError, match="timed out"):
+    with pytest.raises(DataplaneError, match="did not answer in time"):
         DataplaneClient(state.path, timeout=0.05).request("status")
     stop = Stop()
     stop.request()

@@ -152,7 +152,7 @@ def test_a_bad_tunnel(data, cloud, fields, message):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"name": "wg0"}, ["ipsec[0].name", "wireguard[0].name"]),
+        ({"name": "wg0"}, ["ipsec[0].name", "by tunnel 'wg0'"]),
         ({"remote_subnets": "10.2.0.0/16"}, ["peer 'branch'", "IPsec tunnel 'cloud'"]),
         ({"remote_subnets": "10.1.0.0/24"}, ["ipsec[0].remote_subnets[0]", "port 'lan'"]),
         ({"remote_subnets": "10.99.0.0/24"}, ["ipsec[0].remote_subnets[0]", "tunnel 'wg0'"]),
@@ -224,7 +224,7 @@ def test_the_tunnel_limit_is_shared(data, cloud):
     ]
     for entry in data["ipsec"]:
         entry["local_subnets"] = "fd00:1::/64"
-    assert "1,025 tunnels" in refusal(data, ConflictError)
+    assert "1,025 tunnels" in refusal(data, ConfigError)
     assert len(validate(data | {"wireguard": []}).ipsec) == MAX_TUNNELS
 
 

@@ -121,14 +121,14 @@ def test_a_bad_value(data, path, value, message):
 @pytest.mark.parametrize(
     ("path", "value", "words"),
     [
-        ("wireguard.0.name", "lan", ["wireguard[0].name", "ports[0].name"]),
+        ("wireguard.0.name", "lan", ["wireguard[0].name", "port 'lan'"]),
         ("ports.1.device", "linux:eth1", ["port 'wan'", "port 'lan'"]),
         ("wireguard.+", {"name": "wg1"}, ["51820", "tunnel 'wg0'", "tunnel 'wg1'"]),
         ("ports.1.addresses.+", "10.1.0.1/24", ["10.1.0.1", "port 'wan'", "port 'lan'"]),
         ("wireguard.0.addresses.+", "10.1.9.9/16", ["overlaps", "port 'lan'", "tunnel 'wg0'"]),
-        ("dataplane.cores", [1, 1], ["cores[1]", "cores[0]"]),
+        ("dataplane.cores", [1, 1], ["cores[1]", "core 1"]),
         ("ports.0.mtu", 1279, ["ports[0].mtu", "IPv6", "1280"]),
-        (PEERS, other_peer(name="branch"), ["peers[1].name", "peers[0]"]),
+        (PEERS, other_peer(name="branch"), ["peers[1].name", "another peer"]),
         (PEERS, other_peer(allowed_ips=["10.2.0.1/16"]), ["10.2.0.0/16", "'depot'", "'branch'"]),
         (PEERS, other_peer(allowed_ips=["10.1.0.0/24"]), ["'depot'", "subnet of port 'lan'"]),
         (PEERS, other_peer(public_key=OWN_PUBLIC_KEY), ["'depot'", "public key of tunnel 'wg0'"]),
@@ -137,8 +137,8 @@ def test_a_bad_value(data, path, value, message):
             {"name": "wg1", "listen_port": 1, "peers": [other_peer(allowed_ips=["10.2.0.0/16"])]},
             ["'depot'", "'branch' of tunnel 'wg0'"],
         ),
-        ("routes.+", {"to": "10.2.0.0/16", "via": "10.1.0.9"}, ["'branch'", "routes[1]"]),
-        ("routes.+", {"to": "0.0.0.0/0", "via": "192.0.2.9"}, ["routes[1].to", "routes[0]"]),
+        ("routes.+", {"to": "10.2.0.0/16", "via": "10.1.0.9"}, ["'branch'", "route via 10.1.0.9"]),
+        ("routes.+", {"to": "0.0.0.0/0", "via": "192.0.2.9"}, ["routes[1].to", "via 192.0.2.254"]),
         ("routes.0.via", "198.51.100.1", ["routes[0].via", "no port reaches 198.51.100.1"]),
         ("routes.0.via", "192.0.2.1", ["own address on port 'wan'"]),
         ("routes.0.via", "192.0.2.255", ["broadcast"]),
@@ -182,4 +182,4 @@ def test_allowed_ips_that_are_not_routes_conflict_with_none(data, tunnel, peer):
 def test_the_peer_limit_is_for_all_tunnels_together(data):
     peers = [{"name": str(n), "public_key": key(n + 1)} for n in range(MAX_PEERS)]
     put(data, "wireguard.+", {"name": "wg1", "listen_port": 1, "peers": peers})
-    assert refusal(data) == "wireguard: has 65,001 peers in all; the limit is 65,000"
+    assert refusal(data) == "wireguard: there would be 65,001 peers in all; the limit is 65,000"

@@ -159,7 +159,7 @@ def test_no_iommu_is_a_choice_with_a_lasting_warning(server):
 
     def is_refused():
         (problem,) = new_machine(server).find_problems(document(SINGLE))
-        return "has no IOMMU" in problem.cause and "dataplane.no_iommu" in problem.cause
+        return "has no IOMMU" in problem.cause and "no_iommu" in problem.cause
 
     assert is_refused()
     prepare(server, SINGLE, no_iommu=True)

@@ -34,7 +34,7 @@ def test_a_nic_that_dpdk_cannot_drive_is_refused_and_never_unbound(server):
     server.add_device(OTHER, "10ec:8168", "r8169", "enp2s0", node=1, group=60)
     why = (
         f"enp2s0 ({OTHER}) has no driver in the installed DPDK (its PCI id is 10ec:8168):"
-        " use it as `linux:enp2s0`, or choose another NIC"
+        " use it as linux:enp2s0, or choose another NIC"
     )
     machine, wanted = new_machine(server), document(OTHER)
     assert nic(server, OTHER).refusal == why

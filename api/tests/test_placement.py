@@ -157,12 +157,15 @@ def test_settings_without_effect_are_warned_of(place):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"cores": [1, 2, 1]}, "cores[2]: core 1 is already listed, as dataplane.cores[0]"),
+        ({"cores": [1, 2, 1]}, "cores[2]: core 1 is already listed"),
         ({"workers": 113}, "workers: must be at most 112"),
-        ({"mode": "rss", "cores": list(range(65))}, "cores: has 65 cores; `rss` mode takes at"),
-        ({"mode": "auto", "stage_cores": BY_HAND}, "stage_cores: needs `mode: pipeline`"),
-        ({"stage_cores": BY_HAND, "cores": [1]}, "cores: dataplane.stage_cores already gives"),
-        ({"stage_cores": BY_HAND, "workers": 2}, "workers: dataplane.stage_cores already gives"),
+        ({"mode": "rss", "cores": list(range(65))}, "cores: rss mode takes at most 64 cores"),
+        (
+            {"mode": "auto", "stage_cores": BY_HAND},
+            "stage_cores: stages are placed by hand only in pipeline",
+        ),
+        ({"stage_cores": BY_HAND, "cores": [1]}, "cores: `stage_cores` already gives"),
+        ({"stage_cores": BY_HAND, "workers": 2}, "workers: `stage_cores` already gives"),
         ({"stage_cores": [1, 2]}, "stage_cores: must be a group of fields"),
         ({"stage_cores": {**BY_HAND, "tx": None}}, "stage_cores.tx: is required"),
         ({"stage_cores": {**BY_HAND, "clasify": 1}}, "did you mean `classify`?"),

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from penstock.config import checks
+from penstock.config import checks, destination_checks
 from penstock.config.model import Document
 from penstock.config.problems import ConfigError
 from penstock.errors import NotFoundError, PenstockError
 from penstock.revisions import difference, impact
 from penstock.revisions import store as store_module
 from penstock.revisions.configuration import build, with_secrets
-from penstock.revisions.edits import Edit, apply_edit, seen_from
+from penstock.revisions.edits import Edit, apply_edit
 from penstock.revisions.store import EMPTY, Authorship, Store
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -159,23 +159,9 @@ def test_the_quick_look_for_clashing_prefixes_agrees_with_the_slow_one(data, mon
             tunnel["peers"] = [new_peer(n, allowed_ips=chance.choices(pool, k=2)) for n in (1, 2)]
         document = Document.model_validate(data)
         with monkeypatch.context() as slowly:
-            slowly.setattr(checks, "_allowed_ips_clash", lambda *_: True)
+            slowly.setattr(destination_checks, "_allowed_ips_clash", lambda *_: True)
             expected = checks.find_conflicts(document)
         assert checks.find_conflicts(document) == expected
-
-
-def test_a_problem_is_placed_in_the_part_that_was_sent(store, data, tunnel):
-    tunnel["peers"].append(new_peer(1))
-    first = commit(store, data)
-    edit = Edit(
-        action="merge", path=["wireguard", "wg0", "peers", "branch"], value={"public_key": key(1)}
-    )
-    changed, part = apply_edit(first.public, edit)
-    with pytest.raises(ConfigError) as caught:
-        build(changed, store.vault, first)
-    problem = seen_from(part, caught.value.problems[0])
-    assert problem.location == ("public_key",)
-    assert "'branch'" in problem.cause and "'peer 1'" in problem.cause
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ class Api:
 
         def in_time() -> Any:
             status = self.get("status")
-            return None if (status["fault"] or "").endswith("`status`: timed out.") else status
+            return None if status["fault"] == "The dataplane did not answer in time." else status
 
         return wait_for(in_time, "the dataplane to answer in time")
 

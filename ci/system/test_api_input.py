@@ -100,7 +100,7 @@ def test_a_duplicate_names_both(api, peers):
     assert "'nested'" in edit["detail"]
     assert repr(first["name"]) in edit["detail"]
     again = problem(api.request("POST", peers, peer_named("nested")), 409)
-    assert "'nested' is already the name of peers[" in again["detail"]
+    assert "'nested' is already the name of another peer" in again["detail"]
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ def test_a_seed_file_gives_the_card_the_address_and_the_secret(lab):
     lab.cut_power()
     seed.write_text("adresses: 172.17.0.9/24\n")
     lab.start()
-    assert "did you mean `addresses`" in lab.reach().get("appliance")["seed_fault"]
+    assert "did you mean “addresses”" in lab.reach().get("appliance")["seed_fault"]
 
 
 def test_ssh_has_keys_only_while_the_document_has(lab):

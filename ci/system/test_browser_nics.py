@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 UNDRIVEN = (
     "eth2 (0000:03:00.0) has no driver in the installed DPDK (its PCI id is 10ec:8168): use it as"
-    " `linux:eth2`, or choose another NIC"
+    " linux:eth2, or choose another NIC"
 )
 
 

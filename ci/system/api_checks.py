@@ -38,9 +38,11 @@ def problem(response, status):
     assert response.status_code == status, response.text[:1000]
     assert response.headers["content-type"] == "application/problem+json"
     body = response.json()
-    assert set(body) == {"type", "title", "status", "detail", "errors"}
+    assert set(body) == {"type", "title", "status", "detail", "message", "errors"}
     assert body["status"] == status
-    assert all(set(error) == {"field", "pointer", "detail", "line"} for error in body["errors"])
+    members = {"field", "pointer", "detail", "line", "elsewhere", "remark", "message"}
+    assert all(set(error) == members for error in body["errors"])
+    assert not re.search(r"`|\w\[\d+\]|Errno", body["message"]), "a page would show this"
     assert body["detail"]
     assert not re.search("Input should|String should|Value error|Field required", response.text)
     return body

@@ -111,7 +111,7 @@ def test_a_refused_edit_is_shown_at_its_field_and_kept(site, gateway, page):
     fill(page, {"Networks": "10.2.3.0/24", "Keepalive, in seconds": "15"})
     press(page, "Save")
     networks = page.get_by_label("Networks", exact=True)
-    expect(networks).to_have_accessible_description(re.compile("'peer 3'.*'peer 2'"))
+    expect(networks).to_have_accessible_description(re.compile("'peer 2'.*'peer 3'"))
     expect(networks).to_have_value("10.2.3.0/24")
     expect(networks).to_be_focused()
     assert axe_violations(page) == []

@@ -81,12 +81,13 @@ class _Change:
     def _loss(self, need: UnmetNeed) -> Problem:
         """The need is as it was, so a port or a tunnel has ceased to meet it."""
         for kind in ("ports", "wireguard"):
-            items, earlier = getattr(self._document, kind), self._before.get(kind, [])
+            items = getattr(self._document, kind)
+            earlier: list[Json] = self._before.get(kind, [])
             if not (old := next(filter(need.is_met_by, earlier), None)):
                 continue
             owner = f"{NOUNS[kind]} '{old['name']}'"
             for index, item in enumerate(items):
-                if _predecessor(items, index, earlier) is old:
+                if _predecessor(items, index, earlier) == old:
                     field = _lost_field(need, _fields(item), old)
                     cause = (
                         f"{need.dependant} needs {_LOSSES[field]} that {owner} has now,"

@@ -22,6 +22,7 @@ class View(BaseModel):
 
 class FieldChange(View):
     field: str
+    label: str = Field(description="What the pages call the field.")
     before: Any = Field(description="Null if it was left out. A secret is its reference.")
     after: Any
 

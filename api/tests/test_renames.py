@@ -62,7 +62,7 @@ def test_a_rename_is_one_change_that_interrupts_nothing(store, first, path, subj
     (change,) = told.changes
     assert (change.action, change.name, change.renamed_from) == ("change", "new", old_name)
     assert [dict(f) for f in change.fields] == [
-        {"field": "name", "before": old_name, "after": "new"}
+        {"field": "name", "label": "name", "before": old_name, "after": "new"}
     ]
     assert steps[0].as_task() == f"rename {subject} to 'new'"
     assert impact.find_interruptions(steps) == []
@@ -72,7 +72,7 @@ def test_a_rename_hides_no_other_change(store, first):
     new = patched(store, first, "ipsec/cloud", name="new", remote="198.51.100.8")
     steps = difference.compare(first.public, new.public)
     assert difference.summarise(steps) == "Renamed IPsec tunnel 'cloud' to 'new' and changed it"
-    assert impact.find_interruptions(steps)[0].endswith("negotiates the new remote.")
+    assert impact.find_interruptions(steps)[0].endswith("for the change of the far side's address.")
 
 
 def test_another_far_end_with_the_same_key_is_another_tunnel(store, first):

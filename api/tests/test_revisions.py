@@ -170,7 +170,7 @@ def test_the_quick_look_for_clashing_prefixes_agrees_with_the_slow_one(data, mon
         ({"name": "depot"}, "Renamed peer 'branch' to 'depot'", None),
         ({"allowed_ips": ["10.2.0.0/16", "10.3.0.0/16"]}, "Changed peer 'branch'", None),
         ({"persistent_keepalive": 0}, "Changed peer 'branch'", None),
-        ({"allowed_ips": []}, "Changed peer 'branch'", "may stop, with the change of allowed_ips"),
+        ({"allowed_ips": []}, "Changed peer 'branch'", "may stop, with the change of networks"),
         ({"public_key": key(1)}, "Changed peer 'branch'", "sessions of peer 'branch'"),
         ({"preshared_key": key(1)}, "Changed peer 'branch'", "sessions of peer 'branch'"),
         (

@@ -16,6 +16,7 @@ from penstock.revisions.lineage import (
 from penstock.revisions.renames import Renames, renamed_routes
 from penstock.revisions.vault import Json
 from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
+from penstock.wording import label_of
 
 _NAMED_IN_SUMMARY = 3
 _DONE = {"add": "added", "change": "changed", "remove": "removed", "reorder": "changed"}
@@ -162,7 +163,7 @@ def _change(step: Step) -> Change:
     facts: dict[str, Any] = {"action": step.action, "kind": step.kind}
     facts["certificates"] = certificate_changes(step.before, step.after)
     fields = [
-        FieldChange(field=name, before=step.before.get(name), after=step.after.get(name))
+        FieldChange(field=name, label=label_of(name), before=step.before.get(name), after=step.after.get(name))
         for name in step.fields
     ]
     facts |= {"name": step.name, "renamed_from": step.renamed_from, "tunnel": step.tunnel}

@@ -1,6 +1,6 @@
 """What a change will interrupt, and whether it could cut its author off."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from ipaddress import ip_network
 from typing import Any
@@ -17,6 +17,7 @@ from penstock.revisions.difference import Step
 from penstock.revisions.lineage import find_renames
 from penstock.revisions.renames import Renames
 from penstock.revisions.vault import Json
+from penstock.wording import label_of
 
 _NAMED_INTERRUPTIONS = 50
 _ENDS_SESSIONS = {"public_key", "private_key", "preshared_key", "enabled"}
@@ -73,14 +74,18 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
         elif step.kind == "ipsec":
             if not step.after["enabled"]:
                 yield f"The traffic of {subject} stops."
-            elif changed := ", ".join(name for name in step.fields if name not in KEEPS_SAS):
-                yield f"The traffic of {subject} pauses while it negotiates the new {changed}."
+            elif changed := _labels(name for name in step.fields if name not in KEEPS_SAS):
+                yield f"The traffic of {subject} pauses while it negotiates anew, for the change of {changed}."
             elif "asymmetric_transit" in step.fields and _disturbs(step, "asymmetric_transit"):
-                yield f"The traffic of {subject} may stop, with the change of asymmetric_transit."
+                yield f"The traffic of {subject} may stop, with the change of asymmetric transit."
         elif _ENDS_SESSIONS.intersection(step.fields):
             yield f"The sessions of {subject} end."
-        elif fields := [name for name in step.fields if _disturbs(step, name)]:
-            yield f"The traffic of {subject} may stop, with the change of {', '.join(fields)}."
+        elif changed := _labels(name for name in step.fields if _disturbs(step, name)):
+            yield f"The traffic of {subject} may stop, with the change of {changed}."
+
+
+def _labels(fields: Iterable[str]) -> str:
+    return ", ".join(map(label_of, fields))
 
 
 def _disturbs(step: Step, field: str) -> bool:

@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import { http, queries, useStatus } from "../api/client";
 import { Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
+import { useRollbackRole } from "./rollback";
 import { type Trial, useSecondsUntil, useTrial } from "./trial";
 
 const DISMISSED = "penstock-lapse-dismissed";
@@ -42,6 +43,7 @@ export function WhereToConfirm({ addresses }: { addresses: string[] }) {
 function Countdown({ revision, deadline, confirmAt }: Trial) {
   const left = useSecondsUntil(deadline);
   const { data, error } = useStatus();
+  const needs = useRollbackRole(revision - 1);
   const isInForce = data?.pending?.revision === revision;
   const decide = (path: "/api/v1/config/confirm" | "/api/v1/config/cancel") => async () => {
     await http.POST(path, { params: { query: { revision } } });
@@ -49,10 +51,10 @@ function Countdown({ revision, deadline, confirmAt }: Trial) {
   };
   const actions = isInForce && !error && (
     <>
-      <Button look="primary" needs="operator" onClick={decide("/api/v1/config/confirm")}>
+      <Button look="primary" needs={needs} onClick={decide("/api/v1/config/confirm")}>
         Keep it
       </Button>
-      <Button needs="operator" onClick={decide("/api/v1/config/cancel")}>
+      <Button needs={needs} onClick={decide("/api/v1/config/cancel")}>
         Roll back now
       </Button>
     </>

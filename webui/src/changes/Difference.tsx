@@ -47,9 +47,9 @@ export function Difference({ difference }: { difference: Schemas["Difference"] }
             {change.fields
               .filter(({ field }) => field !== "name")
               .filter(({ field }) => !change.certificates.some((each) => each.field === field))
-              .map(({ field, before, after }) => (
+              .map(({ field, label, before, after }) => (
                 <div key={field}>
-                  <dt>{field}</dt>
+                  <dt title={field}>{label}</dt>
                   <dd>
                     {before !== null && <del>{shown(before)}</del>}{" "}
                     {after !== null && <ins>{shown(after)}</ins>}

@@ -2,6 +2,7 @@ import { useState } from "react";
 import { useForm } from "react-hook-form";
 
 import { api, http, type Schemas } from "../api/client";
+import { asPart } from "../api/errors";
 import { useChange } from "../changes/Reviewer";
 import { words } from "../format";
 import { Button } from "../ui/Button";
@@ -25,7 +26,7 @@ function useChangeRoute() {
     if (place < 0) throw new Error("Someone has changed or removed this route meanwhile.");
     const body = [...routes.slice(0, place), ...replacement, ...routes.slice(place + 1)];
     const header = { "if-match": response.headers.get("ETag") ?? "" };
-    return change((terms) => http.PUT("/api/v1/routes", { params: { header, ...terms }, body }));
+    return asPart([place], change((terms) => http.PUT("/api/v1/routes", { params: { header, ...terms }, body })));
   };
 }
 

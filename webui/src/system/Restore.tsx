@@ -113,8 +113,7 @@ interface Choices extends Record<ReturnType<typeof boxOf>, string> {
 }
 
 /** The box that mends what the gateway finds wrong with the backup's document, if one does. */
-function remedyFor({ pointer, detail }: Schemas["FieldError"]) {
-  const remark = detail.replaceAll("`", "");
+function remedyFor({ pointer, remark }: Schemas["FieldError"]) {
   const [, section, index] = pointer.split("/");
   if (section === "ports" && index) return [boxOf(Number(index)), capitalised(remark)] as const;
   if (section !== "dataplane") return undefined;

@@ -21,6 +21,7 @@ static const struct command {
 	{ "commit", command_commit },
 	{ "status", command_status },
 	{ "telemetry", command_telemetry },
+	{ "drops", command_drops },
 	{ "capture", command_capture },
 	{ "tunnel.set", command_tunnel_set },
 	{ "tunnel.remove", command_tunnel_remove },

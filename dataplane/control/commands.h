@@ -19,6 +19,7 @@ bool command_start(struct call *call);
 bool command_commit(struct call *call);
 bool command_status(struct call *call);
 bool command_telemetry(struct call *call);
+bool command_drops(struct call *call);
 bool command_capture(struct call *call);
 bool command_tunnel_set(struct call *call);
 bool command_tunnel_remove(struct call *call);

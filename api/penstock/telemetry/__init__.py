@@ -1,0 +1,1 @@
+"""What the gateway measures: rates, their history, and drops."""

@@ -45,8 +45,8 @@ static double time_answer(const struct identity *caller, instant_t now)
 	cookie_add_macs(&cookie, gateway.public_key, &message, sizeof message, now);
 
 	uint64_t start = rte_rdtsc();
-	enum drop reason =
-		handshake_receive(rig_tunnel, &message, sizeof message, &sender, false, now);
+	enum drop reason = handshake_receive(rig_tunnel, &message, sizeof message, &sender, false,
+					     now, &(const struct peer *){ NULL });
 
 	reclaim();
 	if (reason)

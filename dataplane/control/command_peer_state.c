@@ -79,6 +79,16 @@ static const char *obstacle(const struct peer *peer, instant_t now)
 	return unanswered ? "no_reply" : "idle";
 }
 
+static void describe_refused_source(json_t *state, const struct peer *peer)
+{
+	struct address source;
+
+	if (seqlock_read(peer->refused_source, &source, sizeof source))
+		put_address(state, "source_refused", source);
+	else
+		json_object_set_new(state, "source_refused", json_null());
+}
+
 static bool describe_peer(struct call *call, struct tunnel *tunnel, json_t *entry)
 {
 	struct peer *peer;
@@ -88,13 +98,13 @@ static bool describe_peer(struct call *call, struct tunnel *tunnel, json_t *entr
 	if (!peer)
 		return true;
 
-	instant_t now = clock_now(), refused_at = peek(&peer->source_refused_at);
+	instant_t now = clock_now(), refused_at = acquire(&peer->source_refused_at);
 	json_t *state =
 		json_pack("{s:O,s:o,s:s*}", "public_key", entry, "endpoint",
 			  describe_endpoint(peer_endpoint(peer)), "down", obstacle(peer, now));
 
 	if (refused_at && now < refused_at + RECENT)
-		json_object_set_new(state, "source_refused", json_true());
+		describe_refused_source(state, peer);
 	put_number(state, "last_handshake_ms", peer->last_handshake_unix_ms);
 	put_number(state, "rx_packets", peek(&peer->received.packets));
 	put_number(state, "rx_bytes", peer_bytes_received(peer));
@@ -148,18 +158,39 @@ bool command_peers_count(struct call *call)
 	return true;
 }
 
-static void list_key(void *object, void *list)
+struct listing {
+	json_t *keys;
+	const char *in_endpoint; /* or NULL, for all */
+};
+
+static bool endpoint_has_text(struct endpoint endpoint, const char *wanted)
+{
+	struct address remote = address_from(endpoint.family, endpoint.remote);
+	char address[ADDRESS_TEXT_SIZE], text[ADDRESS_TEXT_SIZE + sizeof "[]:65535"];
+
+	if (!endpoint.port)
+		return false;
+	snprintf(text, sizeof text, endpoint.family == IPV6 ? "[%s]:%u" : "%s:%u",
+		 address_format(&remote, address), be16toh(endpoint.port));
+	return strstr(text, wanted);
+}
+
+static void list_key(void *object, void *context)
 {
 	const struct peer *peer = object;
+	const struct listing *listing = context;
 
-	json_array_append_new(list, describe_key(peer->noise.public_key));
+	if (!listing->in_endpoint || endpoint_has_text(peer_endpoint(peer), listing->in_endpoint))
+		json_array_append_new(listing->keys, describe_key(peer->noise.public_key));
 }
 
 bool command_peers_list(struct call *call)
 {
 	const struct tunnel *tunnel = named_tunnel(call, "tunnel");
+	struct listing listing = { put_list(call->reply, "public_keys"), NULL };
 
-	if (tunnel)
-		set_for_each(&tunnel->peers, list_key, put_list(call->reply, "public_keys"));
-	return tunnel;
+	if (!tunnel || !unpack(call, call->request, "{s?s}", "in_endpoint", &listing.in_endpoint))
+		return false;
+	set_for_each(&tunnel->peers, list_key, &listing);
+	return true;
 }

@@ -233,13 +233,6 @@ bool command_sa_get(struct call *call)
 	return true;
 }
 
-static void put_address(json_t *object, const char *name, struct address address)
-{
-	char text[ADDRESS_TEXT_SIZE];
-
-	json_object_set_new(object, name, json_string(address_format(&address, text)));
-}
-
 static void add_event(json_t *list, struct sa *sa, instant_t now)
 {
 	static const char *const names[] = {

@@ -13,6 +13,7 @@ struct totals {
 };
 
 static struct totals baselines[INTERFACE_IDS];
+static instant_t counting_since[INTERFACE_IDS];
 
 uint64_t status_total(const counter_t *counter)
 {
@@ -36,6 +37,12 @@ static struct totals totals_of(unsigned interface_id)
 void status_start_counting(unsigned interface_id)
 {
 	baselines[interface_id] = totals_of(interface_id);
+	counting_since[interface_id] = clock_now();
+}
+
+instant_t status_counting_since(unsigned interface_id)
+{
+	return counting_since[interface_id];
 }
 
 static json_t *add_interface(json_t *list, const struct interface *interface, struct totals totals)

@@ -110,6 +110,13 @@ void put_number(json_t *object, const char *name, uint64_t value)
 	json_object_set_new(object, name, json_integer((json_int_t)value));
 }
 
+void put_address(json_t *object, const char *name, struct address address)
+{
+	char text[ADDRESS_TEXT_SIZE];
+
+	json_object_set_new(object, name, json_string(address_format(&address, text)));
+}
+
 json_t *put_object(json_t *object, const char *name)
 {
 	json_object_set_new(object, name, json_object());

@@ -67,6 +67,7 @@ bool find_peer(struct call *call, const struct tunnel *tunnel, const json_t *ent
 void put_number(json_t *object, const char *name, uint64_t value);
 json_t *put_object(json_t *object, const char *name);
 json_t *put_list(json_t *object, const char *name);
+void put_address(json_t *object, const char *name, struct address address);
 json_t *describe_key(const uint8_t key[KEY_LEN]);
 json_t *describe_endpoint(struct endpoint endpoint); /* null if there is none */
 
@@ -78,6 +79,7 @@ uint64_t status_total(const counter_t *counter);
 
 /* A new tunnel may have the id, and so the counters, of one that is gone. */
 void status_start_counting(unsigned interface_id);
+instant_t status_counting_since(unsigned interface_id);
 
 bool ike_is_attached(void);
 

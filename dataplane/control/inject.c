@@ -4,6 +4,7 @@
 
 #include "base/rcu.h"
 #include "pipeline/conveyor.h"
+#include "pipeline/drops.h"
 #include "pipeline/threads.h"
 #include "wireguard/output.h"
 
@@ -24,7 +25,7 @@ struct rte_mbuf *inject_allocate(unsigned len)
 
 	count(&control_counters.created, 1);
 	if (!buffer)
-		count(&control_counters.drops[DROP_NO_BUFFER], 1);
+		count_unsent(&control_counters, NULL, NULL, DROP_NO_BUFFER);
 	return buffer;
 }
 
@@ -34,8 +35,8 @@ static void send_gathered(void)
 						  gathered.count, NULL);
 
 	while (gathered.count > sent)
-		drop(&control_counters, gathered.buffers[--gathered.count],
-		     DROP_CONTROL_QUEUE_FULL);
+		drop_noted(&control_counters, gathered.buffers[--gathered.count],
+			   DROP_CONTROL_QUEUE_FULL, clock_now());
 	gathered.count = 0;
 	doorbell_ring(lanes[0]->rx_bell);
 }
@@ -106,7 +107,8 @@ void wg_send_message(const struct tunnel *tunnel, const struct endpoint *to, con
 	if (!buffer)
 		return;
 	if (is_unspecified(to->family, to->local)) {
-		drop(&control_counters, buffer, DROP_NO_ROUTE);
+		count_unsent(&control_counters, tunnel, to, DROP_NO_ROUTE);
+		rte_pktmbuf_free(buffer);
 		return;
 	}
 

@@ -6,6 +6,7 @@
 #include "control/icmp_errors.h"
 #include "control/inject.h"
 #include "control/twin.h"
+#include "pipeline/drops.h"
 #include "pipeline/mailbox.h"
 #include "routing/mirror.h"
 #include "routing/outside.h"
@@ -29,7 +30,8 @@ static bool is_under_load(instant_t now)
 }
 
 /* The classify stage has checked the headers and the message's length. */
-static enum drop judge_handshake(struct rte_mbuf *buffer, bool under_load, instant_t now)
+static enum drop judge_handshake(struct rte_mbuf *buffer, bool under_load, instant_t now,
+				 const struct peer **named)
 {
 	struct tunnel *tunnel = tunnel_by_id(note_of(buffer)->interface);
 	const uint8_t *ip = buffer_bytes(buffer);
@@ -45,15 +47,16 @@ static enum drop judge_handshake(struct rte_mbuf *buffer, bool under_load, insta
 	if (!udp_checksum_is_valid(ip, udp))
 		return DROP_BAD_UDP_CHECKSUM;
 	return handshake_receive(tunnel, udp + 1, be16toh(udp->length) - sizeof *udp, &sender,
-				 under_load, now);
+				 under_load, now, named);
 }
 
 static enum drop read_handshake(struct rte_mbuf *buffer, bool under_load, instant_t now)
 {
-	enum drop reason = judge_handshake(buffer, under_load, now);
+	const struct peer *named = NULL;
+	enum drop reason = judge_handshake(buffer, under_load, now, &named);
 
 	if (reason)
-		drop(&control_counters, buffer, reason);
+		drop_handshake(&control_counters, buffer, named, reason, now);
 	else
 		consume(&control_counters, buffer);
 	return reason;

@@ -10,6 +10,7 @@
 #include "control/inject.h"
 #include "control/watch.h"
 #include "esp/outside_address.h"
+#include "pipeline/drops.h"
 #include "pipeline/egress.h"
 #include "routing/mirror.h"
 #include "routing/outside.h"
@@ -38,15 +39,20 @@ static enum drop vet(const struct interface *interface, const uint8_t *bytes, un
 
 static void take_from_linux(const struct interface *interface, const uint8_t *bytes, unsigned len)
 {
+	unsigned read_len = len;
 	enum drop reason = vet(interface, bytes, &len);
-	struct rte_mbuf *buffer = inject_allocate(reason ? 0 : len);
+
+	if (reason) {
+		count(&control_counters.created, 1);
+		count_drop_on(&control_counters, bytes, read_len, interface->id, reason,
+			      clock_now());
+		return;
+	}
+
+	struct rte_mbuf *buffer = inject_allocate(len);
 
 	if (!buffer)
 		return;
-	if (reason) {
-		drop(&control_counters, buffer, reason);
-		return;
-	}
 	memcpy(buffer_bytes(buffer), bytes, len);
 	inject(buffer,
 	       (struct note){ .errand = is_port(interface) ? ERRAND_SEND_FRAME : ERRAND_INTO_TUNNEL,
@@ -137,9 +143,10 @@ void twin_deliver(struct rte_mbuf *buffer)
 	if (interface && interface->is_esp)
 		interface = as_if_from_outside(interface, buffer);
 	if (!interface)
-		drop(&control_counters, buffer, DROP_NOT_CONFIGURED);
+		drop_on(&control_counters, buffer, note_of(buffer)->interface, DROP_NOT_CONFIGURED,
+			clock_now());
 	else if (write(interface->twin->watch.fd, buffer_bytes(buffer), buffer->data_len) < 0)
-		drop(&control_counters, buffer, DROP_TWIN_DOWN);
+		drop_on(&control_counters, buffer, interface->id, DROP_TWIN_DOWN, clock_now());
 	else
 		consume(&control_counters, buffer);
 }

@@ -16,6 +16,11 @@
 #include "routing/outside.h"
 #include "routing/routes.h"
 
+void discard_noted(struct classifier *classifier, struct rte_mbuf *buffer, enum drop reason)
+{
+	drop_noted(&classifier->worker->counters, buffer, reason, classifier->now);
+}
+
 /* Only the hop limit shows that it comes from the link, and so deserves ARP's share of the twin. */
 static bool is_discovery(const struct ip_packet *packet, const struct transport *transport)
 {

@@ -3,6 +3,7 @@
 
 #include "pipeline/buffers.h"
 #include "pipeline/divert.h"
+#include "pipeline/drops.h"
 #include "ports/port.h"
 
 /* The stage's state for one batch. */
@@ -38,10 +39,16 @@ struct ip_packet {
 	enum family family;
 };
 
-static inline void discard(struct classifier *classifier, struct rte_mbuf *buffer, enum drop reason)
+/* For a frame that is still as the batch's port received it. */
+static __rte_noinline __rte_cold __rte_unused void discard(struct classifier *classifier,
+							   struct rte_mbuf *frame, enum drop reason)
 {
-	drop(&classifier->worker->counters, buffer, reason);
+	drop_on(&classifier->worker->counters, frame, classifier->batch->source, reason,
+		classifier->now);
 }
+
+__rte_cold void discard_noted(struct classifier *classifier, struct rte_mbuf *buffer,
+			      enum drop reason);
 
 static inline struct packet *add_packet(struct classifier *classifier, struct rte_mbuf *buffer,
 					uint8_t *bytes, unsigned len, enum action action)

@@ -38,7 +38,7 @@ static void await_key(struct classifier *classifier, struct ip_packet packet, st
 	if (!origin.deadline)
 		origin.deadline = classifier->now + KEY_WAIT;
 	hold_add(&worker->lane->classify.awaiting_key, &worker->counters,
-		 (struct held){ with_note(packet, origin), peer->id });
+		 (struct held){ with_note(packet, origin), peer->id }, classifier->now);
 	if (keypair_can_send(acquire(&peer->sending), classifier->now))
 		lane_request_chores(worker->lane);
 	else
@@ -131,7 +131,7 @@ static __rte_always_inline void follow_route(struct classifier *classifier, stru
 		refuse(classifier, packet, origin, DROP_NO_ROUTE, 0);
 		break;
 	default:
-		discard(classifier, packet.buffer, DROP_BLACKHOLE);
+		discard_noted(classifier, with_note(packet, origin), DROP_BLACKHOLE);
 	}
 }
 
@@ -286,7 +286,7 @@ static void classify_outer_packet(struct classifier *classifier, struct ip_packe
 		add_packet(classifier, packet.buffer, packet.ip, packet.len, ACTION_FORWARD)
 			->route = route;
 	else
-		discard(classifier, packet.buffer, DROP_NO_ROUTE);
+		discard_noted(classifier, packet.buffer, DROP_NO_ROUTE);
 }
 
 static void classify_errand(struct classifier *classifier, struct rte_mbuf *buffer)
@@ -333,13 +333,13 @@ void retry_packets_awaiting_keys(struct classifier *classifier)
 
 	for (; i < held_count && spare_records(classifier) > BATCH_ROOM / 2; i++) {
 		if (note_of(all[i].buffer)->deadline <= classifier->now)
-			discard(classifier, all[i].buffer, DROP_HANDSHAKE_TIMEOUT);
+			discard_noted(classifier, all[i].buffer, DROP_HANDSHAKE_TIMEOUT);
 		else
 			classify_errand(classifier, all[i].buffer);
 	}
 	if (i < held_count)
 		lane_request_chores(worker->lane);
 	for (; i < held_count; i++)
-		hold_add(hold, &worker->counters, all[i]);
+		hold_add(hold, &worker->counters, all[i], classifier->now);
 	classifier->peer = NULL; /* it may have packets in the hold again */
 }

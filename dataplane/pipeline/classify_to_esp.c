@@ -11,7 +11,7 @@ void finish_hand_over(struct classifier *classifier)
 
 	doorbell_ring(lane->rx_bell);
 	while (taken < classifier->leaving_count)
-		discard(classifier, classifier->leaving[taken++], DROP_LANE_FULL);
+		discard_noted(classifier, classifier->leaving[taken++], DROP_LANE_FULL);
 	classifier->leaving_count = 0;
 }
 
@@ -66,7 +66,7 @@ void send_into_esp_tunnel(struct classifier *classifier, struct ip_packet packet
 			  struct origin origin, struct esp_tunnel *tunnel)
 {
 	if (unlikely(!tunnel)) {
-		discard(classifier, packet.buffer, DROP_NOT_CONFIGURED);
+		discard_noted(classifier, with_note(packet, origin), DROP_NOT_CONFIGURED);
 		return;
 	}
 	if (classifier->worker->lane->has_siblings && hand_over(classifier, packet, origin, tunnel))

@@ -1,6 +1,6 @@
 /*
  * One thread's counters; a reading adds up all threads'. Every packet is counted once as it
- * comes, received or created, and once as it goes: transmitted, consumed or dropped.
+ * comes, received or created, and once as it goes: transmitted, consumed or dropped (drops.h).
  */
 #pragma once
 
@@ -8,6 +8,7 @@
 
 #include "base/atomics.h"
 #include "base/drop.h"
+#include "pipeline/drop_samples.h"
 #include "routing/interface.h"
 
 struct counters {
@@ -17,15 +18,11 @@ struct counters {
 	struct {
 		struct traffic received, sent;
 	} interfaces[INTERFACE_IDS];
+	struct drop_samples samples;
 };
 
-static inline void drop(struct counters *counters, struct rte_mbuf *buffer, enum drop reason)
-{
-	count(&counters->drops[reason], 1);
-	rte_pktmbuf_free(buffer);
-}
-
-static inline void consume(struct counters *counters, struct rte_mbuf *buffer)
+/* Inlined, the freeing would cost its callers' other packets registers. */
+static __rte_noinline __rte_unused void consume(struct counters *counters, struct rte_mbuf *buffer)
 {
 	count(&counters->consumed, 1);
 	rte_pktmbuf_free(buffer);

@@ -1,6 +1,7 @@
 #include "pipeline/divert.h"
 
 #include "pipeline/buffers.h"
+#include "pipeline/drops.h"
 #include "wireguard/solicited.h"
 
 /* For each port and packet thread. They keep the control thread free for handshakes. */
@@ -33,7 +34,8 @@ void divert_to_twin(struct worker *worker, struct rte_mbuf *buffer, enum mail ki
 	note_of(buffer)->interface = interface_id;
 	if (!post_limited(worker, kind, buffer, kind == MAIL_DISCOVERY ? DISCOVERY_RATE : rate,
 			  now))
-		drop(&worker->counters, buffer, DROP_TWIN_RATE_LIMITED);
+		drop_on(&worker->counters, buffer, note_of(buffer)->interface,
+			DROP_TWIN_RATE_LIMITED, now);
 }
 
 void divert_handshake(struct worker *worker, struct rte_mbuf *ip_packet,
@@ -43,12 +45,13 @@ void divert_handshake(struct worker *worker, struct rte_mbuf *ip_packet,
 	if (solicited_claim(message) && post(worker, MAIL_RESPONSE, ip_packet))
 		return;
 	if (!post(worker, MAIL_HANDSHAKE, ip_packet))
-		drop(&worker->counters, ip_packet, DROP_HANDSHAKE_QUEUE_FULL);
+		drop_handshake(&worker->counters, ip_packet, NULL, DROP_HANDSHAKE_QUEUE_FULL,
+			       clock_now());
 }
 
 void reject(struct worker *worker, struct rte_mbuf *ip_packet, enum drop reason, instant_t now)
 {
-	count(&worker->counters.drops[reason], 1);
+	count_noted_drop(&worker->counters, ip_packet, reason, now);
 	note_of(ip_packet)->reason = reason;
 	if (!post_limited(worker, reason == DROP_TOO_BIG ? MAIL_TOO_BIG : MAIL_REJECTED, ip_packet,
 			  ICMP_ERROR_RATE, now))

@@ -1,5 +1,7 @@
 #include "pipeline/hold.h"
 
+#include "pipeline/drops.h"
+
 static struct held take_oldest(struct hold *hold)
 {
 	struct held oldest = hold->queue[hold->first];
@@ -10,14 +12,14 @@ static struct held take_oldest(struct hold *hold)
 	return oldest;
 }
 
-void hold_add(struct hold *hold, struct counters *counters, struct held held)
+void hold_add(struct hold *hold, struct counters *counters, struct held held, instant_t now)
 {
 	if (hold->waiting[held.target] >= hold->limit_per_target) {
-		drop(counters, held.buffer, hold->when_full);
+		drop_noted(counters, held.buffer, hold->when_full, now);
 		return;
 	}
 	if (peek(&hold->count) == HOLD_ROOM)
-		drop(counters, take_oldest(hold).buffer, hold->when_full);
+		drop_noted(counters, take_oldest(hold).buffer, hold->when_full, now);
 
 	unsigned before = peek(&hold->count);
 

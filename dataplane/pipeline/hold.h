@@ -29,7 +29,7 @@ static inline bool hold_has(const struct hold *hold, uint32_t target)
 }
 
 /* A target's first packets are kept; when all room is taken, the oldest of any target goes. */
-void hold_add(struct hold *hold, struct counters *counters, struct held held);
+void hold_add(struct hold *hold, struct counters *counters, struct held held, instant_t now);
 
 /* Empties the hold into `all`, oldest first. The owner adds again what must wait on. */
 unsigned hold_take_all(struct hold *hold, struct held all[HOLD_ROOM]);

@@ -3,6 +3,8 @@
 #include <rte_ether.h>
 
 #include "pipeline/buffers.h"
+#include "pipeline/drops.h"
+#include "ports/port.h"
 
 enum { LONGEST_HEADERS = RTE_ETHER_HDR_LEN + 60, MAX_PAYLOAD = MAX_PACKET_LEN - LONGEST_HEADERS };
 
@@ -50,13 +52,31 @@ static bool read_fragment(const uint8_t *ip, unsigned len, const struct transpor
 	       (fragment->is_last || fragment->end % 8 == 0);
 }
 
-static void empty(struct reassembly *reassembly, struct datagram *datagram, counter_t *counter)
+/* Only a frame for a port's own MAC comes here. */
+static unsigned port_of(const struct rte_mbuf *frame)
 {
-	for (unsigned i = 0; i < datagram->piece_count; i++)
-		rte_pktmbuf_free(datagram->pieces[i].buffer);
-	count(counter, datagram->piece_count);
+	for (unsigned port = 0; port < port_count; port++)
+		if (ports[port].interface.zone == OUTSIDE &&
+		    !memcmp(buffer_bytes(frame), &ports[port].mac, sizeof ports[port].mac))
+			return port;
+	return NO_INTERFACE;
+}
+
+static void forget(struct reassembly *reassembly, struct datagram *datagram)
+{
 	reassembly->buffer_count -= datagram->piece_count;
 	datagram->piece_count = 0;
+}
+
+static void give_up(struct reassembly *reassembly, struct datagram *datagram,
+		    struct counters *counters, enum drop reason, instant_t now)
+{
+	for (unsigned i = 0; i < datagram->piece_count; i++) {
+		struct rte_mbuf *frame = datagram->pieces[i].buffer;
+
+		drop_on(counters, frame, port_of(frame), reason, now);
+	}
+	forget(reassembly, datagram);
 }
 
 /* Finds the datagram or starts it, having made room for one more piece. */
@@ -78,7 +98,7 @@ static struct datagram *datagram_for(struct reassembly *reassembly, struct count
 			return found;
 	}
 	if (oldest && (reassembly->buffer_count == REASSEMBLY_BUFFERS || !vacant)) {
-		empty(reassembly, oldest, &counters->drops[DROP_REASSEMBLY_FULL]);
+		give_up(reassembly, oldest, counters, DROP_REASSEMBLY_FULL, now);
 		vacant = oldest;
 	}
 	if (found || !vacant)
@@ -161,8 +181,8 @@ struct rte_mbuf *reassemble(struct reassembly *reassembly, struct counters *coun
 
 	if (fit != FITS) {
 		if (datagram && fit == CONFLICTS) /* RFC 5722 */
-			empty(reassembly, datagram, &counters->drops[DROP_BAD_FRAGMENT]);
-		drop(counters, frame, DROP_BAD_FRAGMENT);
+			give_up(reassembly, datagram, counters, DROP_BAD_FRAGMENT, now);
+		drop_on(counters, frame, port_of(frame), DROP_BAD_FRAGMENT, now);
 		return NULL;
 	}
 	datagram->pieces[datagram->piece_count++] =
@@ -176,8 +196,15 @@ struct rte_mbuf *reassemble(struct reassembly *reassembly, struct counters *coun
 
 	struct rte_mbuf *whole = join(datagram);
 
-	count(&counters->created, whole != NULL);
-	empty(reassembly, datagram, whole ? &counters->consumed : &counters->drops[DROP_NO_BUFFER]);
+	if (!whole) {
+		give_up(reassembly, datagram, counters, DROP_NO_BUFFER, now);
+		return NULL;
+	}
+	count(&counters->created, 1);
+	count(&counters->consumed, datagram->piece_count);
+	for (unsigned i = 0; i < datagram->piece_count; i++)
+		rte_pktmbuf_free(datagram->pieces[i].buffer);
+	forget(reassembly, datagram);
 	return whole;
 }
 
@@ -185,6 +212,6 @@ void reassembly_expire(struct reassembly *reassembly, struct counters *counters,
 {
 	for (unsigned i = 0; i < REASSEMBLY_DATAGRAMS && reassembly->buffer_count; i++)
 		if (reassembly->datagrams[i].expires_at <= now)
-			empty(reassembly, &reassembly->datagrams[i],
-			      &counters->drops[DROP_REASSEMBLY_TIMEOUT]);
+			give_up(reassembly, &reassembly->datagrams[i], counters,
+				DROP_REASSEMBLY_TIMEOUT, now);
 }

@@ -1,9 +1,16 @@
 /* The first stage: takes a burst from the lane's sources, each in its turn. */
 #include "pipeline/capture.h"
+#include "pipeline/drops.h"
 #include "pipeline/stages.h"
 #include "ports/port.h"
 
 _Atomic bool is_configured;
+
+static __rte_noinline __rte_cold void drop_all(struct worker *worker, unsigned port,
+					       struct rte_mbuf **frames, unsigned frame_count)
+{
+	drop_frames(&worker->counters, frames, frame_count, port, DROP_NOT_CONFIGURED);
+}
 
 unsigned receive_frames(struct worker *worker, unsigned port, struct rte_mbuf **frames,
 			unsigned room)
@@ -27,8 +34,7 @@ unsigned receive_frames(struct worker *worker, unsigned port, struct rte_mbuf **
 		count(&worker->meters.stages[STAGE_RX].driver, in_driver);
 		return received;
 	}
-	count(&worker->counters.drops[DROP_NOT_CONFIGURED], received);
-	rte_pktmbuf_free_bulk(frames, received);
+	drop_all(worker, port, frames, received);
 	return 0;
 }
 

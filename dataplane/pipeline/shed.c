@@ -6,6 +6,7 @@
 #include <netinet/icmp6.h>
 
 #include "pipeline/buffers.h"
+#include "pipeline/drops.h"
 #include "pipeline/stages.h"
 #include "ports/port.h"
 #include "routing/outside.h"
@@ -74,8 +75,7 @@ static unsigned shed_burst(struct worker *worker, unsigned port)
 		else
 			frames[shed++] = frames[i];
 	}
-	count(&worker->counters.drops[DROP_OVERLOAD], shed);
-	rte_pktmbuf_free_bulk(frames, shed);
+	drop_frames(&worker->counters, frames, shed, port, DROP_OVERLOAD);
 	return received;
 }
 

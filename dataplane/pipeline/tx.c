@@ -6,6 +6,7 @@
 
 #include "pipeline/capture.h"
 #include "pipeline/commit.h"
+#include "pipeline/drops.h"
 #include "pipeline/egress.h"
 #include "pipeline/stages.h"
 
@@ -55,7 +56,7 @@ static void flush(struct transmitter *transmitter, unsigned port)
 	transmitter->in_driver += rte_rdtsc() - start;
 	for (unsigned i = sent; i < burst->count; i++) {
 		burst->bytes -= burst->frames[i]->pkt_len;
-		drop(counters, burst->frames[i], DROP_PORT_BLOCKED);
+		drop_on(counters, burst->frames[i], port, DROP_PORT_BLOCKED, transmitter->now);
 	}
 	count_traffic(&counters->interfaces[port].sent, sent, burst->bytes);
 	transmitter->ports_used &= ~(1U << port);
@@ -117,7 +118,7 @@ static void send_or_hold(struct transmitter *transmitter, struct rte_mbuf *buffe
 		note->deadline = transmitter->now + NEIGHBOUR_WAIT;
 		solicit_now_and_then(transmitter, note, target);
 	}
-	hold_add(hold, &worker->counters, (struct held){ buffer, target });
+	hold_add(hold, &worker->counters, (struct held){ buffer, target }, transmitter->now);
 }
 
 static void send_slowly(struct transmitter *transmitter, struct rte_mbuf *buffer)
@@ -157,7 +158,8 @@ static void retry_packets_awaiting_neighbours(struct transmitter *transmitter, b
 		} else if (ports[note->port].interface.zone == INSIDE) {
 			reject(worker, buffer, DROP_NEIGHBOUR_TIMEOUT, transmitter->now);
 		} else {
-			drop(&worker->counters, buffer, DROP_NEIGHBOUR_TIMEOUT);
+			drop_noted(&worker->counters, buffer, DROP_NEIGHBOUR_TIMEOUT,
+				   transmitter->now);
 		}
 	}
 }
@@ -179,7 +181,8 @@ static __rte_noinline void dispose(struct transmitter *transmitter, const struct
 		break;
 	case ACTION_SECOND_PASS: /* waiting for room here could wait for this very stage */
 		if (rte_ring_sp_enqueue(worker->lane->second_pass, packet->buffer) != 0)
-			drop(&worker->counters, packet->buffer, DROP_SECOND_PASS_FULL);
+			drop_noted(&worker->counters, packet->buffer, DROP_SECOND_PASS_FULL,
+				   transmitter->now);
 		transmitter->has_passed_back = true;
 		break;
 	case ACTION_CONSUME:
@@ -189,9 +192,7 @@ static __rte_noinline void dispose(struct transmitter *transmitter, const struct
 		reject(worker, packet->buffer, packet->reason, transmitter->now);
 		break;
 	default:
-		if (packet->reason == DROP_SOURCE_NOT_ALLOWED && packet->outcome == OUTCOME_OPENED)
-			poke(&packet->keypair->peer->source_refused_at, transmitter->now);
-		drop(&worker->counters, packet->buffer, packet->reason);
+		drop_record(&worker->counters, packet, transmitter->now);
 	}
 }
 

@@ -122,7 +122,7 @@ static void note_stranger(struct tunnel *tunnel, const uint8_t public_key[KEY_LE
 /* Answers in one step, so our own pending initiation is untouched and both can complete. */
 static enum drop answer(struct noise *noise, struct tunnel *tunnel,
 			const struct initiation *message, const struct endpoint *sender,
-			instant_t now)
+			instant_t now, const struct peer **named)
 {
 	struct response response = { .type = MESSAGE_RESPONSE, .receiver = message->sender };
 	uint8_t public_key[KEY_LEN], timestamp[TIMESTAMP_LEN];
@@ -133,6 +133,7 @@ static enum drop answer(struct noise *noise, struct tunnel *tunnel,
 
 	struct peer *peer = peer_find(tunnel, public_key);
 
+	*named = peer;
 	if (!peer) {
 		note_stranger(tunnel, public_key, sender, now);
 		return DROP_UNKNOWN_PEER;
@@ -160,10 +161,11 @@ static enum drop answer(struct noise *noise, struct tunnel *tunnel,
 }
 
 static enum drop receive_initiation(struct tunnel *tunnel, const struct initiation *message,
-				    const struct endpoint *sender, instant_t now)
+				    const struct endpoint *sender, instant_t now,
+				    const struct peer **named)
 {
 	struct noise noise;
-	enum drop verdict = answer(&noise, tunnel, message, sender, now);
+	enum drop verdict = answer(&noise, tunnel, message, sender, now, named);
 
 	sodium_memzero(&noise, sizeof noise);
 	return verdict;
@@ -182,13 +184,15 @@ static bool has_initiated(const struct peer *peer, uint32_t index)
 }
 
 static enum drop receive_response(struct tunnel *tunnel, const struct response *message,
-				  const struct endpoint *sender, instant_t now)
+				  const struct endpoint *sender, instant_t now,
+				  const struct peer **named)
 {
 	struct peer *peer = peer_by_index(tunnel, message->receiver);
 	struct transport_keys keys;
 
 	if (!peer || !has_initiated(peer, message->receiver))
 		return DROP_UNKNOWN_SESSION;
+	*named = peer;
 	if (!noise_read_response(&peer->initiation->noise, &tunnel->identity, &peer->noise, message,
 				 &keys))
 		return peer->handshake_fault = DROP_BAD_HANDSHAKE;
@@ -207,13 +211,15 @@ static enum drop receive_response(struct tunnel *tunnel, const struct response *
 }
 
 static enum drop receive_cookie_reply(const struct tunnel *tunnel,
-				      const struct cookie_reply *message, instant_t now)
+				      const struct cookie_reply *message, instant_t now,
+				      const struct peer **named)
 {
 	struct peer *peer = peer_by_index(tunnel, message->receiver);
 
 	if (!peer ||
 	    !(has_initiated(peer, message->receiver) || keypair_by_index(message->receiver)))
 		return DROP_UNKNOWN_SESSION;
+	*named = peer;
 	if (!cookie_read_reply(&peer->cookie, peer->noise.public_key, message, now))
 		return DROP_BAD_HANDSHAKE;
 	return DROP_NONE;
@@ -235,12 +241,13 @@ static enum drop screen(struct tunnel *tunnel, const void *message, unsigned len
 }
 
 enum drop handshake_receive(struct tunnel *tunnel, const void *message, unsigned len,
-			    const struct endpoint *sender, bool under_load, instant_t now)
+			    const struct endpoint *sender, bool under_load, instant_t now,
+			    const struct peer **named)
 {
 	uint32_t type = ((const struct transport_header *)message)->type;
 
 	if (type == MESSAGE_COOKIE_REPLY)
-		return receive_cookie_reply(tunnel, message, now);
+		return receive_cookie_reply(tunnel, message, now, named);
 	if (!mac1_is_valid(&tunnel->cookies, message, len))
 		return DROP_BAD_MAC1;
 
@@ -249,6 +256,6 @@ enum drop handshake_receive(struct tunnel *tunnel, const void *message, unsigned
 	if (verdict)
 		return verdict;
 	if (type == MESSAGE_INITIATION)
-		return receive_initiation(tunnel, message, sender, now);
-	return receive_response(tunnel, message, sender, now);
+		return receive_initiation(tunnel, message, sender, now, named);
+	return receive_response(tunnel, message, sender, now, named);
 }

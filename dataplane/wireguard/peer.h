@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/queue.h>
 
+#include "base/seqlock.h"
 #include "wireguard/keypair.h"
 #include "wireguard/tunnel.h"
 
@@ -57,6 +58,7 @@ struct peer {
 	struct traffic received, sent;
 	_Atomic uint32_t events;
 	_Atomic instant_t source_refused_at; /* it sent from an address not its own; or 0 */
+	_Atomic uint64_t refused_source[SEQLOCK_WORDS(struct address)];
 
 	/* For the control thread alone. */
 	alignas(RTE_CACHE_LINE_SIZE) struct noise_peer noise;

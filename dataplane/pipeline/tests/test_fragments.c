@@ -25,6 +25,7 @@ static unsigned split(enum family family, unsigned len, unsigned mtu, struct rte
 		ipv4_set_checksum(original);
 	}
 	memcpy(buffer_bytes(whole), original, len);
+	*note_of(whole) = (struct note){ .errand = ERRAND_ROUTE };
 	return fragment(&counters, whole, mtu, pieces, MAX_FRAGMENTS);
 }
 

@@ -1,0 +1,38 @@
+/*
+ * The ways to drop a packet, by the form that it has. Each counts it, now and then keeps a sample,
+ * and frees it. A packet that is forwarded carries nothing for their sake: a sample's peer and
+ * tunnel are looked up again. They are out of line, to keep the stages' own code small.
+ */
+#pragma once
+
+#include "pipeline/batch.h"
+#include "pipeline/counters.h"
+#include "wireguard/peer.h"
+
+/* A frame if the interface is a port, and a cleartext IP packet if it is a tunnel. */
+void drop_on(struct counters *counters, struct rte_mbuf *buffer, unsigned interface_id,
+	     enum drop reason, instant_t now);
+
+void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned frame_count,
+		 unsigned port, enum drop reason);
+
+/* A buffer whose note says what it holds. */
+void drop_noted(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
+		instant_t now);
+
+/* An IP packet with a handshake message, whose note has its tunnel. The peer may be NULL. */
+void drop_handshake(struct counters *counters, struct rte_mbuf *ip_packet, const struct peer *peer,
+		    enum drop reason, instant_t now);
+
+/* A batch's record with ACTION_DROP. */
+void drop_record(struct counters *counters, const struct packet *packet, instant_t now);
+
+/* These count and sample, and free nothing. */
+void count_noted_drop(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
+		      instant_t now);
+void count_drop_on(struct counters *counters, const uint8_t *bytes, unsigned len,
+		   unsigned interface_id, enum drop reason, instant_t now);
+
+/* A message of the gateway's own that was never made. What is not known is NULL. */
+void count_unsent(struct counters *counters, const struct tunnel *tunnel, const struct endpoint *to,
+		  enum drop reason);

@@ -11,6 +11,7 @@ from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.config.blocks import make_block
 from penstock.config.model import Tunnel
 from penstock.revisions.vault import Json
+from penstock.search import Search
 
 Order = Literal[
     "name", "-name", "state", "-state", "last_handshake", "-last_handshake",
@@ -32,8 +33,7 @@ def select_peers(
     client: DataplaneClient, tunnel: Tunnel, entries: list[Json], search: str, order: Order | None
 ) -> list[int]:
     """Their places in the tunnel."""
-    wanted = search.casefold()
-    places = [i for i, entry in enumerate(entries) if not wanted or wanted in _text_of(entry)]
+    places = _matches(client, tunnel, entries, Search(search))
     if not order:
         return places
     field, descends = order.lstrip("-"), order.startswith("-")
@@ -47,9 +47,28 @@ def select_peers(
     return sorted(places, key=lambda i: rank(states.get(keys[i], _NOT_RUNNING)), reverse=descends)
 
 
-def _text_of(peer: Json) -> str:
-    texts = [peer["name"], peer["public_key"], peer.get("endpoint", ""), *peer["allowed_ips"]]
-    return "\n".join(texts).casefold()
+def _matches(
+    client: DataplaneClient, tunnel: Tunnel, entries: list[Json], search: Search
+) -> list[int]:
+    if not search.text:
+        return list(range(len(entries)))
+    keys = _last_seen_at(client, tunnel, search.in_endpoint) if search.in_endpoint else set()
+    if blocks := search.overlapping(tunnel.blocks):
+        keys |= {peer.public_key for peer in tunnel.peers if not blocks.isdisjoint(peer.blocks)}
+    return [i for i, e in enumerate(entries) if e["public_key"] in keys or search.is_in(_fields(e))]
+
+
+def _last_seen_at(client: DataplaneClient, tunnel: Tunnel, text: str) -> set[str]:
+    """The dataplane compares, since reading every peer's state takes many times as long."""
+    with suppress(DataplaneError):
+        return set(
+            client.request("peers.list", tunnel=tunnel.name, in_endpoint=text)["public_keys"]
+        )
+    return set()
+
+
+def _fields(peer: Json) -> list[str]:
+    return [peer["name"], peer["public_key"], peer.get("endpoint", ""), *peer["allowed_ips"]]
 
 
 def _natural(name: str) -> list[Any]:

@@ -8,6 +8,7 @@ from penstock.agent.configure import Json, read_peers
 from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.agent.endpoints import Endpoints
 from penstock.config.model import Peer, Tunnel
+from penstock.telemetry.drops import socket_text
 from penstock.views import PeerState
 
 _ADVICE = {
@@ -19,16 +20,16 @@ _ADVICE = {
     " the route.",
     "no_reply": "It does not answer. Check the endpoint, the firewalls on the way, and that each"
     " end has the other's public key.",
-    "unknown_key": "Its address calls with the public key {}, which no enabled peer has: correct"
-    " this peer's key.",
+    "unknown_key": "Its address initiates with the public key {}, which no enabled peer has:"
+    " correct this peer's key.",
     "handshake_refused": "It is reached, but handshakes do not complete. Check that both ends have"
     " the same preshared key, and that our replies can reach it.",
     "stale_clock": "Its handshakes are dated before an earlier one. Correct its clock, or disable"
     " and enable it here.",
-    "waiting": "It has no endpoint, and has not called.",
+    "waiting": "It has no endpoint, and has not initiated a handshake.",
     "idle": "There has been no traffic for it. A persistent keepalive would hold it up.",
-    "source_not_allowed": "It sends from addresses that are outside its allowed IPs, or that belong"
-    " to the LAN, the gateway, or another peer or tunnel. Those packets are dropped.",
+    "source_not_allowed": "It sends from {}, which is outside its allowed IPs, or belongs to the"
+    " LAN, the gateway, or another peer or tunnel. Those packets are dropped.",
 }
 
 
@@ -54,12 +55,10 @@ def _describe(state: Json | None, name_failure: str | None, keys_at: dict[str, s
     facts = {name: state[name] for name in ("rx_bytes", "tx_bytes", "rx_packets", "tx_packets")}
     facts["last_handshake"] = state["last_handshake_ms"] / 1000 or None
     if endpoint := state["endpoint"]:
-        address = endpoint["address"]
-        facts["endpoint"] = f"{f'[{address}]' if ':' in address else address}:{endpoint['port']}"
+        facts["endpoint"] = socket_text(endpoint["address"], endpoint["port"])
     if "down" not in state:
-        return _because(
-            "source_not_allowed" if "source_refused" in state else None, up=True, **facts
-        )
+        reason = "source_not_allowed" if "source_refused" in state else None
+        return _because(reason, state.get("source_refused") or "an address", up=True, **facts)
     cause, detail = why_down(state, name_failure, keys_at)
     return _because(cause, detail, up=False, **facts)
 

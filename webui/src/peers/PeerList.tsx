@@ -10,6 +10,8 @@ import { useSearchedList } from "../ui/Search";
 import { Table } from "../ui/Table";
 import { peerPage } from "./peer";
 
+const LARGEST_FIRST = ["last_handshake", "rx_bytes", "tx_bytes"];
+
 export function PeerList({ tunnel }: { tunnel: string }) {
   const { query, options, searchBox, pager } = useSearchedList(
     "Search peers",
@@ -23,6 +25,11 @@ export function PeerList({ tunnel }: { tunnel: string }) {
     options,
   );
 
+  function sortBy(order: string) {
+    const startsDescending = LARGEST_FIRST.includes(order) && sort !== `-${order}`;
+    setSort(startsDescending ? `-${order}` : order, "from");
+  }
+
   return (
     <Card title="Peers" actions={searchBox}>
       <Loaded query={peers}>
@@ -33,8 +40,14 @@ export function PeerList({ tunnel }: { tunnel: string }) {
               rows={items}
               keyOf={(peer) => peer.name}
               order={sort}
-              onOrder={(order) => setSort(order, "from")}
-              empty={query.search ? "No peer matches." : "This tunnel has no peers yet."}
+              onOrder={sortBy}
+              empty={
+                total
+                  ? "There are no more peers."
+                  : query.search
+                    ? "No peer matches."
+                    : "This tunnel has no peers yet."
+              }
               columns={[
                 {
                   title: "Peer",

@@ -1,5 +1,5 @@
 import type { Point } from "../api/telemetry";
-import { bitRate, microseconds, packetRate, percent, words } from "../format";
+import { bitRate, microseconds, packetRate, percent } from "../format";
 import { Chart, type Line } from "../ui/Chart";
 import { Card } from "../ui/Page";
 
@@ -122,22 +122,4 @@ export const Delay = (span: Span) => (
   />
 );
 
-export function Drops(span: Span) {
-  const reasons = highest(span, (point) => point.drops);
-  const lines: Line<Point>[] = reasons.map((reason, index) => ({
-    label: words(reason),
-    colour: [7, 5, 6, 2][index] ?? 8,
-    value: (point) => point.drops[reason] ?? 0,
-  }));
-  const none = [{ label: "None", colour: 8, value: () => 0 }];
-  return (
-    <Graph
-      {...span}
-      title="Drops"
-      hint="By reason"
-      format={packetRate}
-      least={10}
-      lines={lines.length ? lines : none}
-    />
-  );
-}
+export { DropsGraph as Drops } from "../drops/DropsGraph";

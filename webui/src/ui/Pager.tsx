@@ -1,6 +1,9 @@
+import { type ReactNode, useRef } from "react";
 import { navigate, useSearch } from "wouter/use-browser-location";
 
 import { Button } from "./Button";
+
+const MARGIN_PX = 16;
 
 /** One value of the page's query, so that a view can be bookmarked and gone back to. */
 export function useParam(name: string): [string, (value: string, forget?: string) => void] {
@@ -16,22 +19,58 @@ export function useParam(name: string): [string, (value: string, forget?: string
   return [params.get(name) ?? "", set];
 }
 
+interface Turn {
+  label: string;
+  blocked: string | false;
+  turn: () => void;
+}
+
+/** The buttons below a list. Each also returns to the top of the list's card. */
+export function PageButtons({ turns, children }: { turns: Turn[]; children?: ReactNode }) {
+  const row = useRef<HTMLDivElement>(null);
+  function showTop() {
+    const top = row.current?.closest("section")?.getBoundingClientRect().top ?? -scrollY;
+    const covered = document.querySelector(".banners")?.clientHeight ?? 0;
+    scrollBy(0, Math.min(top - covered - MARGIN_PX, 0));
+  }
+  return (
+    <div className="row" ref={row}>
+      {children}
+      {turns.map(({ label, blocked, turn }) => (
+        <Button
+          key={label}
+          blocked={blocked}
+          onClick={() => {
+            showTop();
+            turn();
+          }}
+        >
+          {label}
+        </Button>
+      ))}
+    </div>
+  );
+}
+
 /** For lists that run from the newest to the oldest. */
 export function useOlder() {
   const [cursor, setCursor] = useParam("before");
   const pager = (next?: string | null) =>
     (next || cursor) && (
-      <div className="row">
-        <Button blocked={!cursor && "These are the newest."} onClick={() => setCursor("")}>
-          Newest
-        </Button>
-        <Button
-          blocked={!next && "These are the oldest."}
-          onClick={() => setCursor(new URLSearchParams(next?.split("?")[1]).get("cursor") ?? "")}
-        >
-          Older
-        </Button>
-      </div>
+      <PageButtons
+        turns={[
+          {
+            label: "Newest",
+            blocked: !cursor && "These are the newest.",
+            turn: () => setCursor(""),
+          },
+          {
+            label: "Older",
+            blocked: !next && "These are the oldest.",
+            turn: () => setCursor(new URLSearchParams(next?.split("?")[1]).get("cursor") ?? ""),
+          },
+        ]}
+      />
     );
   return { query: { cursor: Number(cursor) || undefined, limit: 50 }, pager };
 }

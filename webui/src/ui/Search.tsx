@@ -2,8 +2,7 @@ import { keepPreviousData } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
 
 import { count } from "../format";
-import { Button } from "./Button";
-import { useParam } from "./Pager";
+import { PageButtons, useParam } from "./Pager";
 
 const PAGE_SIZE = 50;
 const TYPING_MS = 150;
@@ -23,7 +22,7 @@ export function useSearchedList(label: string, placeholder: string) {
   const [typed, setTyped] = useState(search);
   const [from, setFrom] = useParam("from");
   const offset = Number(from) || 0;
-  const query = { search: useSettled(search), cursor: `${offset}:`, limit: PAGE_SIZE };
+  const query = { search: useSettled(search.trim()), cursor: `${offset}:`, limit: PAGE_SIZE };
   const options = { placeholderData: keepPreviousData, refetchInterval: 3000 };
 
   const searchBox = (
@@ -42,24 +41,25 @@ export function useSearchedList(label: string, placeholder: string) {
 
   const pager = (total: number) =>
     (total > PAGE_SIZE || offset > 0) && (
-      <div className="row">
+      <PageButtons
+        turns={[
+          {
+            label: "Previous",
+            blocked: !offset && "This is the first page.",
+            turn: () => setFrom(String(Math.max(Math.min(offset, total) - PAGE_SIZE, 0))),
+          },
+          {
+            label: "Next",
+            blocked: offset + PAGE_SIZE >= total && "This is the last page.",
+            turn: () => setFrom(String(offset + PAGE_SIZE)),
+          },
+        ]}
+      >
         <span className="muted grow">
           {count(Math.min(offset + 1, total))} to {count(Math.min(offset + PAGE_SIZE, total))} of{" "}
           {count(total)}
         </span>
-        <Button
-          blocked={!offset && "This is the first page."}
-          onClick={() => setFrom(String(Math.max(offset - PAGE_SIZE, 0)))}
-        >
-          Previous
-        </Button>
-        <Button
-          blocked={offset + PAGE_SIZE >= total && "This is the last page."}
-          onClick={() => setFrom(String(offset + PAGE_SIZE))}
-        >
-          Next
-        </Button>
-      </div>
+      </PageButtons>
     );
 
   return { query, options, searchBox, pager };

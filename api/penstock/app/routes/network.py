@@ -1,18 +1,49 @@
 """What Linux knows of the network."""
 
+from ipaddress import ip_address
+from typing import Annotated
+
+from fastapi import Query, Request
+from pydantic import Field
+
 from penstock.app.context import ThisVisit
 from penstock.app.far_side import inside_subnets
 from penstock.app.guard import make_router, needs
-from penstock.app.paging import Page
+from penstock.app.paging import Cursor, Limit, Page, next_page
+from penstock.search import Search
 from penstock.views import Neighbour, SpareDevice
 
 router = make_router("hardware")
 
 
+class NeighbourPage(Page[Neighbour]):
+    total: int = Field(description="The neighbours that match, on all pages.")
+
+
+def _by_address(entry: Neighbour) -> tuple[str, int, int]:
+    address = ip_address(entry.address)
+    return entry.port, address.version, int(address)
+
+
 @router.get("/neighbours", openapi_extra=needs("viewer"))
-def list_neighbours(visit: ThisVisit) -> Page[Neighbour]:
-    """The first 1,000 that ARP and ND have found on the ports."""
-    return Page[Neighbour](items=visit.agent.call("neighbours"))
+def list_neighbours(
+    request: Request,
+    visit: ThisVisit,
+    search: Annotated[str, Query(max_length=200, description="In an address, MAC or port.")] = "",
+    cursor: Cursor = None,
+    limit: Limit = 1_000,
+) -> NeighbourPage:
+    """Those that ARP and ND have found on the ports, by port and address."""
+    wanted = Search(search)
+    everyone = map(Neighbour.model_validate, visit.agent.call("neighbours"))
+    found = [n for n in everyone if wanted.is_in([n.address, n.mac or "", n.port])]
+    start = int((cursor or "0").partition(":")[0])
+    end = start + limit
+    return NeighbourPage(
+        items=sorted(found, key=_by_address)[start:end],
+        next=next_page(request, f"{end}:") if end < len(found) else None,
+        total=len(found),
+    )
 
 
 @router.get("/inside-subnets", openapi_extra=needs("viewer"))

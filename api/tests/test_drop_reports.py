@@ -1,0 +1,25 @@
+"""The order and the rates of the reasons for drops."""
+
+import time
+from types import SimpleNamespace
+
+from penstock.telemetry.drops import report_drops
+
+
+def test_a_current_trickle_comes_before_an_earlier_flood():
+    counts = {"overload": 9_000_000, "too_big": 0, "no_peer": 3, "bad_tag": 40}
+    reasons = [{"name": n, "explanation": "", "is_sampled": True, "samples": []} for n in counts]
+    replies = {"drops": {"reasons": reasons}, "status": {"drops": counts}}
+    now = time.time()
+    history = [
+        SimpleNamespace(time=now - 60, drops={"overload": 1e6}),
+        SimpleNamespace(time=now + 60, drops={"no_peer": 5, "too_big": 5}),
+        SimpleNamespace(time=now + 61, drops={}),
+    ]
+    reports = report_drops(replies.__getitem__, SimpleNamespace(wireguard=[]), history)
+    assert [(report.name, report.per_second) for report in reports] == [
+        ("no_peer", 2.5),
+        ("overload", 0),
+        ("bad_tag", 0),
+        ("too_big", 0),
+    ]

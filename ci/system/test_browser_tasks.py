@@ -190,9 +190,9 @@ def test_peers_are_sorted_and_paged_and_the_view_is_in_the_url(site, page, flow)
     page.reload()
     expect(first).to_have_text("peer 52")
     press(page, "Received")
-    expect(first).to_have_text("peer 2")
-    press(page, "Received")
     expect(first).to_have_text(flow.peer.peer.document()["name"])
+    press(page, "Received")
+    expect(first).to_have_text("peer 2")
 
 
 def test_routes_ping_and_downloads(gateway, page):

@@ -255,6 +255,7 @@ def test_the_support_bundle_tells_much_and_holds_no_secret(site, gateway):
         "status": '"healthy": true',
         "telemetry": "classify",
         "dataplane": "cycles_per_second",
+        "drops": "samples",
         "hardware": "hugepages",
         "revisions": "planted",
         "log": "Running at",

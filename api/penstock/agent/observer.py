@@ -4,22 +4,24 @@ import threading
 from typing import Any
 
 from penstock.agent.agent import Agent
-from penstock.agent.dataplane import DataplaneClient
+from penstock.agent.dataplane import READERS, DataplaneClient, DataplaneUnreachableError
 from penstock.agent.sampler import Point, Sample, Sampler
 from penstock.agent.state import StateDirectory
 from penstock.agent.telemetry import Rates
 from penstock.agent.verdict import Verdict, judge
+from penstock.errors import UnavailableError
 from penstock.host.commands import ip_json
 from penstock.host.links import read_links
+from penstock.telemetry.drops import DropReport, report_drops
 from penstock.views import Neighbour, SpareDevice
 
 _READ_SECONDS = 5
-_MOST_NEIGHBOURS = 1_000
 
 
 class Observer:
     def __init__(self, agent: Agent, state: StateDirectory) -> None:
         """It samples until the agent's jobs are closed."""
+        self._reader = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
         self._agent = agent
         self._sampler = Sampler(DataplaneClient(state.path, timeout=_READ_SECONDS), self._judge)
         threading.Thread(
@@ -40,7 +42,14 @@ class Observer:
         found = [
             _neighbour(entry) for entry in ip_json("neighbour", "show") if entry["dev"] in ports
         ]
-        return sorted(found, key=lambda entry: (entry.port, entry.address))[:_MOST_NEIGHBOURS]
+        return sorted(found, key=lambda entry: (entry.port, entry.address))
+
+    def drops(self) -> list[DropReport]:
+        document = self._agent.current.configuration.document
+        try:
+            return report_drops(self._reader.request, document, self._sampler.history())
+        except DataplaneUnreachableError:
+            raise UnavailableError("The dataplane is not answering; the status says why.") from None
 
     def spare_devices(self) -> list[SpareDevice]:
         document = self._agent.current.configuration.document

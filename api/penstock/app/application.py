@@ -16,6 +16,7 @@ from penstock.app.routes import (
     certificate,
     config,
     diagnostics,
+    drops,
     exports,
     hardware,
     imports,
@@ -39,6 +40,7 @@ from penstock.release import VERSION
 _RESOURCES = (
     status,
     telemetry,
+    drops,
     monitoring,
     config,
     routes,

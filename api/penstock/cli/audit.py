@@ -4,7 +4,7 @@ from itertools import islice
 
 import click
 
-from penstock.cli.output import moment, table
+from penstock.cli.output import moment, say, table
 from penstock.cli.session import Json, Session, uses_gateway
 
 _PAGE = 500
@@ -20,8 +20,12 @@ limit_option = click.option(
 
 
 def newest(session: Session, path: str, limit: int, **query: object) -> list[Json]:
-    entries = session.api.items(path, limit=min(limit or _PAGE, _PAGE), **query)
-    return list(islice(entries, limit or None))
+    entries = session.api.items(path, limit=min(limit + 1, _PAGE) if limit else _PAGE, **query)
+    shown = list(islice(entries, limit or None))
+    if next(entries, None):
+        note = f"These are the newest {limit:,}; --limit 0 shows all."
+        click.get_current_context().call_on_close(lambda: say([note], err=True))
+    return shown
 
 
 @click.command()

@@ -18,6 +18,7 @@ from penstock.cli.certificate import certificate
 from penstock.cli.completion import completion
 from penstock.cli.config import config
 from penstock.cli.convert import convert
+from penstock.cli.drops import drops
 from penstock.cli.hardware import hardware
 from penstock.cli.ipsec import ipsec
 from penstock.cli.monitoring import monitoring
@@ -54,7 +55,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(status, top, hardware, selftest, plan, audit),
+        *(status, top, drops, hardware, selftest, plan, audit),
         *(peer, tunnel, ipsec, rotate, route, config, convert),
         *(user, token, certificate, backup, monitoring, completion, appliance),
     ],

@@ -49,6 +49,8 @@ def traffic(rates: Rates) -> list[str]:
             )
             for name, flow in entries
         ]
+    if len(tunnels) > MOST_TUNNELS:
+        lines.append(f"and {len(tunnels) - MOST_TUNNELS:,} more, with less traffic")
     return lines
 
 
@@ -60,9 +62,10 @@ def _balance(balance: Balance) -> str:
 
 
 def _drops(rates: Rates) -> str:
-    worst = sorted(rates.drops_per_second.items(), key=lambda drop: -drop[1])[:2]
-    named = ", ".join(f"{reason} {rate:,.0f}/s" for reason, rate in worst if rate)
-    return f"Dropping  {named or 'nothing'}"
+    worst = sorted(rates.drops_per_second.items(), key=lambda drop: -drop[1])
+    named = [f"{reason} {rate:,.0f}/s" for reason, rate in worst if rate]
+    more = f" and {len(named) - 2} more" if len(named) > 2 else ""
+    return f"Dropping  {', '.join(named[:2]) or 'nothing'}{more}"
 
 
 def _latency(latency: Latency | None) -> str:

@@ -80,7 +80,9 @@ def peer() -> None:
 
 @peer.command("list")
 @click.argument("tunnel", required=False, shell_complete=tunnel_names)
-@click.option("--search", metavar="TEXT", help="In a name, key, endpoint or allowed IP.")
+@click.option(
+    "--search", metavar="TEXT", help="In a name, key, endpoint or allowed IP; or a host within one."
+)
 @click.option("--state", type=click.Choice(["up", "down", "disabled"]), help="Only such peers.")
 @uses_gateway
 def list_peers(session: Session, tunnel: str | None, search: str | None, state: str | None) -> None:

@@ -30,6 +30,8 @@ class Screen:
             heading, *rows = (harmless(line)[:longest] for line in section)
             lines += ["", self.bold(heading), *rows]
         if self.redraws:
+            if (hidden := len(lines) - height) > 0:
+                lines[height - 1] = f"{hidden + 1} more lines need a taller terminal"[:longest]
             lines = lines[1:height]
             text = "".join(f"{line}{_CLEAR_LINE}\n" for line in lines)
             print(f"\r{_UP * self._lines_drawn}{text}{_CLEAR_BELOW}", end="", flush=True)

@@ -1,8 +1,9 @@
 import { Download } from "lucide-react";
 
 import { api, http, useStatus } from "../api/client";
+import { ReasonTable } from "../drops/ReasonTable";
 import { downloadReply } from "../files";
-import { count, moment, words } from "../format";
+import { moment, words } from "../format";
 import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Loaded } from "../ui/Loaded";
@@ -13,7 +14,7 @@ import { Ping } from "./Ping";
 
 function Log() {
   return (
-    <Card title="Log" hint="The newest first.">
+    <Card title="Log" hint="The last 500 lines at most, the newest first.">
       <Loaded query={api.useQuery("get", "/api/v1/diagnostics/logs")}>
         {({ items }) => (
           <Table
@@ -66,21 +67,7 @@ export default function DiagnosticsPage() {
         </Loaded>
       </div>
       <Card title="Dropped packets" hint="Since the dataplane started.">
-        <Loaded query={status}>
-          {({ drops }) => (
-            <Table
-              label="Drops"
-              rows={Object.entries(drops)
-                .filter(([, packets]) => packets)
-                .sort((a, b) => b[1] - a[1])}
-              empty="None."
-              columns={[
-                { title: "Reason", look: "mono", cell: ([reason]) => reason },
-                { title: "Packets", look: "number", cell: ([, packets]) => count(packets) },
-              ]}
-            />
-          )}
-        </Loaded>
+        <ReasonTable />
       </Card>
       <Log />
     </Page>

@@ -5,6 +5,7 @@ import { Button } from "../ui/Button";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card, Page } from "../ui/Page";
+import { useSearchedList } from "../ui/Search";
 import { Table } from "../ui/Table";
 import { PortForm, useRemovePort } from "./PortForm";
 import { Routes } from "./Routes";
@@ -99,29 +100,37 @@ function Ports() {
 }
 
 function Neighbours() {
+  const { query, options, searchBox, pager } = useSearchedList(
+    "Search neighbours",
+    "Address, MAC or port",
+  );
   return (
     <Card
       title="Neighbours"
       hint="The machines on the ports' own links, as ARP and ND have found them."
+      actions={searchBox}
     >
-      <Loaded query={api.useQuery("get", "/api/v1/neighbours")}>
-        {({ items }) => (
-          <Table
-            label="Neighbours"
-            rows={items}
-            empty="None has been heard from."
-            columns={[
-              { title: "Address", look: "mono", cell: (entry) => entry.address },
-              { title: "Port", cell: (entry) => entry.port },
-              { title: "MAC", look: "mono", cell: (entry) => entry.mac ?? "–" },
-              {
-                title: "State",
-                cell: (entry) => (
-                  <Badge tone={entry.mac ? "plain" : "bad"}>{words(entry.state)}</Badge>
-                ),
-              },
-            ]}
-          />
+      <Loaded query={api.useQuery("get", "/api/v1/neighbours", { params: { query } }, options)}>
+        {({ items, total }) => (
+          <>
+            <Table
+              label="Neighbours"
+              rows={items}
+              empty={query.search ? "No neighbour matches." : "None has been heard from."}
+              columns={[
+                { title: "Address", look: "mono", cell: (entry) => entry.address },
+                { title: "Port", cell: (entry) => entry.port },
+                { title: "MAC", look: "mono", cell: (entry) => entry.mac ?? "–" },
+                {
+                  title: "State",
+                  cell: (entry) => (
+                    <Badge tone={entry.mac ? "plain" : "bad"}>{words(entry.state)}</Badge>
+                  ),
+                },
+              ]}
+            />
+            {pager(total)}
+          </>
         )}
       </Loaded>
     </Card>

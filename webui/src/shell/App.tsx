@@ -29,6 +29,7 @@ const PAGES = Object.entries({
   "/changes": lazy(() => import("../changes/HistoryPage")),
   "/changes/:number": lazy(() => import("../changes/RevisionPage")),
   "/diagnostics": lazy(() => import("../diagnostics/DiagnosticsPage")),
+  "/drops": lazy(() => import("../drops/DropsPage")),
   "/system/:tab?": lazy(() => import("../system/SystemPage")),
 });
 

@@ -29,7 +29,7 @@ const SECTIONS = [
   ["Network", /^\/network/, "/network", Network],
   ["Hardware", /^\/hardware/, "/hardware", Cpu],
   ["Changes", /^\/changes/, "/changes", History],
-  ["Diagnostics", /^\/diagnostics/, "/diagnostics", Stethoscope],
+  ["Diagnostics", /^\/(diagnostics|drops)/, "/diagnostics", Stethoscope],
   ["System", /^\/system/, "/system", Settings],
 ] as const;
 

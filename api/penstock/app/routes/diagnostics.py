@@ -206,6 +206,7 @@ def make_support_bundle(visit: ThisVisit) -> Response:
         "status": partial(ask, "status"),
         "telemetry": partial(ask, "telemetry"),
         "dataplane": partial(ask, "raw_telemetry"),
+        "drops": partial(ask, "drops"),
         "hardware": partial(ask, "hardware"),
         "revisions": partial(ask, "revisions", before=None, limit=_REVISIONS_IN_BUNDLE),
         "log": partial(_log_entries, visit),

@@ -1,16 +1,19 @@
 """IPsec tunnels."""
 
+from ipaddress import ip_network
 from typing import Annotated, Any
 
 from fastapi import Body, Path, Query, Request
 from fastapi.responses import JSONResponse
 from pydantic import Field, SkipValidation
 
+from penstock import search as searching
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.editing import CHANGE, Editor, ThisEditor, item_change
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, next_page
 from penstock.app.schema import patch_of
+from penstock.config.blocks import block_of
 from penstock.config.model import IpsecConnection
 from penstock.revisions.vault import Json
 from penstock.views import IpsecState, Outcome
@@ -21,7 +24,11 @@ IpsecName = Annotated[str, Path(description="The tunnel's name.")]
 IpsecBody = Annotated[SkipValidation[IpsecConnection], Body()]
 Fields = Annotated[dict[str, Any], patch_of(IpsecConnection)]
 Search = Annotated[
-    str, Query(max_length=200, description="Text in a name, address, identity or subnet.")
+    str,
+    Query(
+        max_length=200,
+        description="Text in a name, address, identity or subnet; or a host in a remote subnet.",
+    ),
 ]
 
 
@@ -58,9 +65,11 @@ def _change(editor: Editor, action: str, path: list[str], value: object) -> JSON
     return editor.respond_with_item(action, reply)
 
 
-def _text_of(entry: Json) -> str:
+def _matches(entry: Json, wanted: searching.Search) -> bool:
     words = [entry.get(field, "") for field in ("name", "remote", "local_id", "remote_id")]
-    return "\n".join(words + entry["local_subnets"] + entry["remote_subnets"]).casefold()
+    remote = (block_of(ip_network(subnet)) for subnet in entry["remote_subnets"])
+    fields = words + entry["local_subnets"] + entry["remote_subnets"]
+    return wanted.is_in(fields) or bool(wanted.overlapping(remote))
 
 
 @router.get("", response_model=IpsecPage, openapi_extra=needs("viewer"))
@@ -72,8 +81,8 @@ def list_ipsec(
     limit: Limit = DEFAULT_LIMIT,
 ) -> JSONResponse:
     """In the document's order, each with its live state."""
-    wanted = search.strip().casefold()
-    found = [e for e in visit.agent.call("read", path=["ipsec"])["value"] if wanted in _text_of(e)]
+    wanted = searching.Search(search)
+    found = [e for e in visit.agent.call("read", path=["ipsec"])["value"] if _matches(e, wanted)]
     place, _, after = (cursor or "0").partition(":")
     start = next((n + 1 for n, entry in enumerate(found) if entry["name"] == after), int(place))
     page, last = found[start : start + limit], start + limit - 1

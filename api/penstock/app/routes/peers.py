@@ -23,7 +23,12 @@ PeerName = Annotated[str, Path(description="The peer's name, percent-encoded.")]
 PeerBody = Annotated[SkipValidation[Peer], Body()]
 Fields = Annotated[dict[str, Any], patch_of(Peer)]
 Search = Annotated[
-    str, Query(max_length=200, description="Text in a name, key, endpoint or allowed IP.")
+    str,
+    Query(
+        max_length=200,
+        description="Text in a name, key, allowed IP or endpoint, configured or last seen. An"
+        " address or prefix also finds the allowed IPs that it overlaps.",
+    ),
 ]
 AsTyped = Annotated[
     bool,

@@ -59,14 +59,18 @@ const uint8_t *sample_read_ip(struct drop_sample *sample, const uint8_t *ip, uns
 	return read_transport(sample, ip + transport.offset, len - transport.offset);
 }
 
-static void read_arp(struct drop_sample *sample, const struct rte_arp_hdr *arp, unsigned len)
+static void read_arp(struct drop_sample *sample, const uint8_t *bytes, unsigned len)
 {
-	if (len >= sizeof *arp && arp->arp_hlen == RTE_ETHER_ADDR_LEN &&
-	    arp->arp_protocol == RTE_BE16(RTE_ETHER_TYPE_IPV4))
-		read_addresses(
-			sample, IPV4,
-			(const uint8_t *)arp + offsetof(struct rte_arp_hdr, arp_data.arp_sip),
-			(const uint8_t *)arp + offsetof(struct rte_arp_hdr, arp_data.arp_tip));
+	struct rte_arp_hdr arp;
+
+	if (len < sizeof arp)
+		return;
+	memcpy(&arp, bytes, sizeof arp);
+
+	uint32_t sender = arp.arp_data.arp_sip, target = arp.arp_data.arp_tip;
+
+	if (arp.arp_hlen == RTE_ETHER_ADDR_LEN && arp.arp_protocol == RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		read_addresses(sample, IPV4, &sender, &target);
 }
 
 const uint8_t *sample_read_frame(struct drop_sample *sample, const uint8_t *frame, unsigned len)
@@ -85,7 +89,7 @@ const uint8_t *sample_read_frame(struct drop_sample *sample, const uint8_t *fram
 	if (sample->ether_type == RTE_ETHER_TYPE_IPV4 || sample->ether_type == RTE_ETHER_TYPE_IPV6)
 		return sample_read_ip(sample, frame, len);
 	if (sample->ether_type == RTE_ETHER_TYPE_ARP)
-		read_arp(sample, (const void *)frame, len);
+		read_arp(sample, frame, len);
 	return NULL;
 }
 

@@ -125,3 +125,9 @@ def test_each_peer_is_told_its_own_source_and_the_cli_shows_samples(site, gatewa
         assert report["explanation"] in shown
     assert "no samples: the NIC" in cli("drops", "device_overflow")
     assert "There is no drop reason 'gremlins'" in cli.refusal("drops", "gremlins")
+
+
+def test_a_sampled_address_finds_its_ipsec_tunnel(gateway, esp_tunnels):
+    tunnel = esp_tunnels[4][0]
+    found = gateway.api.get("ipsec", search=f" {tunnel.host[4]} ")["items"]
+    assert [entry["name"] for entry in found] == [tunnel.name]

@@ -76,7 +76,7 @@ def test_a_revision_from_before_ipsec_does_not_seem_changed(tmp_path):
     ("fields", "interrupts"),
     [
         ({"mtu": 1300, "clamp_mss": False}, []),
-        ({"psk": "new"}, ["pauses while it negotiates anew, for the change of pre-shared key."]),
+        ({"psk": "new"}, ["pauses to negotiate the change of pre-shared key."]),
         ({"enabled": False}, ["stops."]),
     ],
 )

@@ -163,7 +163,12 @@ def _change(step: Step) -> Change:
     facts: dict[str, Any] = {"action": step.action, "kind": step.kind}
     facts["certificates"] = certificate_changes(step.before, step.after)
     fields = [
-        FieldChange(field=name, label=label_of(name), before=step.before.get(name), after=step.after.get(name))
+        FieldChange(
+            field=name,
+            label=label_of(name),
+            before=step.before.get(name),
+            after=step.after.get(name),
+        )
         for name in step.fields
     ]
     facts |= {"name": step.name, "renamed_from": step.renamed_from, "tunnel": step.tunnel}

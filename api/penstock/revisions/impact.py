@@ -75,7 +75,7 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
             if not step.after["enabled"]:
                 yield f"The traffic of {subject} stops."
             elif changed := _labels(name for name in step.fields if name not in KEEPS_SAS):
-                yield f"The traffic of {subject} pauses while it negotiates anew, for the change of {changed}."
+                yield f"The traffic of {subject} pauses to negotiate the change of {changed}."
             elif "asymmetric_transit" in step.fields and _disturbs(step, "asymmetric_transit"):
                 yield f"The traffic of {subject} may stop, with the change of asymmetric transit."
         elif _ENDS_SESSIONS.intersection(step.fields):

@@ -1,6 +1,6 @@
 import { Download } from "lucide-react";
 
-import { api, http, useStatus } from "../api/client";
+import { api, http } from "../api/client";
 import { ReasonTable } from "../drops/ReasonTable";
 import { downloadReply } from "../files";
 import { moment, words } from "../format";
@@ -43,7 +43,6 @@ function Log() {
 }
 
 export default function DiagnosticsPage() {
-  const status = useStatus();
   const bundle = () =>
     downloadReply(http.POST("/api/v1/diagnostics/support-bundle", { parseAs: "blob" }));
   return (

@@ -26,7 +26,10 @@ function useChangeRoute() {
     if (place < 0) throw new Error("Someone has changed or removed this route meanwhile.");
     const body = [...routes.slice(0, place), ...replacement, ...routes.slice(place + 1)];
     const header = { "if-match": response.headers.get("ETag") ?? "" };
-    return asPart([place], change((terms) => http.PUT("/api/v1/routes", { params: { header, ...terms }, body })));
+    return asPart(
+      [place],
+      change((terms) => http.PUT("/api/v1/routes", { params: { header, ...terms }, body })),
+    );
   };
 }
 

@@ -88,8 +88,8 @@ export const Throughput = (span: Span) => (
     format={bitRate}
     least={1e6}
     lines={[
-      { label: "Sealed", colour: 3, value: (point) => point.sealed_bits },
-      { label: "Opened", colour: 1, value: (point) => point.opened_bits },
+      { label: "Encrypted", colour: 3, value: (point) => point.sealed_bits },
+      { label: "Decrypted", colour: 1, value: (point) => point.opened_bits },
     ]}
   />
 );

@@ -35,6 +35,7 @@ static const struct command {
 	{ "peers.count", command_peers_count },
 	{ "endpoints.collect", command_endpoints_collect },
 	{ "endpoints.restore", command_endpoints_restore },
+	{ "traffic.collect", command_traffic_collect },
 	{ "ipsec.set", command_ipsec_set },
 	{ "ipsec.remove", command_ipsec_remove },
 	{ "ike.attach", command_ike_attach },

@@ -33,6 +33,7 @@ bool command_peers_list(struct call *call);
 bool command_peers_count(struct call *call);
 bool command_endpoints_collect(struct call *call);
 bool command_endpoints_restore(struct call *call);
+bool command_traffic_collect(struct call *call);
 bool command_ipsec_set(struct call *call);
 bool command_ipsec_remove(struct call *call);
 bool command_ike_attach(struct call *call);

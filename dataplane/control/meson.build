@@ -3,7 +3,7 @@ control = declare_dependency(
   link_with: static_library('control',
     'card_status.c', 'command_capture.c', 'command_claims.c', 'command_endpoints.c',
     'command_drops.c', 'command_ipsec.c', 'command_peer_state.c',
-    'command_sa.c', 'command_start.c',
+    'command_sa.c', 'command_start.c', 'command_traffic.c',
     'command_status.c', 'command_telemetry.c', 'command_wireguard.c', 'commands.c', 'daemon.c',
     'icmp_errors.c', 'log_copy.c', 'mail.c', 'offload.c', 'process.c', 'server.c', 'text.c', 'twin.c', 'watch.c',
     'neighbour_helper.c', 'sandbox.c', 'seccomp.c', 'wg_socket.c',

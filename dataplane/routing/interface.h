@@ -20,6 +20,11 @@ struct own_address {
 	uint8_t prefix_length;
 };
 
+/* A tunnel's or a peer's counters, as `traffic.collect` last found them. */
+struct collected {
+	uint64_t rx_bytes, tx_bytes;
+};
+
 struct interface {
 	uint16_t id;
 	uint8_t zone;
@@ -33,6 +38,8 @@ struct interface {
 	struct twin *twin;
 	struct own_address *addresses;
 	unsigned address_count;
+	uint32_t serial; /* 0 until its traffic is first collected */
+	struct collected collected;
 };
 
 extern struct interface *_Atomic interfaces[INTERFACE_IDS];

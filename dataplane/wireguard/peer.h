@@ -62,6 +62,7 @@ struct peer {
 
 	/* For the control thread alone. */
 	alignas(RTE_CACHE_LINE_SIZE) struct noise_peer noise;
+	struct collected collected;
 	struct keypair *previous, *current, *next, *crossed;
 	struct pending_initiation *initiation;
 	struct cookie_holder cookie;

@@ -18,11 +18,12 @@ from penstock.wgquick.branches import Branches
 
 def operations_of(agent: Agent, state: StateDirectory) -> dict[str, Callable[..., object]]:
     """The public methods of these, with every argument validated."""
-    service = Service(agent, state)
+    service, observer = Service(agent, state), Observer(agent, state)
     offers: list[object] = [
         service,
-        Capacity(agent, service),
-        *(kind(agent, state) for kind in (Observer, Counters, Diagnostics, IpsecService)),
+        observer,
+        Capacity(agent, service, observer.driver_meter),
+        *(kind(agent, state) for kind in (Counters, Diagnostics, IpsecService)),
         ApplianceService(agent),
         Branches(lambda: agent.current.configuration),
     ]

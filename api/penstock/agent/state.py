@@ -79,6 +79,7 @@ class StateDirectory:
         self.ike = self._run / "ike"  # charon is shut into it
         self.ike_record = self._run / "ike.json"
         self.ike_reports = self._run / "ike.reports"
+        self.graphs = self.path / "graphs"
         self.ike_initiators = self.path / "ike-initiators.json"
         self.leases = self._run / "leases"
         self.local_socket = self._run / "api.sock"
@@ -118,7 +119,7 @@ class StateDirectory:
                 for database in (original, spare_of(original))
                 for ending in ENDINGS
             ]
-            files = self.setup_secret, self._floor_path, self.learned_endpoints
+            files = self.setup_secret, self._floor_path, self.learned_endpoints, self.graphs
             for path in (*directories, *databases, *files):
                 _require_guarded(path)
 

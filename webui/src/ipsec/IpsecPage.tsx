@@ -136,7 +136,7 @@ export default function IpsecPage() {
             )}
             <Now state={tunnel.state} />
             <ChildSas sas={tunnel.state.children ?? []} />
-            <Traffic key={name} state={tunnel.state} readAt={query.dataUpdatedAt} />
+            <Traffic tunnel={name} />
             <Settings tunnel={tunnel} />
           </>
         )}

@@ -71,7 +71,7 @@ export default function PeerPage() {
                 ]}
               />
             </Card>
-            <Traffic key={name} state={peer.state} readAt={query.dataUpdatedAt} />
+            <Traffic tunnel={tunnel} peer={name} />
             <Card title="Settings">
               <Facts
                 facts={[

@@ -14,6 +14,7 @@ import { Opener } from "../ui/Opener";
 import { Card, Page } from "../ui/Page";
 import { RotateTunnelKey } from "./RotateTunnelKey";
 import { Switches } from "./Switches";
+import { Traffic } from "./Traffic";
 import { TunnelFields, tunnelFields, type TunnelValues, tunnelValues } from "./TunnelFields";
 import { type Tunnel, TunnelBadge } from "./TunnelTable";
 
@@ -99,6 +100,7 @@ export default function TunnelPage() {
         {(found) => (
           <>
             <Settings tunnel={found} />
+            <Traffic tunnel={tunnel} />
             <PeerList tunnel={tunnel} />
           </>
         )}

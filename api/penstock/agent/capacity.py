@@ -8,7 +8,9 @@ from penstock.agent.process import find_penstockd
 from penstock.agent.service import Service
 from penstock.errors import PenstockError
 from penstock.sizing.calibration import Calibration, calibrate
+from penstock.sizing.drivers import DriverMeter, devices_of
 from penstock.sizing.forecast import forecast, this_machine
+from penstock.sizing.modes import ModePlan, plan_modes
 from penstock.sizing.views import Forecast, Size
 
 # Any viewer may ask, so one that failed or was disturbed is not tried again at once.
@@ -18,9 +20,10 @@ _RETRY_SECONDS = 300
 class Capacity:
     """For any thread. Each public method is an operation."""
 
-    def __init__(self, agent: Agent, service: Service) -> None:
+    def __init__(self, agent: Agent, service: Service, driver_meter: DriverMeter) -> None:
         self._agent = agent
         self._service = service
+        self._driver_meter = driver_meter
         self._calibrating = threading.Lock()
         self._outcomes: dict[str, tuple[Calibration | str, float]] = {}  # and until when it holds
 
@@ -29,9 +32,12 @@ class Capacity:
         placement = self._agent.machine.place(document)
         cores = self._agent.machine.calibration_cores(placement, beside_traffic=True)
         calibration = self._calibration(document.dataplane.crypto, cores)
-        return forecast(
-            this_machine(document, self._service.hardware(), placement, calibration), size
-        )
+        measured = self._driver_meter.measurements(devices_of(document))
+        inventory = self._service.hardware()
+        return forecast(this_machine(document, inventory, placement, calibration, measured), size)
+
+    def mode_plans(self) -> list[ModePlan]:
+        return plan_modes(self._agent.current.configuration.document, self._agent.machine.place)
 
     def _calibration(self, crypto: str, cores: list[int]) -> Calibration:
         outcome, until = self._outcomes.get(crypto, ("", 0))

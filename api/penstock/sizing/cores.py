@@ -51,10 +51,39 @@ def crossing_of(
     return _between(least, most, (size - small.size) / (large.size - small.size))
 
 
+def port_of_stage(direction: Direction, kinds: tuple[str, str]) -> dict[str, str]:
+    """The kind of port that `rx` and `tx` each drive."""
+    return dict(zip(_DRIVING_STAGES[direction], kinds, strict=True))
+
+
+def copying_ns(calibration: Calibration, size: int, direction: Direction) -> ByStage:
+    """A memif port's driver, which does little else."""
+    small, large = calibration.ends(direction)
+    return _between(small.memif, large.memif, (size - small.size) / (large.size - small.size))
+
+
+def nominal_drivers(
+    calibration: Calibration, size: int, direction: Direction, kinds: tuple[str, str]
+) -> ByStage:
+    """The calibration's figure for memif, and the published ones for other ports."""
+    memif = copying_ns(calibration, size, direction)
+    return {
+        stage: memif[stage] if kind == "memif" else _DRIVER_CYCLES[kind][stage] / calibration.ghz
+        for stage, kind in port_of_stage(direction, kinds).items()
+    }
+
+
 def costs_of(
-    calibration: Calibration, size: int, direction: Direction, kinds: tuple[str, str] | None
+    calibration: Calibration,
+    size: int,
+    direction: Direction,
+    kinds: tuple[str, str] | None,
+    drivers: ByStage | None = None,
 ) -> Costs:
-    """`kinds` are those of the inside port and the outside one; None leaves the drivers out."""
+    """`kinds` are those of the inside port and the outside one; None leaves the drivers out.
+
+    `drivers` takes the place of their nominal costs.
+    """
 
     def work(length: int) -> float:
         if calibration.crypto == "libsodium":
@@ -66,16 +95,14 @@ def costs_of(
     by_work = (work(size) - work(small.size)) / (work(large.size) - work(small.size))
     stages = _between(small.stages, large.stages, min(by_bytes, 1))
     stages["crypto"] = _between(small.stages, large.stages, by_work)["crypto"]
-    memif = _between(small.memif, large.memif, by_bytes)
     crossing = crossing_of(calibration, size, direction)
     for_headers = crossing_of(calibration, size, "sealing", in_driver=True)
     for_a_copy = crossing_of(calibration, size, "opening", in_driver=True)["rx"]
-    for stage, kind in zip(_DRIVING_STAGES[direction], kinds or (), strict=False):
-        is_measured = kind == "memif"
-        stages[stage] += (
-            memif[stage] if is_measured else _DRIVER_CYCLES[kind][stage] / calibration.ghz
-        )
-        crossing[stage] += for_a_copy if is_measured else for_headers[stage]
+    if kinds:
+        drivers = drivers or nominal_drivers(calibration, size, direction, kinds)
+        for stage, kind in port_of_stage(direction, kinds).items():
+            stages[stage] += drivers[stage]
+            crossing[stage] += for_a_copy if kind == "memif" else for_headers[stage]
 
     scaling = calibration.scaling or reference(calibration.crypto).scaling
     assert scaling

@@ -11,7 +11,8 @@ from penstock.host.cpu import Cpu
 from penstock.sizing import cores, wires
 from penstock.sizing.calibration import Calibration, Direction, reference
 from penstock.sizing.choice import choose_for, port_kinds
-from penstock.sizing.views import MOST_CORES, Forecast, Need, Rate, Server
+from penstock.sizing.drivers import LEAST_PACKETS_PER_SECOND, Measurement, driver_cost
+from penstock.sizing.views import MOST_CORES, DriverCost, Forecast, Need, Rate, Server
 
 _LINES_GBPS = (10, 40, 100)
 _LIMITS_IN_WORDS = {
@@ -19,10 +20,11 @@ _LIMITS_IN_WORDS = {
     "rx": "the core of the rx stage",
     "classify": "the core of the classify stage",
     "tx": "the core of the tx stage",
-    "card": "the network card",
-    "pcie": "the card's PCIe slot",
+    "card": "the NIC",
+    "pcie": "the NIC's PCIe slot",
     "line": "the line",
 }
+_BUSY_NOTE = "Other programs were using the core during the calibration, so it may read low."
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Subject:
     speed: float = 1  # its clock over the calibration's
     siblings: dict[int, int] = field(default_factory=dict)  # a hyperthread's first of its core
     notes: Sequence[str] = ()
+    measurements: Sequence[Measurement] = ()  # of its ports' drivers
 
 
 def _wire_of(nic: Nic | None) -> wires.Wire:
@@ -47,15 +50,33 @@ def _wire_of(nic: Nic | None) -> wires.Wire:
     )
 
 
-def _notes(calibration: Calibration, kinds: tuple[str, str]) -> Iterator[str]:
-    if calibration.was_busy:
-        yield "Other programs were using the core during the calibration, so it may read low."
-    for kind in sorted(set(kinds) - {"memif"}):
-        yield f"The driver's cost for a {kind}: port is a published figure, not a measured one."
+def _driver_notes(driver: DriverCost, kinds: tuple[str, str]) -> Iterator[str]:
+    if driver.source == "measured":
+        yield (
+            f"The drivers' cost was measured while this gateway carried {driver.measured_mpps:.3g}"
+            f" Mpps of packets that averaged {driver.measured_size} bytes."
+        )
+        return
+    if "pci" in kinds:
+        yield "The driver's cost for a pci: port is assumed, from a published figure."
+    if "linux" in kinds:
+        yield (
+            "The driver's cost for a linux: port is assumed, and on the high side: it varies"
+            " fourfold with the device and the traffic."
+        )
+    if driver.source == "assumed":
+        yield (
+            f"A running gateway measures it once it has carried {LEAST_PACKETS_PER_SECOND:,}"
+            " packets a second for a second or two."
+        )
 
 
 def this_machine(
-    document: Document, inventory: Inventory, placement: Placement, calibration: Calibration
+    document: Document,
+    inventory: Inventory,
+    placement: Placement,
+    calibration: Calibration,
+    measurements: Sequence[Measurement] = (),
 ) -> Subject:
     nics = {nic.port: nic for nic in inventory.nics}
     by_zone = {port.zone: nics.get(port.name) for port in reversed(document.ports)}
@@ -66,7 +87,8 @@ def this_machine(
         (_wire_of(by_zone.get("inside")), _wire_of(by_zone.get("outside"))),
         calibration.measured_cores,
         siblings={c.id: min([c.id, *c.siblings]) for c in inventory.cores},
-        notes=list(_notes(calibration, port_kinds(document))),
+        notes=[_BUSY_NOTE] if calibration.was_busy else [],
+        measurements=measurements,
     )
 
 
@@ -97,8 +119,15 @@ def _core_limits(subject: Subject, costs: cores.Costs, direction: Direction) -> 
     return cores.lane_limits(costs, len(seats) if direction == "sealing" else 1)
 
 
+def _costs(subject: Subject, size: int, direction: Direction) -> tuple[cores.Costs, DriverCost]:
+    calibration, kinds = subject.calibration, subject.kinds
+    by_stage, driver = driver_cost(calibration, size, direction, kinds, subject.measurements)
+    driver.ns = round(driver.ns / subject.speed, 1)
+    return cores.costs_of(calibration, size, direction, kinds, by_stage), driver
+
+
 def _rate(subject: Subject, size: int, direction: Direction) -> Rate:
-    costs = cores.costs_of(subject.calibration, size, direction, subject.kinds)
+    costs, driver = _costs(subject, size, direction)
     limits = {
         name: mpps * subject.speed for name, mpps in _core_limits(subject, costs, direction).items()
     }
@@ -107,12 +136,12 @@ def _rate(subject: Subject, size: int, direction: Direction) -> Rate:
     rounded = {name: round(mpps, 4) for name, mpps in limits.items()}
     gbps = round(limits[limit] * size * 8 / 1000, 4)
     return Rate.model_validate(
-        {"mpps": rounded[limit], "gbps": gbps, "limit": limit, "limits": rounded}
+        {"mpps": rounded[limit], "gbps": gbps, "limit": limit, "limits": rounded, "driver": driver}
     )
 
 
 def _need(subject: Subject, size: int, line_gbps: int) -> Need:
-    costs = cores.costs_of(subject.calibration, size, "sealing", subject.kinds)
+    costs, _ = _costs(subject, size, "sealing")
     mpps = wires.line_mpps(line_gbps, wires.outside_frame(size))
     crypto = subject.calibration.crypto
 
@@ -134,10 +163,14 @@ def _need(subject: Subject, size: int, line_gbps: int) -> Need:
 
 def forecast(subject: Subject, size: int) -> Forecast:
     sealing, placement = _rate(subject, size, "sealing"), subject.placement
-    is_projection = len(placement.cores) > subject.measured_cores or set(subject.kinds) != {"memif"}
-    notes = list(subject.notes)
+    is_projection = (
+        len(placement.cores) > subject.measured_cores or sealing.driver.source == "assumed"
+    )
+    notes = [*subject.notes, *_driver_notes(sealing.driver, subject.kinds)]
     if placement.mode == "rss":
-        notes.append("In rss mode, sealing takes many flows to spread; one core opens for a peer.")
+        notes.append(
+            "In rss mode it takes many flows to use every core; one core decrypts for a peer."
+        )
     return Forecast(
         **dict(sealing),
         size=size,
@@ -148,8 +181,8 @@ def forecast(subject: Subject, size: int) -> Forecast:
         needs=[_need(subject, size, line) for line in _LINES_GBPS],
         measured_cores=subject.measured_cores,
         is_projection=is_projection,
-        summary=f"{'Projected' if is_projection else 'Predicted'} to seal {sealing.mpps:.3g} Mpps,"
-        f" or {sealing.gbps:.3g} Gbit/s, of {size}-byte packets. The limit is"
-        f" {_LIMITS_IN_WORDS[sealing.limit]}.",
+        summary=f"{'Projected' if is_projection else 'Predicted'} to encrypt {sealing.mpps:.3g}"
+        f" Mpps, or {sealing.gbps:.3g} Gbit/s, of {size}-byte packets, with the drivers' cost"
+        f" {sealing.driver.source}. The limit is {_LIMITS_IN_WORDS[sealing.limit]}.",
         notes=notes,
     )

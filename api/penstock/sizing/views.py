@@ -1,5 +1,6 @@
 """The question and the answer, as the API and `penstock plan` have them."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -30,11 +31,24 @@ class Server(BaseModel):
     )
 
 
+class DriverCost(BaseModel):
+    """What the ports' drivers take to receive one packet and send it."""
+
+    source: Literal["measured", "calibrated", "assumed"] = Field(
+        description="Measured on the gateway's traffic; calibrated, for `memif:` ports; or neither."
+    )
+    ns: float = Field(description="Nanoseconds.")
+    measured_at: datetime | None = Field(description="When that traffic last ran.")
+    measured_mpps: float | None = Field(description="Its rate.")
+    measured_size: int | None = Field(description="Its mean size of packet.")
+
+
 class Rate(BaseModel):
     mpps: float = Field(description="Millions of packets a second.")
     gbps: float = Field(description="Of the inner packets.")
     limit: Limit = Field(description="What bounds it: all cores, a serial stage, or hardware.")
     limits: dict[Limit, float] = Field(description="The Mpps that each would allow.")
+    driver: DriverCost = Field(description="The drivers' cost that the rate rests on.")
 
 
 class Need(BaseModel):
@@ -58,4 +72,4 @@ class Forecast(Rate):
     measured_cores: int = Field(description="Any figure for more cores is a projection.")
     is_projection: bool = Field(description="Whether `mpps` rests on more than was measured.")
     summary: str = Field(description="The rate and its limit, in a sentence.")
-    notes: list[str] = Field(description="What was assumed.")
+    notes: list[str] = Field(description="What was measured, and what assumed.")

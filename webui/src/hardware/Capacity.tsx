@@ -2,7 +2,7 @@ import { useState } from "react";
 import { useForm, useWatch } from "react-hook-form";
 
 import { dataOf, http, type Schemas } from "../api/client";
-import { bitRate, packetRate } from "../format";
+import { ago, bitRate, nanoseconds, packetRate } from "../format";
 import { Facts, Notice } from "../ui/Bits";
 import { Box, Form, same } from "../ui/Form";
 import { Card } from "../ui/Page";
@@ -42,6 +42,11 @@ function ask({ server, crypto, ...boxes }: typeof FIRST_QUESTION) {
 const rate = ({ mpps, gbps }: Schemas["Rate"]) =>
   `${packetRate(mpps * 1e6)}, ${bitRate(gbps * 1e9)}`;
 
+function driverCost({ source, ns, measured_at }: Schemas["DriverCost"]) {
+  const origin = measured_at ? `measured ${ago(measured_at)}` : source;
+  return `${nanoseconds(ns)} a packet, ${origin}`;
+}
+
 function Answer({ answer }: { answer: Forecast }) {
   function cores(needed: number | null) {
     if (needed === null) return "Out of reach";
@@ -52,8 +57,9 @@ function Answer({ answer }: { answer: Forecast }) {
       <Notice>{answer.summary}</Notice>
       <Facts
         facts={[
-          ["Sealing", rate(answer)],
-          ["Opening", rate(answer.opening)],
+          ["Encrypting", rate(answer)],
+          ["Decrypting", rate(answer.opening)],
+          ["Drivers", driverCost(answer.driver)],
           ["Threads", answer.placement],
         ]}
       />
@@ -112,7 +118,7 @@ export function Capacity() {
                 />
                 <Box name="line_gbps" label="Line, Gbit/s" inputMode="decimal" />
                 <Box name="pcie_gbps" label="PCIe slot, Gbit/s" hint="PCIe 3 x8 has 63" />
-                <Box name="card_mpps" label="Card, Mpps" hint="An XL710 does 37" />
+                <Box name="card_mpps" label="NIC, Mpps" hint="An XL710 does 37" />
               </>
             )}
           </div>

@@ -74,8 +74,8 @@ function NetworkCard({ nic }: { nic: Nic }) {
 export function Cards({ nics }: { nics: Nic[] }) {
   return (
     <Card
-      title="Network cards"
-      hint="Binding a card takes it from Linux and lets the dataplane drive it directly."
+      title="NICs"
+      hint="Binding a NIC takes it from Linux and lets the dataplane drive it directly."
     >
       {nics.length ? (
         <ul className="nics">
@@ -84,7 +84,7 @@ export function Cards({ nics }: { nics: Nic[] }) {
           ))}
         </ul>
       ) : (
-        <Empty title="No Ethernet cards on PCI">
+        <Empty title="No NICs on PCI">
           Other devices can still be linux: ports, on the Network page.
         </Empty>
       )}

@@ -2,15 +2,26 @@ import { Radio, RadioGroup } from "@headlessui/react";
 import { Sparkles } from "lucide-react";
 import { useState } from "react";
 
-import { http, type Schemas, useStatus } from "../api/client";
+import { api, dataOf, http, type Schemas, useStatus } from "../api/client";
 import { useRefusal } from "../api/session";
 import { useChange } from "../changes/Reviewer";
 import { type Stage, STAGES } from "../pipeline/graphs";
 import { Button } from "../ui/Button";
 import { Card } from "../ui/Page";
-import { AUTOMATIC, type Draft, draftOf, type Mode, settingsOf, withCore, withMode } from "./draft";
+import {
+  differing,
+  type Draft,
+  draftOf,
+  type Mode,
+  pinnedSettings,
+  plannedSettings,
+  type Setting,
+  withCore,
+} from "./draft";
+import { Modes } from "./Modes";
 
-const MODES: Mode[] = ["single", "rss", "pipeline"];
+/** A mode whose cores the gateway plans, or one with cores that were clicked. */
+type Edits = { mode: Setting; pinned?: Draft };
 
 export function useChangeDataplane() {
   const change = useChange();
@@ -18,24 +29,14 @@ export function useChangeDataplane() {
     change((params) => http.PATCH("/api/v1/dataplane", { params, body }));
 }
 
-function Choice<Value extends string>(props: {
-  label: string;
-  values: readonly Value[];
-  value: Value;
-  onChange: (value: Value) => void;
-}) {
+function StageInHand({ value, onChange }: { value: Stage; onChange: (stage: Stage) => void }) {
   return (
     <div className="row">
-      <span className="muted small">{props.label}</span>
-      <RadioGroup
-        className="choice"
-        aria-label={props.label}
-        value={props.value}
-        onChange={props.onChange}
-      >
-        {props.values.map((value) => (
-          <Radio key={value} value={value}>
-            {value}
+      <span className="muted small">A click places</span>
+      <RadioGroup className="choice" aria-label="A click places" value={value} onChange={onChange}>
+        {STAGES.map((stage) => (
+          <Radio key={stage} value={stage}>
+            {stage}
           </Radio>
         ))}
       </RadioGroup>
@@ -43,39 +44,70 @@ function Choice<Value extends string>(props: {
   );
 }
 
-export function CoreMap({ machine }: { machine: Schemas["Inventory"] }) {
+interface Props {
+  machine: Schemas["Inventory"];
+  settings: Schemas["Dataplane"];
+  plans: Schemas["ModePlan"][];
+}
+
+export function CoreMap({ machine, settings, plans }: Props) {
   const status = useStatus().data;
-  const [edits, setEdits] = useState<Draft>();
+  const [edits, setEdits] = useState<Edits>();
   const [stage, setStage] = useState<Stage>("crypto");
   const refusal = useRefusal("admin");
   const apply = useChangeDataplane();
+  const isPlanned = (mode: Setting) =>
+    !Object.keys(differing(plannedSettings(mode), settings)).length;
+  const mode = edits?.mode ?? settings.mode ?? "auto";
+  const plan = edits && plans.find((each) => each.mode === mode);
   const draft =
-    edits ?? draftOf((status?.mode ?? machine.plan.mode) as Mode, status?.threads ?? []);
-  const send = async (body: Record<string, unknown>) => (await apply(body)) && setEdits(undefined);
+    edits?.pinned ??
+    (plan
+      ? draftOf(plan.runs_as, plan.threads)
+      : draftOf((status?.mode ?? machine.plan.mode) as Mode, status?.threads ?? []));
+
+  async function send(wanted: object) {
+    // Read now, so that cores which somebody has pinned meanwhile are cleared too.
+    const now = await dataOf(http.GET("/api/v1/dataplane"));
+    if (await apply(differing(wanted, now))) setEdits(undefined);
+  }
+
+  function caption() {
+    if (edits?.pinned) return "Not applied yet: cores chosen by hand.";
+    if (plan) return `Not applied yet: the gateway plans ${plan.summary}.`;
+    const origin = isPlanned(mode) ? "as the gateway planned it" : "as the settings ask";
+    return status?.placement ? `Running ${status.placement}, ${origin}.` : "Nothing is running.";
+  }
 
   return (
     <Card
       title="Cores"
       hint={`The automatic plan is ${machine.plan.summary}.`}
       actions={
-        <Button icon={<Sparkles />} needs="admin" onClick={() => send(AUTOMATIC)}>
+        <Button
+          icon={<Sparkles />}
+          needs="admin"
+          blocked={isPlanned("auto") && "It is in use."}
+          onClick={() => send(plannedSettings("auto"))}
+        >
           Use the automatic plan
         </Button>
       }
     >
-      {!refusal && (
-        <div className="row wide">
-          <Choice
-            label="Mode"
-            values={MODES}
-            value={draft.mode}
-            onChange={(mode) => setEdits(withMode(draft, mode))}
-          />
-          {draft.mode === "pipeline" && (
-            <Choice label="A click places" values={STAGES} value={stage} onChange={setStage} />
-          )}
-        </div>
-      )}
+      <Modes
+        value={mode}
+        refusal={refusal}
+        onChange={(to) => setEdits(isPlanned(to) ? undefined : { mode: to })}
+      />
+      <div className="row">
+        <p role="status">{caption()}</p>
+        {(edits ? edits.pinned : !isPlanned(mode)) && (
+          <Button needs="admin" onClick={() => setEdits(isPlanned(mode) ? undefined : { mode })}>
+            Plan this mode's cores
+          </Button>
+        )}
+      </div>
+      {!refusal && draft.mode === "pipeline" && <StageInHand value={stage} onChange={setStage} />}
       {machine.sockets.map((socket) => (
         <div key={socket.id} className="socket" role="group" aria-label={`Socket ${socket.id}`}>
           <h3>Socket {socket.id}</h3>
@@ -94,7 +126,9 @@ export function CoreMap({ machine }: { machine: Schemas["Inventory"] }) {
                       refusal ??
                       `NUMA node ${node}${siblings.length ? `; shares its physical core with ${siblings.join(", ")}` : ""}`
                     }
-                    onClick={() => refusal || setEdits(withCore(draft, stage, id))}
+                    onClick={() =>
+                      refusal || setEdits({ mode: draft.mode, pinned: withCore(draft, stage, id) })
+                    }
                   >
                     <b>Core {id}</b>
                     {stages.map((each) => (
@@ -112,7 +146,13 @@ export function CoreMap({ machine }: { machine: Schemas["Inventory"] }) {
       ))}
       {edits && (
         <div className="row">
-          <Button look="primary" onClick={() => send(settingsOf(edits))}>
+          <Button
+            look="primary"
+            needs="admin"
+            onClick={() =>
+              send(edits.pinned ? pinnedSettings(edits.pinned) : plannedSettings(mode))
+            }
+          >
             Review
           </Button>
           <Button onClick={() => setEdits(undefined)}>Discard</Button>

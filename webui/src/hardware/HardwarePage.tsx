@@ -16,7 +16,7 @@ function Hugepages({ nodes }: { nodes: Schemas["Node"][] }) {
   return (
     <Card
       title="Hugepages"
-      hint="Bound cards need them. Penstock works out how many, and reserves them itself."
+      hint="Bound NICs need them. Penstock works out how many, and reserves them itself."
     >
       <Table
         label="Hugepages"
@@ -70,7 +70,7 @@ function Tuning({ settings }: { settings: Schemas["Dataplane"] }) {
         <Tick name="isolate" label="Keep interrupts and other processes off the packet cores" />
         <Tick
           name="no_iommu"
-          label="Allow binding without an IOMMU, though a card could then write to any memory"
+          label="Allow binding without an IOMMU, though a NIC could then write to any memory"
         />
       </Form>
     </Card>
@@ -79,6 +79,7 @@ function Tuning({ settings }: { settings: Schemas["Dataplane"] }) {
 
 export default function HardwarePage() {
   const settings = api.useQuery("get", "/api/v1/dataplane");
+  const plans = api.useQuery("get", "/api/v1/dataplane/plans");
   return (
     <Page title="Hardware">
       <Loaded query={api.useQuery("get", "/api/v1/hardware")}>
@@ -99,7 +100,13 @@ export default function HardwarePage() {
               />
             </Card>
             <Cards nics={machine.nics} />
-            <CoreMap machine={machine} />
+            <Loaded query={plans}>
+              {(found) =>
+                settings.data && (
+                  <CoreMap machine={machine} settings={settings.data} plans={found} />
+                )
+              }
+            </Loaded>
             <Capacity />
             <div className="columns">
               <Hugepages nodes={machine.nodes} />

@@ -1,7 +1,8 @@
 import type { Schemas } from "../api/client";
 import { type Stage, STAGES } from "../pipeline/graphs";
 
-export type Mode = "single" | "rss" | "pipeline";
+export type Mode = Schemas["ModePlan"]["runs_as"];
+export type Setting = Schemas["ModePlan"]["mode"];
 
 /** The cores of each stage. Outside `pipeline` mode, all stages have the same. */
 export type Draft = { mode: Mode } & Record<Stage, number[]>;
@@ -19,23 +20,6 @@ export function draftOf(mode: Mode, threads: Schemas["Thread"][]): Draft {
   return { mode, rx: serial("rx"), classify: serial("classify"), crypto, tx: serial("tx") };
 }
 
-const everywhere = (mode: Mode, cores: number[]): Draft => ({
-  mode,
-  rx: cores,
-  classify: cores,
-  crypto: cores,
-  tx: cores,
-});
-
-export function withMode(draft: Draft, mode: Mode): Draft {
-  const cores = [...new Set(STAGES.flatMap((stage) => draft[stage]))];
-  if (mode !== "pipeline") return everywhere(mode, mode === "single" ? cores.slice(0, 1) : cores);
-  return {
-    ...everywhere(mode, cores.slice(0, 1)),
-    crypto: cores.length > 1 ? cores.slice(1) : cores,
-  };
-}
-
 /** After a click on a core, with a stage in hand. The last core of a stage cannot be taken away. */
 export function withCore(draft: Draft, stage: Stage, core: number): Draft {
   const others = draft.crypto.filter((other) => other !== core);
@@ -45,17 +29,29 @@ export function withCore(draft: Draft, stage: Stage, core: number): Draft {
       : others;
   if (draft.mode === "pipeline")
     return { ...draft, [stage]: stage === "crypto" ? toggled : [core] };
-  return everywhere(draft.mode, draft.mode === "single" ? [core] : toggled);
+  const cores = draft.mode === "single" ? [core] : toggled;
+  return { ...draft, ...Object.fromEntries(STAGES.map((each) => [each, cores])) };
 }
 
-export function settingsOf({ mode, rx, classify, crypto, tx }: Draft) {
-  if (mode !== "pipeline") return { mode, cores: crypto, workers: null, stage_cores: null };
-  return {
-    mode,
-    cores: null,
-    workers: null,
-    stage_cores: { rx: rx[0], classify: classify[0], tx: tx[0], crypto },
-  };
+/** Leaves the cores to the gateway's planner. */
+export const plannedSettings = (mode: Setting) => ({
+  mode,
+  cores: null,
+  workers: null,
+  stage_cores: null,
+});
+
+export function pinnedSettings({ mode, rx, classify, crypto, tx }: Draft) {
+  if (mode !== "pipeline") return { ...plannedSettings(mode), cores: crypto };
+  const stage_cores = { rx: rx[0], classify: classify[0], tx: tx[0], crypto };
+  return { ...plannedSettings(mode), stage_cores };
 }
 
-export const AUTOMATIC = { mode: "auto", cores: null, workers: null, stage_cores: null };
+/** Of the wanted settings, those that are not so already. An empty list is one left out. */
+export function differing(wanted: object, settings: Schemas["Dataplane"]) {
+  const text = (value: unknown) => JSON.stringify(value ?? []);
+  const now: Record<string, unknown> = settings;
+  return Object.fromEntries(
+    Object.entries(wanted).filter(([name, value]) => text(value) !== text(now[name])),
+  );
+}

@@ -13,6 +13,7 @@ from penstock.app.schema import patch_of
 from penstock.config.model import Dataplane, Port
 from penstock.hardware.inventory import Inventory
 from penstock.sizing.forecast import described, forecast
+from penstock.sizing.modes import ModePlan
 from penstock.sizing.views import USUAL_SIZE, Forecast, Server, Size
 
 router = make_router("hardware")
@@ -51,6 +52,12 @@ def get_described_capacity(question: Annotated[DescribedQuestion, Query()]) -> F
 def get_dataplane(visit: ThisVisit) -> JSONResponse:
     """The mode, cores and hugepages."""
     return shown(visit, "dataplane")
+
+
+@router.get("/dataplane/plans", response_model=list[ModePlan], openapi_extra=needs("viewer"))
+def get_mode_plans(visit: ThisVisit) -> JSONResponse:
+    """For each mode, the cores that it takes without `cores`, `workers` and `stage_cores`."""
+    return JSONResponse(visit.agent.call("mode_plans"))
 
 
 @router.patch("/dataplane", **CHANGE, openapi_extra=needs("admin"))

@@ -1,6 +1,7 @@
 """What the api may ask about the traffic and the network. Each public method is an operation."""
 
 import threading
+from pathlib import Path
 from typing import Any
 
 from penstock.agent.agent import Agent
@@ -9,12 +10,16 @@ from penstock.agent.sampler import Point, Sample, Sampler
 from penstock.agent.state import StateDirectory
 from penstock.agent.telemetry import Rates
 from penstock.agent.verdict import Verdict, judge
-from penstock.errors import UnavailableError
+from penstock.errors import NotFoundError, UnavailableError
 from penstock.host.commands import ip_json
 from penstock.host.links import read_links
 from penstock.telemetry.drops import DropReport, report_drops
+from penstock.telemetry.journal import Journal
+from penstock.telemetry.recorder import Recorder
+from penstock.telemetry.traffic import Traffic
 from penstock.views import Neighbour, SpareDevice
 
+_IN_MEMORY = Path("/run")
 _READ_SECONDS = 5
 
 
@@ -23,10 +28,12 @@ class Observer:
         """It samples until the agent's jobs are closed."""
         self._reader = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
         self._agent = agent
-        self._sampler = Sampler(DataplaneClient(state.path, timeout=_READ_SECONDS), self._judge)
-        threading.Thread(
-            target=self._sampler.run, args=(agent.jobs.closed,), name="sampler"
-        ).start()
+        client = DataplaneClient(state.path, timeout=_READ_SECONDS)
+        journal = Journal(_IN_MEMORY / f"penstock-graphs-{state.identity}", state.graphs)
+        self._recorder = Recorder(journal, client, lambda: agent.current.configuration.document)
+        self._sampler = Sampler(client, self._judge, self._recorder.restore(), self._record)
+        self.driver_meter = self._recorder.driver_meter
+        threading.Thread(target=self._sample, name="sampler").start()
 
     def telemetry(self) -> Rates:
         return self._sampler.next_sample().rates
@@ -36,6 +43,17 @@ class Observer:
 
     def history(self) -> list[Point]:
         return self._sampler.history()
+
+    def traffic(self, tunnel: str, peer: str | None) -> Traffic:
+        document = self._agent.current.configuration.document
+        peers = {each.name: each.peers for each in document.wireguard}.get(tunnel)
+        if peers is None and not any(each.name == tunnel for each in document.ipsec):
+            raise NotFoundError(f"There is no tunnel '{tunnel}'.")
+        if peer is None:
+            return self._recorder.traffic.of(tunnel)
+        if not (key := next((each.public_key for each in peers or () if each.name == peer), None)):
+            raise NotFoundError(f"There is no peer '{peer}' in '{tunnel}'.")
+        return self._recorder.traffic.of(tunnel, key)
 
     def neighbours(self) -> list[Neighbour]:
         ports = {port.name for port in self._agent.current.configuration.document.ports}
@@ -64,6 +82,13 @@ class Observer:
             for link in read_links().values()
             if link.is_ethernet and not (link.name in taken or link.master or link.global_addresses)
         ]
+
+    def _sample(self) -> None:
+        self._sampler.run(self._agent.jobs.closed)
+        self._recorder.close(self._sampler.history())
+
+    def _record(self, sample: Sample) -> None:
+        self._recorder.record(sample, self._sampler.history)
 
     def _judge(self, rates: Rates) -> Verdict:
         placement, document = (

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from pydantic import Field
 
@@ -18,13 +18,14 @@ from penstock.agent.telemetry import (
 )
 from penstock.agent.verdict import Verdict
 from penstock.errors import UnavailableError, log_without_values
+from penstock.telemetry.span import HISTORY_SECONDS, UNBROKEN_SINCE
 from penstock.views import View
 
 INTERVAL_SECONDS = 0.2
-HISTORY_SECONDS = 300
 _READINGS_JUDGED = 8  # a verdict on each interval would flicker
 _PATIENCE_SECONDS = 2  # a restart may be over by then
 _SLOW_SECONDS = 5  # more, for a dataplane that is there
+_GAP_SECONDS = 5  # a line drawn across a longer interval would be a guess
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ class Point(View):
     mean_us: float | None = Field(description="Time in the gateway; null without packets.")
     p99_us: float | None
     drops: dict[str, float] = Field(description="For each reason that had any.")
+    unbroken_since: float = Field(default=0, description=UNBROKEN_SINCE)
 
 
 class Sample(View):
@@ -56,10 +58,11 @@ def _fill(queue: QueueRates) -> float:
     return round(min(max(queue.peak - passing, 0) / max(queue.room - passing, 1), 1), 3)
 
 
-def _point(rates: Rates) -> Point:
+def _point(rates: Rates, unbroken_since: float | None) -> Point:
+    now = round(time.time(), 3)
     ports, tunnels, latency = rates.ports.values(), rates.tunnels.values(), rates.latency
     return Point(
-        time=round(time.time(), 3),
+        time=now,
         busy={name: round(stage.time.busy, 3) for name, stage in rates.stages.items()},
         queues={name: fill for name, queue in rates.queues.items() if (fill := _fill(queue))},
         sealed_bits=round(sum(tunnel.tx_bits_per_second for tunnel in tunnels)),
@@ -69,17 +72,26 @@ def _point(rates: Rates) -> Point:
         mean_us=round(latency.mean_us, 1) if latency else None,
         p99_us=latency.p99_us if latency else None,
         drops={reason: round(rate) for reason, rate in rates.drops_per_second.items() if rate},
+        unbroken_since=unbroken_since or now,
     )
 
 
 class Sampler:
     """`run` is for a thread of its own, and the rest for any."""
 
-    def __init__(self, client: DataplaneClient, judge: Callable[[Rates], Verdict]) -> None:
+    def __init__(
+        self,
+        client: DataplaneClient,
+        judge: Callable[[Rates], Verdict],
+        past: Iterable[Point] = (),
+        record: Callable[[Sample], None] = lambda _: None,
+    ) -> None:
+        """`past` is an earlier run's history. `record` is given each sample, on `run`'s thread."""
+        self._record = record
         self._client = client
         self._judge = judge
         self._changed = threading.Condition()
-        self._points: deque[Point] = deque(maxlen=int(HISTORY_SECONDS / INTERVAL_SECONDS))
+        self._points: deque[Point] = deque(past, maxlen=int(HISTORY_SECONDS / INTERVAL_SECONDS))
         self._latest: Sample | None = None
         self._has_ended = False
 
@@ -92,7 +104,9 @@ class Sampler:
                 readings.append(self._client.request("telemetry"))
                 if len(readings) > 1:
                     verdict = self._judge(rates_between(readings[0], readings[-1]))
-                    self._publish(rates_between(readings[-2], readings[-1]), verdict)
+                    rates = rates_between(readings[-2], readings[-1])
+                    follows_gap = len(readings) == 2 or rates.seconds > _GAP_SECONDS
+                    self._publish(rates, verdict, follows_gap=follows_gap)
             except (DataplaneTimeoutError, UnrelatedReadingsError):
                 readings.clear()
             except DataplaneError:
@@ -129,11 +143,15 @@ class Sampler:
         with self._changed:
             self._changed.notify_all()
 
-    def _publish(self, rates: Rates, verdict: Verdict) -> None:
-        sample = Sample.model_construct(point=_point(rates), rates=rates, verdict=verdict)
+    def _publish(self, rates: Rates, verdict: Verdict, *, follows_gap: bool) -> None:
+        since = None if follows_gap or not self._latest else self._latest.point.unbroken_since
+        sample = Sample.model_construct(point=_point(rates, since), rates=rates, verdict=verdict)
         with self._changed:
             while self._points and self._points[-1].time >= sample.point.time:
                 self._points.pop()  # the clock has been set back
             self._points.append(sample.point)
+            while self._points[0].time < sample.point.time - HISTORY_SECONDS:
+                self._points.popleft()
             self._latest = sample
             self._changed.notify_all()
+        self._record(sample)

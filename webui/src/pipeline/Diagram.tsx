@@ -9,7 +9,7 @@ type Rates = Sample["rates"];
 const JOBS = {
   rx: "Receive",
   classify: "Find the peer",
-  crypto: "Seal and open",
+  crypto: "Encrypt and decrypt",
   tx: "Order and send",
 };
 const MOST_NAMED_CORES = 4;

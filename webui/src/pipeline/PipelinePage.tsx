@@ -3,7 +3,7 @@ import { useState } from "react";
 
 import { useStatus } from "../api/client";
 import { type Sample, type Telemetry, useTelemetry } from "../api/telemetry";
-import { count, microseconds } from "../format";
+import { clockTime, count, microseconds } from "../format";
 import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Card, Page } from "../ui/Page";
@@ -92,15 +92,20 @@ export default function PipelinePage() {
           </select>
           <Button
             icon={paused ? <Play /> : <Pause />}
-            onClick={() => setPaused(paused ? undefined : { ...live, isLive: false })}
+            onClick={() => setPaused(paused ? undefined : live)}
           >
             {paused ? "Resume" : "Pause"}
           </Button>
         </>
       }
     >
-      <Verdict telemetry={telemetry} />
-      <div className={paused || live.isLive ? "stack" : "stack stale"}>
+      <Verdict
+        telemetry={telemetry}
+        actions={
+          paused?.sample && <Badge>Paused at {clockTime(1000 * paused.sample.point.time)}</Badge>
+        }
+      />
+      <div className={telemetry.isLive ? "stack" : "stack stale"}>
         {telemetry.sample && (
           <section className="card">
             <h2 className="unseen">Stages and queues</h2>

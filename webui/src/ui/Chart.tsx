@@ -2,8 +2,9 @@ import { useEffect, useRef, useState } from "react";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 
-import { clockTime } from "../format";
+import { clockTime, plural } from "../format";
 import { useTheme } from "../shell/theme";
+import "./chart.css";
 
 export interface Line<Point> {
   label: string;
@@ -11,6 +12,14 @@ export interface Line<Point> {
   colour: number;
   value: (point: Point) => number | null | undefined;
 }
+
+/** The gateway says where its measurements were interrupted, however briefly. */
+interface Timed {
+  time: number;
+  unbroken_since: number;
+}
+
+type Gap = [from: number, to: number];
 
 interface Props<Point> {
   label: string;
@@ -25,7 +34,8 @@ interface Props<Point> {
 }
 
 const HEIGHT = 150;
-const GAP_SECONDS = 5; // a longer silence breaks the line
+const NARROWEST_GAP_PIXELS = 3;
+const OVERHANG = 2; // of a line at zero, below the plot
 
 function smoothed(values: (number | null)[], count: number) {
   return values.map((value, index) => {
@@ -36,15 +46,49 @@ function smoothed(values: (number | null)[], count: number) {
   });
 }
 
-function columns<Point extends { time: number }>(props: Props<Point>) {
-  const { points, lines, seconds, smoothing = 1 } = props;
-  const start = (points.at(-1)?.time ?? 0) - seconds;
-  const rows: [number, Point?][] = [];
-  for (const point of points) {
-    const last = rows.at(-1)?.[0] ?? point.time;
-    if (point.time - last > GAP_SECONDS) rows.push([last + GAP_SECONDS]);
-    if (point.time >= start) rows.push([point.time, point]);
+const startOf = ({ points, seconds }: { points: Timed[]; seconds: number }) =>
+  (points.at(-1)?.time ?? 0) - seconds;
+
+function gapsOf(props: { points: Timed[]; seconds: number }): Gap[] {
+  const start = startOf(props);
+  return props.points.flatMap((point, index): Gap[] => {
+    const before = props.points[index - 1];
+    const isGap = before && before.unbroken_since !== point.unbroken_since && point.time >= start;
+    return isGap ? [[before.time, point.time]] : [];
+  });
+}
+
+function describeGaps(gaps: Gap[]) {
+  const [from, to] = (gaps.at(-1) ?? []).map((time) => clockTime(1000 * time));
+  const earlier = gaps.length > 1 ? `, and ${plural(gaps.length - 1, "earlier gap")}` : "";
+  return `No data from ${from} to ${to}${earlier}`;
+}
+
+/** Over the lines, whose ends would meet across a short one. */
+function shadeGaps(plot: uPlot, gaps: Gap[], colour: string) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.fillStyle = colour;
+  for (const [from, to] of gaps) {
+    const left = Math.max(plot.valToPos(from, "x", true), bbox.left);
+    const right = plot.valToPos(to, "x", true);
+    const width = Math.max(right - left, NARROWEST_GAP_PIXELS * devicePixelRatio);
+    ctx.fillRect(Math.round((left + right - width) / 2), bbox.top, width, bbox.height + OVERHANG);
   }
+  ctx.restore();
+}
+
+function columns<Point extends Timed>(props: Props<Point>) {
+  const { points, lines, smoothing = 1 } = props;
+  const start = startOf(props);
+  // An empty row in each gap breaks the lines there.
+  const rows: [number, Point?][] = [
+    ...points
+      .filter(({ time }) => time >= start)
+      .map((point): [number, Point] => [point.time, point]),
+    ...gapsOf(props).map(([from, to]): [number] => [(from + to) / 2]),
+  ];
+  rows.sort(([a], [b]) => a - b);
   const values = lines.map((line) => rows.map(([, point]) => (point && line.value(point)) ?? null));
   return [
     rows.map(([time]) => time),
@@ -55,6 +99,7 @@ function columns<Point extends { time: number }>(props: Props<Point>) {
 function options<Point>(
   box: HTMLElement,
   props: Props<Point>,
+  gaps: () => Gap[],
   onHover: (index?: number) => void,
 ): uPlot.Options {
   const style = getComputedStyle(box);
@@ -70,7 +115,10 @@ function options<Point>(
     padding: [8, 22, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
-    hooks: { setCursor: [(plot) => onHover(plot.cursor.idx ?? undefined)] },
+    hooks: {
+      draw: [(plot) => shadeGaps(plot, gaps(), colour("line"))],
+      setCursor: [(plot) => onHover(plot.cursor.idx ?? undefined)],
+    },
     scales: {
       x: { range: (_, __, end) => [end - props.seconds, end] },
       y: { range: (_, __, top) => [0, top > props.least ? 1.1 * top : props.least] },
@@ -102,13 +150,14 @@ function options<Point>(
 }
 
 /** Lines over time. The legend has the latest values, or those under the pointer. */
-export function Chart<Point extends { time: number }>(props: Props<Point>) {
+export function Chart<Point extends Timed>(props: Props<Point>) {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>(null);
   const latest = useRef(props);
   const [hovered, setHovered] = useState<number>();
   const { theme } = useTheme();
   const data = columns(props);
+  const gaps = gapsOf(props);
   const shape = [theme, props.seconds, ...props.lines.map((line) => line.label)].join();
 
   useEffect(() => {
@@ -119,7 +168,7 @@ export function Chart<Point extends { time: number }>(props: Props<Point>) {
     const element = box.current;
     if (!element) return;
     const made = new uPlot(
-      options(element, latest.current, setHovered),
+      options(element, latest.current, () => gapsOf(latest.current), setHovered),
       columns(latest.current),
       element,
     );
@@ -148,6 +197,12 @@ export function Chart<Point extends { time: number }>(props: Props<Point>) {
             </li>
           );
         })}
+        {gaps.length > 0 && (
+          <li>
+            <span className="gap" />
+            {describeGaps(gaps)}
+          </li>
+        )}
       </ul>
     </div>
   );

@@ -1,4 +1,4 @@
-"""The load on the stages, once or as a stream."""
+"""The load on the stages, once or as a stream, and the traffic of a tunnel or a peer."""
 
 import json
 import time
@@ -16,6 +16,7 @@ from penstock.app.context import ThisVisit, Visit
 from penstock.app.guard import identify, make_router, needs
 from penstock.app.shared import shared
 from penstock.errors import PenstockError
+from penstock.telemetry.traffic import Traffic
 
 _EVENTS = "text/event-stream"
 _RECHECK_SECONDS = 2  # for how long a stream outlasts its token or session
@@ -33,6 +34,16 @@ def get_telemetry(visit: ThisVisit) -> JSONResponse:
 def get_sample(visit: ThisVisit) -> JSONResponse:
     """The same, with a point for graphs and a sentence on what limits the gateway."""
     return JSONResponse(visit.agent.call("next_sample"))
+
+
+@router.get("/traffic", response_model=Traffic, openapi_extra=needs("viewer"))
+def get_traffic(
+    visit: ThisVisit,
+    tunnel: Annotated[str, Query(description="A WireGuard or IPsec tunnel's name.")],
+    peer: Annotated[str | None, Query(description="The name of one of its peers.")] = None,
+) -> JSONResponse:
+    """The last five minutes' traffic of a tunnel, or of one peer."""
+    return JSONResponse(visit.agent.call("traffic", tunnel=tunnel, peer=peer))
 
 
 @router.get(

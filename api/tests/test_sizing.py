@@ -125,7 +125,7 @@ def test_the_calibration_keeps_off_siblings_and_packet_cores(
 def test_askers_neither_queue_for_a_calibration_nor_repeat_one_that_failed(server, monkeypatch):
     refusals, agent = [], Mock(machine=new_machine(server))
     agent.current.configuration.document = document()
-    capacity = Capacity(agent, Mock())
+    capacity = Capacity(agent, Mock(), Mock())
 
     def ask():
         with pytest.raises(PenstockError) as refusal:
@@ -187,7 +187,7 @@ def test_the_command_calls_a_described_server_a_projection():
     answer = json.loads(plan("--cores", "16", "--line-gbps", "10", "--json").output)
     assert (answer["limit"], answer["mpps"], answer["is_projection"]) == ("line", 0.8213, True)
     said = plan("--cores", "16", "--line-gbps", "10").output
-    assert said.startswith("Projected to seal 0.821 Mpps") and "1 (projection)" in said
+    assert said.startswith("Projected to encrypt 0.821 Mpps") and "1 (projection)" in said
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from benchmark import (
+    capacity,
     changes,
     crypto,
     experiments,
@@ -63,6 +64,7 @@ PARTS: dict[str, Callable[[Choices], Iterator[Finding]]] = {
     "settings": lambda c: rivals.measure_settings(c.effort),
     "experiments": lambda c: experiments.measure(c.effort),
     "model": lambda c: model.measure(c.effort),
+    "capacity": lambda c: capacity.measure(c.effort),
     "crypto": lambda _: crypto.measure(),
     "gateway": lambda c: gateway.measure(c.sizes or gateway.SIZES, c.windows),
     "ipsec": lambda c: ipsec.measure(c.ciphers, c.sizes or ipsec.SIZES, c.windows),

@@ -92,7 +92,7 @@ def test_pause_and_reconnecting_after_a_restart(site, gateway, browser):
         live = page.get_by_text("Live", exact=True)
         expect(live).to_be_visible()
         press(page, "Pause")
-        expect(page.get_by_text("Not live: these figures are from")).to_be_visible()
+        expect(page.get_by_text("Paused at")).to_be_visible()
         press(page, "Resume")
         expect(live).to_be_visible()
 

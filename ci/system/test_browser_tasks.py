@@ -257,7 +257,7 @@ def test_capacity_is_estimated_for_this_server_and_for_another(gateway, page):
     expect(panel.get_by_label("Packet cores")).to_have_attribute("aria-invalid", "true")
     panel.get_by_label("Packet cores").fill("16")
     press(panel, "Estimate")
-    expect(panel).to_contain_text("Projected to seal 3.29 Mpps")
+    expect(panel).to_contain_text("Projected to encrypt 3.29 Mpps")
     expect(panel.get_by_role("row", name="100 Gbit/s")).to_contain_text("(projection)")
     keep_picture(page, "capacity")
     assert not axe_violations(page)

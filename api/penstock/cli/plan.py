@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from penstock.cli.output import facts, say, say_json, table
+from penstock.cli.output import facts, table
+from penstock.cli.session import Session, uses_gateway
 
 if TYPE_CHECKING:
     from penstock.sizing.forecast import Subject
@@ -48,7 +49,8 @@ def _lines(answer: "Forecast") -> Iterator[str]:
             "Threads": answer.placement,
             "Crypto": answer.crypto,
             "Limits, Mpps": [f"{name} {mpps:.3g}" for name, mpps in answer.limits.items()],
-            "Opening": f"{opening.mpps:.3g} Mpps, {opening.gbps:.3g} Gbit/s ({opening.limit})",
+            "Drivers": f"{answer.driver.ns:,.0f} ns a packet, {answer.driver.source}",
+            "Decrypting": f"{opening.mpps:.3g} Mpps, {opening.gbps:.3g} Gbit/s ({opening.limit})",
             "Bare libsodium": f"{answer.sodium_mpps:.3g} Mpps on one core",
         }
     )
@@ -74,27 +76,39 @@ def _lines(answer: "Forecast") -> Iterator[str]:
     help="The configuration. Without it: auto mode, and cards that DPDK drives.",
 )
 @click.option("--size", type=int, default=1420, metavar="BYTES", help="Of an inner packet: 1420.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option(
+    "--running",
+    is_flag=True,
+    help="Ask the running gateway, which has measured its ports. --state-dir and --url imply it.",
+)
 @click.option("--cores", type=int, help="Describes another server: its physical packet cores: 1.")
 @click.option("--ghz", type=float, help="Its nominal clock: 2.5.")
 @click.option("--crypto", metavar="avx512|avx2|libsodium", help="Its best back end: avx512.")
 @click.option("--line-gbps", type=float, help="The speed of its lines.")
 @click.option("--pcie-gbps", type=float, help="That of its cards' slots; PCIe 3 x8 has 63.")
 @click.option("--card-mpps", type=float, help="The most that a card can do; an XL710 does 37.")
-def plan(file: Path | None, size: int, as_json: bool, **description: object) -> None:
+@uses_gateway
+def plan(
+    session: Session, file: Path | None, size: int, running: bool, **description: object
+) -> None:
     """Predict what a server will carry, and what limits it.
 
     For this machine it first calibrates, which keeps two cores busy for a few seconds. It needs
-    no running gateway and no root, and touches no port.
+    no running gateway and no root, and touches no port, so it assumes the drivers' cost.
     """
     from pydantic import ValidationError
 
     from penstock.sizing.forecast import described, forecast
-    from penstock.sizing.views import LARGEST_SIZE, SMALLEST_SIZE, Server
+    from penstock.sizing.views import LARGEST_SIZE, SMALLEST_SIZE, Forecast, Server
 
     if not SMALLEST_SIZE <= size <= LARGEST_SIZE:
         raise click.UsageError(f"--size is from {SMALLEST_SIZE} to {LARGEST_SIZE} bytes.")
     given = {name: value for name, value in description.items() if value is not None}
+    if running or session.state_dir or session.url is not None:
+        if given or file:
+            raise click.UsageError("A running gateway takes no --config and no description.")
+        session.show(session.api.get("capacity", size=size), lambda said: _lines(Forecast(**said)))
+        return
     if given and file:
         raise click.UsageError("--config is for this machine; leave it out to describe another.")
     try:
@@ -104,7 +118,4 @@ def plan(file: Path | None, size: int, as_json: bool, **description: object) -> 
         option = str(fault["loc"][0]).replace("_", "-")
         raise click.UsageError(f"--{option}: {fault['msg']}.") from None
     answer = forecast(described(server) if server else _this_machine(file), size)
-    if as_json:
-        say_json(answer.model_dump())
-    else:
-        say(_lines(answer))
+    session.show(answer.model_dump(), lambda _: _lines(answer))

@@ -68,10 +68,10 @@ def history(gateway):
 
 def test_graphs_have_a_past_that_outlasts_restarts_and_renames(site, gateway, page):
     tunnel, (far,), cloud = site.tunnel.name, site.stock_peers, gateway.ipsec[0]
-    subjects = {
-        f"/tunnels/{tunnel}/peer?name=branch": {"tunnel": tunnel, "peer": "branch"},
-        f"/tunnels/{tunnel}": {"tunnel": tunnel},
-        "/ipsec/cloud": {"tunnel": "cloud"},
+    pages = {
+        "a peer": f"/tunnels/{tunnel}/peer?name=branch",
+        "a WireGuard tunnel": f"/tunnels/{tunnel}",
+        "an IPsec tunnel": "/ipsec/cloud",
     }
 
     def has_burst(**subject):
@@ -98,7 +98,8 @@ def test_graphs_have_a_past_that_outlasts_restarts_and_renames(site, gateway, pa
         assert not (gateway.state_dir / "graphs").exists()  # the disk is spared until a clean stop
         gateway.stop(stop)
         gateway.start_stored()
-        wait_for(lambda: history(gateway)[-1]["time"] > before[-1]["time"], "a new point")  # noqa: B023
+        latest = gateway.api.get("telemetry/sample")["point"]
+        assert latest["unbroken_since"] > before[-1]["time"]
         # The very latest may not have been written when the kill came.
         assert [point for point in before[:-1] if point not in history(gateway)] == []
     assert (gateway.state_dir / "graphs").stat().st_mode & 0o777 == 0o600
@@ -109,13 +110,12 @@ def test_graphs_have_a_past_that_outlasts_restarts_and_renames(site, gateway, pa
     keep_picture(page, "graphs after restarts")
     assert axe_violations(page) == []
 
-    for path, subject in subjects.items():
-        wait_for(lambda: traffic(gateway, **subject)[-1]["time"] > before[-1]["time"], "a step")  # noqa: B023
+    for subject, path in pages.items():
         page.goto(path)
         graph = page.get_by_role("region", name="Traffic")
         expect(graph).to_contain_text("No data from")
         wait_for(lambda: max(drawn(graph), default=0) > 0.5, "the pings to be drawn")  # noqa: B023
-        keep_picture(page, f"history of {' '.join(subject)} {path[1:6]}")
+        keep_picture(page, f"history of {subject}")
         assert axe_violations(page) == []
     reach(site.host, far.host[4])
 

@@ -2,7 +2,7 @@ import { Radio, RadioGroup } from "@headlessui/react";
 import { Sparkles } from "lucide-react";
 import { useState } from "react";
 
-import { api, dataOf, http, type Schemas, useStatus } from "../api/client";
+import { dataOf, http, type Schemas, useStatus } from "../api/client";
 import { useRefusal } from "../api/session";
 import { useChange } from "../changes/Reviewer";
 import { type Stage, STAGES } from "../pipeline/graphs";

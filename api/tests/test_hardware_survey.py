@@ -232,6 +232,6 @@ def test_what_the_processor_lacks_is_refused(server):
     shutil.rmtree(server.root / "sys/kernel/mm/hugepages/hugepages-1048576kB")
     assert list(map(str, machine.find_problems(wanted))) == [
         "dataplane.cores[0]: core 31 is not online here; the highest is 30",
-        "dataplane.crypto: this CPU lacks avx512: use `auto`",
+        "dataplane.crypto: this CPU lacks avx512: use auto",
         "dataplane.hugepages: this machine has no 1GiB pages: use 2MiB",
     ]

@@ -72,7 +72,9 @@ def test_a_rename_hides_no_other_change(store, first):
     new = patched(store, first, "ipsec/cloud", name="new", remote="198.51.100.8")
     steps = difference.compare(first.public, new.public)
     assert difference.summarise(steps) == "Renamed IPsec tunnel 'cloud' to 'new' and changed it"
-    assert impact.find_interruptions(steps)[0].endswith("negotiate the change of the far side's address.")
+    assert impact.find_interruptions(steps)[0].endswith(
+        "negotiate the change of the far side's address."
+    )
 
 
 def test_another_far_end_with_the_same_key_is_another_tunnel(store, first):
@@ -95,7 +97,7 @@ def test_a_peer_is_missed_from_a_tunnel_that_takes_a_deleted_ones_name(store, fi
     found = impact.find_interruptions(
         difference.compare(first.public, build(data, store.vault, first).public)
     )
-    assert found[1:] == [
+    assert found == [
         "The traffic of tunnel 'wg0' stops.",
         "The traffic of peer 'branch' of tunnel 'wg0' stops.",
     ]

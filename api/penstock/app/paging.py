@@ -39,3 +39,13 @@ def page_of(
     """`items` holds one more than the limit, if there are more."""
     following = next_page(request, cursor_of(items[limit - 1])) if len(items) > limit else None
     return {"items": items[:limit], "next": following}
+
+
+def counted_page(
+    request: Request, found: Sequence[Any], cursor: str | None, limit: int
+) -> dict[str, Any]:
+    """For a list whose items have no names to go on from."""
+    start = int((cursor or "0").partition(":")[0])
+    end = start + limit
+    following = next_page(request, f"{end}:") if end < len(found) else None
+    return {"items": found[start:end], "next": following, "total": len(found)}

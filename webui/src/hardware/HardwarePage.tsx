@@ -3,7 +3,7 @@ import { useForm } from "react-hook-form";
 import { api, type Schemas } from "../api/client";
 import { bytes, count, list } from "../format";
 import { Facts } from "../ui/Bits";
-import { Box, edited, Form, same, Tick } from "../ui/Form";
+import { Box, Form, same, Tick } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Table } from "../ui/Table";
@@ -41,7 +41,6 @@ function Hugepages({ nodes }: { nodes: Schemas["Node"][] }) {
 function Tuning({ settings }: { settings: Schemas["Dataplane"] }) {
   const { idle, crypto, hugepages, isolate, no_iommu } = settings;
   const form = useForm({ values: { idle, crypto, hugepages, isolate, no_iommu } });
-  const { dirtyFields } = form.formState;
   const apply = useChangeDataplane();
   return (
     <Card title="Tuning" hint="A change here restarts the dataplane.">
@@ -49,7 +48,7 @@ function Tuning({ settings }: { settings: Schemas["Dataplane"] }) {
         form={form}
         submit="Review"
         needs="admin"
-        onSubmit={(values) => apply(edited(dirtyFields, values))}
+        onSubmit={(values, changed) => apply(changed(values))}
       >
         <div className="pair">
           <Box

@@ -2,7 +2,7 @@ import { useForm } from "react-hook-form";
 import { useLocation } from "wouter";
 
 import { useChange } from "../changes/Reviewer";
-import { Form } from "../ui/Form";
+import { type Changed, Form } from "../ui/Form";
 import { Opener } from "../ui/Opener";
 import { IpsecFields } from "./IpsecFields";
 import { ipsecPage, type IpsecTunnel, patchIpsec } from "./tunnel";
@@ -10,12 +10,11 @@ import { editedIpsecFields, type IpsecValues, ipsecValues } from "./values";
 
 function EditForm({ tunnel, close }: { tunnel: IpsecTunnel; close: () => void }) {
   const form = useForm({ defaultValues: ipsecValues(tunnel) });
-  const { dirtyFields } = form.formState;
   const [path, navigate] = useLocation();
   const change = useChange();
 
-  async function save(values: IpsecValues) {
-    const fields = await editedIpsecFields(dirtyFields, values);
+  async function save(values: IpsecValues, changed: Changed) {
+    const fields = await editedIpsecFields(changed, values);
     if (!(await change(patchIpsec(tunnel.name, fields)))) return;
     close();
     const renamed = path.replace(ipsecPage(tunnel.name), ipsecPage(values.name));

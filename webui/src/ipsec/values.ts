@@ -2,7 +2,7 @@
 
 import { dataOf, http, type Schemas } from "../api/client";
 import { numberOrNull, splitList } from "../format";
-import { edited } from "../ui/Form";
+import type { Changed } from "../ui/Form";
 import { CIPHERS, GROUPS, namesOf } from "./algorithms";
 
 type Settings = Schemas["IpsecConnection"];
@@ -69,11 +69,11 @@ export async function newIpsecFields(values: IpsecValues) {
 }
 
 /** Another method replaces all credentials. Otherwise an empty box keeps its secret. */
-export async function editedIpsecFields(dirty: object, values: IpsecValues) {
-  if ("method" in dirty) {
+export async function editedIpsecFields(changed: Changed, values: IpsecValues) {
+  if ("method" in changed(values)) {
     const { psk, certificate, private_key, remote_ca, ...rest } = await newIpsecFields(values);
-    return { ...edited(dirty, rest), psk, certificate, private_key, remote_ca };
+    return { ...changed(rest), psk, certificate, private_key, remote_ca };
   }
   const { psk, private_key, ...rest } = ipsecFields(values);
-  return { ...edited(dirty, rest), ...(psk && { psk }), ...(private_key && { private_key }) };
+  return { ...changed(rest), ...(psk && { psk }), ...(private_key && { private_key }) };
 }

@@ -3,7 +3,7 @@ import { useLocation } from "wouter";
 
 import { useChange } from "../changes/Reviewer";
 import { isIpv6, numberOrNull, splitList } from "../format";
-import { Box, edited, Form, Tick } from "../ui/Form";
+import { Box, type Changed, Form, Tick } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { ADDRESS_HINT, patchPeer, type Peer, peerPage, useFarSide } from "./peer";
 
@@ -25,28 +25,27 @@ function EditForm({ tunnel, peer, close, addresses }: Props & { addresses: strin
     dropsKey: false,
   };
   const form = useForm({ defaultValues });
-  const { dirtyFields } = form.formState;
   const [, navigate] = useLocation();
   const change = useChange();
 
-  async function save({ dropsKey, ...values }: typeof defaultValues) {
+  async function save({ dropsKey, ...values }: typeof defaultValues, changed: Changed) {
     // Both boxes make up the allowed IPs. The gateway adds an address that is new.
-    const isReaddressed = "file_addresses" in dirtyFields;
-    const dirty = isReaddressed ? { ...dirtyFields, allowed_ips: true } : dirtyFields;
+    const isReaddressed = "file_addresses" in changed(values);
     const kept = isReaddressed ? [] : allowed.filter(isAddress);
-    const fields = edited(dirty, {
+    const allowed_ips = [...kept, ...splitList(values.allowed_ips)];
+    const edits = changed({
       ...values,
       file_addresses: splitList(values.file_addresses),
-      allowed_ips: [...kept, ...splitList(values.allowed_ips)],
+      allowed_ips,
       endpoint: values.endpoint.trim() || null,
       persistent_keepalive: numberOrNull(values.persistent_keepalive),
     });
-    if (
-      !(await change(
-        patchPeer(tunnel, peer.name, dropsKey ? { ...fields, preshared_key: null } : fields),
-      ))
-    )
-      return;
+    const fields = {
+      ...edits,
+      ...(isReaddressed && { allowed_ips }),
+      ...(dropsKey && { preshared_key: null }),
+    };
+    if (!(await change(patchPeer(tunnel, peer.name, fields)))) return;
     close();
     navigate(peerPage(tunnel, values.name.trim()), { replace: true });
   }

@@ -4,7 +4,7 @@ import { useForm } from "react-hook-form";
 import { api, type Schemas } from "../api/client";
 import { useChange } from "../changes/Reviewer";
 import { Button } from "../ui/Button";
-import { edited, Form } from "../ui/Form";
+import { type Changed, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { choicesOf, choiceValues, type ChoiceValues, withChoiceErrors } from "./choices";
 import { FarSide } from "./FarSide";
@@ -16,14 +16,13 @@ type Props = { tunnel: string; peer: Peer };
 function EditChoices(props: Props & { usual: Schemas["FarSide"]; close: () => void }) {
   const { tunnel, peer, usual, close } = props;
   const form = useForm({ defaultValues: choiceValues(usual.subnets, peer) });
-  const { dirtyFields } = form.formState;
   const change = useChange();
 
-  async function save(values: ChoiceValues) {
-    const dirty = "more_subnets" in dirtyFields ? { ...dirtyFields, subnets: true } : dirtyFields;
-    const choices = edited(dirty, choicesOf(values, usual.subnets));
+  async function save(values: ChoiceValues, changed: Changed) {
+    const chosen = choicesOf(values, usual.subnets);
+    const choices = changed(chosen);
     const fields = {
-      file_subnets: choices.subnets,
+      file_subnets: "more_subnets" in changed(values) ? chosen.subnets : choices.subnets,
       file_other_branches: choices.other_branches,
       file_dns: choices.dns,
       file_endpoint: choices.gateway_endpoint,

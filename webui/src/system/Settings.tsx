@@ -4,7 +4,7 @@ import { api, http, type Schemas, useAppliance } from "../api/client";
 import { useChange } from "../changes/Reviewer";
 import { list, splitList } from "../format";
 import { Notice } from "../ui/Bits";
-import { Box, edited, Form } from "../ui/Form";
+import { Box, type Changed, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 
@@ -17,7 +17,6 @@ function ManagementPort({ system, state }: { system: System; state: Schemas["App
     gateway: system.gateway ?? "",
   };
   const form = useForm({ values });
-  const { dirtyFields } = form.formState;
   const change = useChange();
   const port = state.management_port;
   const cards = [...(port ? [port] : []), ...state.spare_cards];
@@ -31,8 +30,8 @@ function ManagementPort({ system, state }: { system: System; state: Schemas["App
     choices.set(system.management_port, `${system.management_port}, which is not here`);
   }
 
-  function save(typed: typeof values) {
-    const body = edited(dirtyFields, {
+  function save(typed: typeof values, changed: Changed) {
+    const body = changed({
       management_port: typed.management_port || null,
       addresses: splitList(typed.addresses),
       gateway: typed.gateway.trim() || null,
@@ -65,11 +64,10 @@ function Services({ system }: { system: System }) {
     ssh_keys: system.ssh_keys?.join("\n") ?? "",
   };
   const form = useForm({ values });
-  const { dirtyFields } = form.formState;
   const change = useChange();
 
-  function save(typed: typeof values) {
-    const body = edited(dirtyFields, {
+  function save(typed: typeof values, changed: Changed) {
+    const body = changed({
       host_name: typed.host_name.trim() || null,
       dns: splitList(typed.dns),
       ntp: splitList(typed.ntp),

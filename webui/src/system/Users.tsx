@@ -5,7 +5,7 @@ import { api, http, queries, type Schemas } from "../api/client";
 import { moment, plural, words } from "../format";
 import { Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
-import { Box, edited, Form } from "../ui/Form";
+import { Box, type Changed, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
@@ -92,12 +92,11 @@ function UserForm({ user, close }: { user?: Schemas["User"]; close: () => void }
     values: { name: user?.name ?? "", role: user?.role ?? "viewer", password: "", again: "" },
     resetOptions: { keepDirtyValues: true },
   });
-  const { dirtyFields } = form.formState;
   const [demotion, setDemotion] = useState<Omit<AffectedProps, "label" | "close">>();
-  async function save({ name, role, password }: Schemas["NewUser"]) {
+  async function save({ name, role, password }: Schemas["NewUser"], changed: Changed) {
     if (!isTypedTwice(form, password)) return;
     if (user) {
-      const body = edited(dirtyFields, { role, password });
+      const body = changed({ role, password });
       if (!Object.keys(body).length) return close();
       const action = () => http.PATCH(USER, { params: { path: { name } }, body });
       const { tokens } = (await http.PATCH(USER, { params: dryRunOn(name), body })).data as Preview;

@@ -8,7 +8,7 @@ import { bytes, count, list } from "../format";
 import { PeerList } from "../peers/PeerList";
 import { Facts, PublicKey } from "../ui/Bits";
 import { Button } from "../ui/Button";
-import { edited, Form } from "../ui/Form";
+import { type Changed, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card, Page } from "../ui/Page";
@@ -24,12 +24,11 @@ const patch = (tunnel: string, body: Record<string, unknown>) => (terms: Terms) 
 function EditTunnel({ tunnel, close }: { tunnel: Tunnel; close: () => void }) {
   const mtu = tunnel.state.mtu_is_automatic ? null : tunnel.mtu;
   const form = useForm({ defaultValues: tunnelValues({ ...tunnel, mtu }) });
-  const { dirtyFields } = form.formState;
   const [, navigate] = useLocation();
   const change = useChange();
 
-  async function save(values: TunnelValues) {
-    if (!(await change(patch(tunnel.name, edited(dirtyFields, tunnelFields(values)))))) return;
+  async function save(values: TunnelValues, changed: Changed) {
+    if (!(await change(patch(tunnel.name, changed(tunnelFields(values)))))) return;
     close();
     navigate(`/tunnels/${values.name.trim()}`, { replace: true });
   }

@@ -182,7 +182,7 @@ export function FileBox({ picker, ...box }: FieldProps & { picker: string }) {
 export const same = (values: readonly string[]) => values.map((value) => [value, value] as const);
 
 /** What `Changed` does. A group of ticks has a mark for each, which stays when it is undone. */
-export function edited<Fields extends object>(dirty: object, fields: Fields): Partial<Fields> {
+function edited<Fields extends object>(dirty: object, fields: Fields): Partial<Fields> {
   const marks = new Map(Object.entries(dirty));
   return Object.fromEntries(
     Object.entries(fields).filter(([name]) => [marks.get(name)].flat().some(Boolean)),

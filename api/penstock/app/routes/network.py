@@ -9,7 +9,7 @@ from pydantic import Field
 from penstock.app.context import ThisVisit
 from penstock.app.far_side import inside_subnets
 from penstock.app.guard import make_router, needs
-from penstock.app.paging import Cursor, Limit, Page, next_page
+from penstock.app.paging import Cursor, Limit, Page, counted_page
 from penstock.search import Search
 from penstock.views import Neighbour, SpareDevice
 
@@ -37,13 +37,7 @@ def list_neighbours(
     wanted = Search(search)
     everyone = map(Neighbour.model_validate, visit.agent.call("neighbours"))
     found = [n for n in everyone if wanted.is_in([n.address, n.mac or "", n.port])]
-    start = int((cursor or "0").partition(":")[0])
-    end = start + limit
-    return NeighbourPage(
-        items=sorted(found, key=_by_address)[start:end],
-        next=next_page(request, f"{end}:") if end < len(found) else None,
-        total=len(found),
-    )
+    return NeighbourPage(**counted_page(request, sorted(found, key=_by_address), cursor, limit))
 
 
 @router.get("/inside-subnets", openapi_extra=needs("viewer"))

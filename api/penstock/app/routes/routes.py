@@ -9,14 +9,15 @@ from pydantic import Field, SkipValidation
 from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor, shown
 from penstock.app.guard import make_router, needs
-from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, next_page
+from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, counted_page
 from penstock.config.model import Route, Zone
 from penstock.views import View
 
 router = make_router("configuration")
 
 Search = Annotated[
-    str, Query(max_length=200, description="Part of a route, or an address that it leads to.")
+    str,
+    Query(max_length=200, description="Part of a route, or an address or prefix that it overlaps."),
 ]
 
 
@@ -54,7 +55,4 @@ def list_routes(
 ) -> JSONResponse:
     """The static routes, each with its zone."""
     found = visit.agent.call("routing_table", search=search)
-    start = int((cursor or "0").partition(":")[0])
-    end = start + limit
-    following = next_page(request, f"{end}:") if end < len(found) else None
-    return JSONResponse({"items": found[start:end], "next": following, "total": len(found)})
+    return JSONResponse(counted_page(request, found, cursor, limit))

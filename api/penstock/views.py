@@ -227,6 +227,28 @@ class ApplianceSummary(View):
     has_grafana: bool
 
 
+Severity = Literal["critical", "warning", "notice"]
+
+
+class HealthItem(View):
+    """Something that is wrong."""
+
+    id: str = Field(description="The same for as long as it lasts, and when it comes back.")
+    kind: str = Field(description="Such as `peer_down`. Later releases add more.")
+    severity: Severity
+    subject: str = Field(description="The name of the peer, tunnel, port or drop reason.")
+    sentence: str
+    remedy: str
+    link: str = Field(description="The path of its page in the web UI.")
+    since: datetime
+    affects_traffic: bool
+    tunnels: list[str] = Field(description="Those whose traffic it harms.")
+
+    @property
+    def text(self) -> str:
+        return f"{self.sentence} {self.remedy}"
+
+
 class Status(View):
     version: str
     healthy: bool = Field(description="The dataplane runs the current revision.")
@@ -237,7 +259,8 @@ class Status(View):
         default=None,
         description="The one just rolled back as nobody confirmed it, until the next change.",
     )
-    warnings: list[str]
+    warnings: list[str] = Field(description="The sentence and remedy of each item of `health`.")
+    health: list[HealthItem] = Field(description="All that is wrong, the worst first.")
     mode: str | None = Field(description="What `dataplane.mode` came to.")
     placement: str | None = Field(description="The stages on each core, in words.")
     threads: list[Thread] = Field(description="The same, for each packet thread.")

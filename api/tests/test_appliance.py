@@ -211,7 +211,7 @@ def test_a_lease_gives_a_default_route_unless_the_document_has_one():
 def test_a_lease_that_clashes_is_not_used(address):
     document, fault = with_lease(two_uplinks(), "wan", Lease(address=address))
     assert document == two_uplinks()
-    assert "is not used" in fault
+    assert "is not used" in str(fault)
 
 
 @pytest.mark.parametrize(

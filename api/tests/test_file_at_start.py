@@ -52,7 +52,7 @@ class Gateway:
     def warning(self):
         is_confirmed = self.store.fallback is None
         self.file.follow(self.store.latest, self.running, is_confirmed=is_confirmed)
-        return self.file.warning
+        return self.file.warning and str(self.file.warning)
 
 
 @pytest.fixture
@@ -102,8 +102,8 @@ def test_both_changed(gateway, data, peer):
         assert gateway.warning() == (
             f"{gateway.path} has changed, but so has the running configuration, which stays in"
             " force. The file would change peer 'branch' (preshared_key); remove peer 'peer 1'."
-            f" To apply it: `penstock config apply {gateway.path} --state-dir"
-            " '/var/lib/my gateway'`"
+            f" To apply it, run: penstock config apply {gateway.path} --state-dir"
+            " '/var/lib/my gateway'"
         )
     gateway.add_peer(2)
     assert "remove peer 'peer 2'" in gateway.warning()

@@ -165,7 +165,7 @@ def test_no_iommu_is_a_choice_with_a_lasting_warning(server):
     prepare(server, SINGLE, no_iommu=True)
     assert (server.driver(SINGLE), server.read(NO_IOMMU)) == ("vfio-pci", "Y")
     (warning,) = warnings(server, SINGLE, no_iommu=True)
-    assert warning.startswith("dataplane.no_iommu: no IOMMU guards p0")
+    assert warning.startswith("No IOMMU guards p0")
     assert is_refused()
     new_machine(server).release()
     assert (server.driver(SINGLE), server.read(NO_IOMMU)) == ("i40e", "N")
@@ -262,7 +262,8 @@ def test_isolation_does_not_move_the_plan_of_a_restarted_agent(server):
 
 def test_isolation_says_when_it_cannot_work(server):
     assert warnings(server, mode="rss", cores=list(ALL_CORES), isolate=True) == [
-        "dataplane.isolate: has no effect, as every core is a packet core"
+        "Isolating cores has no effect, as every core is a packet core."
+        " Leave a core for everything else."
     ]
     server.add_task(700, ALL_CORES, name="irqbalance")
     prepare(server, isolate=True)

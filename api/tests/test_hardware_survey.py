@@ -133,10 +133,10 @@ def test_a_poor_slot_and_its_ceiling(server, link, fault, ceiling):
     (finding,) = nic(server, SINGLE).findings
     assert finding.kind == "pcie_link"
     assert f"ens3 ({SINGLE}) is in a {fault} PCIe slot" in finding.text
-    assert f"at {ceiling} Gbit/s before overhead; a slot with 8 GT/s x8 would carry 63" in (
+    assert f"at {ceiling} Gbit/s before overhead. A slot with 8 GT/s x8 would carry 63" in (
         finding.text
     )
-    assert warnings(server, SINGLE) == [f"port 'p0': {finding.text}"]
+    assert warnings(server, SINGLE) == [f"Port 'p0': {finding.text}"]
 
 
 def test_firmware_is_matched_to_the_installed_dpdk_also_on_vfio(server):
@@ -153,7 +153,7 @@ def test_firmware_is_matched_to_the_installed_dpdk_also_on_vfio(server):
 def test_two_40g_ports_on_one_card(server):
     assert [finding.kind for finding in nic(server, DUAL_B).findings] == ["shared_card"]
     (warning,) = warnings(server, DUAL_A, DUAL_B)
-    assert f"ens2f0 ({DUAL_A}) and ens2f1 ({DUAL_B}) are two 40G ports on one card" in warning
+    assert f"ens2f0 ({DUAL_A}) and ens2f1 ({DUAL_B}) are two 40G ports on one NIC" in warning
     assert "carries 63 Gbit/s" in warning
 
 
@@ -161,7 +161,7 @@ def test_cores_on_the_wrong_node(server):
     (finding,) = nic(server, SINGLE, SINGLE, cores=[2, 3, 9]).findings
     assert finding.kind == "wrong_node"
     assert "is on NUMA node 1, away from packet cores 2, 3," in finding.text
-    assert warnings(server, SINGLE, cores=[2, 3, 9]) == [f"port 'p0': {finding.text}"]
+    assert warnings(server, SINGLE, cores=[2, 3, 9]) == [f"Port 'p0': {finding.text}"]
 
 
 def test_a_sibling_in_the_way(server):

@@ -28,7 +28,12 @@ STRANGER = {"address": "192.0.2.9", "port": 1}
 
 
 def peer_named(name, **fields):
-    return {"name": name, "public_key": generate_private_key(), **fields}
+    return {
+        "name": name,
+        "public_key": generate_private_key(),
+        "persistent_keepalive": 25,
+        **fields,
+    }
 
 
 @pytest.fixture

@@ -37,7 +37,7 @@ def mtus(data, **ports):
 
 
 def warnings(data, **devices):
-    return list(find_fragmenting(validate(data), devices))
+    return list(map(str, find_fragmenting(validate(data), devices)))
 
 
 @pytest.mark.parametrize(
@@ -83,10 +83,10 @@ def test_a_written_mtu_stays_and_is_warned_of_only_if_it_must_fragment(data, tun
     assert mtus(data, wan=1460) == {"wg0": 1401, "cloud": 1406}
     first, second = warnings(data, wan=1460)
     assert first == (
-        "wireguard[0].mtu: tunnel 'wg0' sends packets of 1401 bytes in fragments, as port 'wan'"
-        " has room for 1400 over IPv4: leave `mtu` out, and it follows the port"
+        "Packets of 1401 bytes leave tunnel 'wg0' in fragments, as port 'wan' has room for 1400"
+        " over IPv4. Clear the tunnel's MTU, and it follows the port."
     )
-    assert second.startswith("ipsec[0].mtu: ") and "room for 1398" in second
+    assert "'cloud'" in second and "room for 1398" in second
 
 
 def test_a_device_whose_mtu_is_not_known_yet_causes_no_warning(data, tunnel, wan):

@@ -105,5 +105,5 @@ def test_generated_keys_pass(take):
     [("x" * 19, "under 20"), ("x" * 20, None), ("${THE_KEY_OF_THE_CLOUD}", "template")],
 )
 def test_a_weak_key_gets_a_warning(text, key, flaw):
-    warnings = list(find_weak_keys(load_text(text + TUNNEL.format(key))))
+    warnings = list(map(str, find_weak_keys(load_text(text + TUNNEL.format(key)))))
     assert [flaw in w and key not in w for w in warnings] == [True] * bool(flaw)

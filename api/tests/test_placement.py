@@ -27,7 +27,7 @@ def place(data):
     def run(cpu=None, **settings):
         document = validate({**data, "dataplane": settings})
         placement = place_threads(document, cpu or machine(256))
-        return placement, list(placement_warnings(document.dataplane, placement))
+        return placement, [w.sentence for w in placement_warnings(document.dataplane, placement)]
 
     return run
 
@@ -136,7 +136,7 @@ def test_stages_placed_by_hand(place):
     )
     assert not warnings
     _, (warning,) = place(mode="pipeline", stage_cores={**cores, "crypto": 2})
-    assert "more threads than cores (3 on 2); they take turns on core 2," in warning
+    assert "more threads than cores (3 on 2): they take turns on core 2," in warning
 
 
 def test_stage_cores_survive_being_stored(data):
@@ -146,11 +146,11 @@ def test_stage_cores_survive_being_stored(data):
 
 def test_settings_without_effect_are_warned_of(place):
     assert place(mode="single", cores=[3, 1, 2], workers=2)[1] == [
-        "dataplane.cores: `single` mode leaves cores 1, 2 unused",
-        "dataplane.workers: has no effect in `single` mode",
+        "In single mode the dataplane leaves cores 1, 2 unused.",
+        "The number of crypto workers has no effect in single mode.",
     ]
     assert place(mode="pipeline", cores=list(range(5)), workers=1)[1] == [
-        "dataplane.cores: `pipeline` mode leaves core 4 unused"
+        "In pipeline mode the dataplane leaves core 4 unused."
     ]
 
 

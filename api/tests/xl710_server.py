@@ -273,4 +273,4 @@ def prepare(server, *devices, **settings):
 
 def warnings(server, *devices, **settings):
     machine, wanted = new_machine(server), document(*devices, **settings)
-    return machine.warnings(wanted, machine.place(wanted))
+    return list(map(str, machine.warnings(wanted, machine.place(wanted))))

@@ -34,7 +34,7 @@ def lease(gateway):
 
 def test_a_tunnel_runs_on_the_lease_and_it_outlasts_the_agent_and_the_server(site):
     gateway, (far,), given = site.gateway, site.stock_peers, addresses.wan(60)[4]
-    assert "port 'wan': has no DHCP lease yet" in gateway.api.get("status")["warnings"]
+    assert "Port 'wan' has no DHCP lease yet." in " ".join(gateway.api.get("status")["warnings"])
     server = serve(site, given)
     wait_for(lambda: lease(gateway) == f"{given}/24", "the lease")
     reach(site.host, far.host[4])

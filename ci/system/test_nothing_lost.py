@@ -68,7 +68,7 @@ def test_both_changed_warns_until_its_command_is_run(new_site):
     assert "add port 'spare'; remove peer 'live'" in warning and warning in gateway.output()
     assert names(site) == ["live"]
 
-    Cli(gateway.namespace)(*shlex.split(warning.split("`")[1])[1:], "--yes")
+    Cli(gateway.namespace)(*shlex.split(warning.partition("run: ")[2])[1:], "--yes")
     assert names(site) == [] and file_warnings(gateway) == []
     gateway.api.call("POST", peers_path(site.tunnel.name), peer_named("later"))
     restart(gateway)

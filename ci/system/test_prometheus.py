@@ -84,6 +84,7 @@ def span(site, spare_peers, prometheus, ipsec_down):
         flow.socket.sendto(b"lost", ("10.200.0.1", 7))
     with site.gateway.dropping("ipsec_down", or_more=True):
         flow.socket.sendto(b"lost", (ipsec_down.host[4], 7))
+    wait_for(lambda: "is down." in " ".join(site.gateway.api.status()["warnings"]), "an item")
     # The first could share the reading of an earlier one that timed out.
     end = prometheus.scrape_after(prometheus.scrape_after(time.time()))
     return Span(end + 0.001, end - start, prometheus.instance)

@@ -2,11 +2,28 @@
 #include <sodium.h>
 
 #include "control/commands.h"
-#include "routing/neighbours.h"
-#include "routing/routes.h"
+#include "control/peer_condition.h"
 
 /* For how long something that went wrong is worth telling. */
 static const instant_t RECENT = SECONDS(180);
+
+static const char *const OUTAGE_NAMES[OUTAGE_END] = {
+	[OUTAGE_DOWN] = "down",
+	[OUTAGE_SILENT] = "silent",
+	[OUTAGE_UNSEEN] = "unseen",
+};
+
+enum { LATEST_OUTAGES = 6 };
+
+struct outage_tally {
+	unsigned in_tunnel, named;
+	const struct peer *latest[LATEST_OUTAGES]; /* the latest first */
+};
+
+struct outage_survey {
+	instant_t now;
+	struct outage_tally tallies[OUTAGE_END];
+};
 
 json_t *describe_key(const uint8_t key[KEY_LEN])
 {
@@ -25,58 +42,6 @@ json_t *describe_endpoint(struct endpoint endpoint)
 		return json_null();
 	return json_pack("{s:s,s:i}", "address", address_format(&remote, text), "port",
 			 be16toh(endpoint.port));
-}
-
-static const char *fault_of_path(struct endpoint to)
-{
-	route_t route = route_lookup(OUTSIDE, to.family, to.remote);
-
-	if (route_kind(route) != HOP_PORT)
-		return "no_route";
-
-	const struct next_hop *hop = &next_hops[route];
-	struct address next = hop->has_gateway ? hop->gateway : address_from(to.family, to.remote);
-
-	return neighbour_lookup(hop->interface, next.family, next.bytes) ? NULL : "no_neighbour";
-}
-
-static bool is_unanswered(const struct peer *peer, instant_t now)
-{
-	const struct peer_timers *timers = &peer->timers;
-
-	/* A session may be renewed at any time; only a retry shows that nobody answers. */
-	if (keypair_can_send(acquire(&peer->sending), now))
-		return timers->give_up_at &&
-		       now > timers->give_up_at - REKEY_ATTEMPT_TIME + REKEY_TIMEOUT;
-	return peer->awaits_response;
-}
-
-static bool is_up(const struct peer *peer, instant_t now)
-{
-	return keypair_can_send(acquire(&peer->sending), now) && !is_unanswered(peer, now);
-}
-
-/* What keeps the peer down, or NULL if it is up. */
-static const char *obstacle(const struct peer *peer, instant_t now)
-{
-	struct endpoint endpoint = peer_endpoint(peer);
-	bool unanswered = is_unanswered(peer, now);
-
-	if (is_up(peer, now))
-		return NULL;
-	if (peer->handshake_fault == DROP_STALE_TIMESTAMP)
-		return "stale_clock";
-	if (!endpoint.port)
-		return "waiting";
-
-	const char *fault = fault_of_path(endpoint);
-
-	/* Nobody asks for a neighbour until there is something to send to it. */
-	if (fault && (unanswered || peer->next || strcmp(fault, "no_route") == 0))
-		return fault;
-	if (peer->handshake_fault || peer->next)
-		return "handshake_refused";
-	return unanswered ? "no_reply" : "idle";
 }
 
 static void describe_refused_source(json_t *state, const struct peer *peer)
@@ -101,8 +66,12 @@ static bool describe_peer(struct call *call, struct tunnel *tunnel, json_t *entr
 	instant_t now = clock_now(), refused_at = acquire(&peer->source_refused_at);
 	json_t *state =
 		json_pack("{s:O,s:o,s:s*}", "public_key", entry, "endpoint",
-			  describe_endpoint(peer_endpoint(peer)), "down", obstacle(peer, now));
+			  describe_endpoint(peer_endpoint(peer)), "down", peer_obstacle(peer, now));
 
+	enum outage outage = peer_lasting_outage(peer, now);
+
+	if (outage)
+		json_object_set_new(state, "outage", json_string(OUTAGE_NAMES[outage]));
 	if (refused_at && now < refused_at + RECENT)
 		describe_refused_source(state, peer);
 	put_number(state, "last_handshake_ms", peer->last_handshake_unix_ms);
@@ -139,7 +108,7 @@ bool command_peers_get(struct call *call)
 
 static void count_if_up(void *peer, void *up)
 {
-	*(unsigned *)up += is_up(peer, clock_now());
+	*(unsigned *)up += peer_is_up(peer, clock_now());
 }
 
 bool command_peers_count(struct call *call)
@@ -155,6 +124,71 @@ bool command_peers_count(struct call *call)
 		set_for_each(&tunnel->peers, count_if_up, &up);
 		put_number(by_tunnel, tunnel->interface.name, up);
 	}
+	return true;
+}
+
+static void keep_if_latest(struct outage_tally *tally, const struct peer *peer)
+{
+	unsigned place = tally->named;
+
+	for (; place && tally->latest[place - 1]->outage.since < peer->outage.since; place--)
+		if (place < LATEST_OUTAGES)
+			tally->latest[place] = tally->latest[place - 1];
+	if (place < LATEST_OUTAGES)
+		tally->latest[place] = peer;
+	if (tally->named < LATEST_OUTAGES)
+		tally->named++;
+}
+
+static void survey_peer(void *object, void *context)
+{
+	struct peer *peer = object;
+	struct outage_survey *survey = context;
+	enum outage outage = peer_watch_outage(peer, survey->now);
+
+	if (outage) {
+		survey->tallies[outage].in_tunnel++;
+		keep_if_latest(&survey->tallies[outage], peer);
+	}
+}
+
+/* The reply is small however many peers are down. */
+bool command_peers_outages(struct call *call)
+{
+	struct outage_survey survey = { .now = clock_now() };
+	json_t *outages = put_object(call->reply, "outages");
+	json_t *counts[OUTAGE_END] = { 0 }, *latest[OUTAGE_END] = { 0 };
+
+	for (enum outage outage = OUTAGE_DOWN; outage < OUTAGE_END; outage++) {
+		json_t *entry = put_object(outages, OUTAGE_NAMES[outage]);
+
+		counts[outage] = put_object(entry, "tunnels");
+		latest[outage] = put_list(entry, "latest");
+	}
+	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+		const struct tunnel *tunnel = tunnel_by_id(id);
+
+		if (!tunnel)
+			continue;
+		set_for_each(&tunnel->peers, survey_peer, &survey);
+		for (enum outage outage = OUTAGE_DOWN; outage < OUTAGE_END; outage++) {
+			struct outage_tally *tally = &survey.tallies[outage];
+
+			if (tally->in_tunnel)
+				put_number(counts[outage], tunnel->interface.name,
+					   tally->in_tunnel);
+			tally->in_tunnel = 0;
+		}
+	}
+	for (enum outage outage = OUTAGE_DOWN; outage < OUTAGE_END; outage++)
+		for (unsigned i = 0; i < survey.tallies[outage].named; i++) {
+			const struct peer *peer = survey.tallies[outage].latest[i];
+
+			json_array_append_new(latest[outage],
+					      json_pack("{s:s,s:o}", "tunnel",
+							peer->tunnel->interface.name, "public_key",
+							describe_key(peer->noise.public_key)));
+		}
 	return true;
 }
 

@@ -33,6 +33,7 @@ static const struct command {
 	{ "peers.get", command_peers_get },
 	{ "peers.list", command_peers_list },
 	{ "peers.count", command_peers_count },
+	{ "peers.outages", command_peers_outages },
 	{ "endpoints.collect", command_endpoints_collect },
 	{ "endpoints.restore", command_endpoints_restore },
 	{ "traffic.collect", command_traffic_collect },

@@ -31,6 +31,7 @@ bool command_peers_remove(struct call *call);
 bool command_peers_get(struct call *call);
 bool command_peers_list(struct call *call);
 bool command_peers_count(struct call *call);
+bool command_peers_outages(struct call *call);
 bool command_endpoints_collect(struct call *call);
 bool command_endpoints_restore(struct call *call);
 bool command_traffic_collect(struct call *call);

@@ -39,6 +39,15 @@ struct peer_pacing {
 	TAILQ_ENTRY(peer) link;
 };
 
+enum outage { OUTAGE_NONE, OUTAGE_DOWN, OUTAGE_SILENT, OUTAGE_UNSEEN, OUTAGE_END };
+
+/* Kept by the `peers.outages` request, from one to the next. */
+struct peer_outage {
+	enum outage kind;
+	instant_t since;   /* when it was first found so, or 0 */
+	uint64_t received; /* its packets by then */
+};
+
 /* Our initiation, while it awaits its response. */
 struct pending_initiation {
 	struct noise noise;
@@ -71,6 +80,7 @@ struct peer {
 	uint64_t last_handshake_unix_ms, handshake_bytes_received, handshake_bytes_sent;
 	struct peer_timers timers;
 	struct peer_pacing pacing;
+	struct peer_outage outage;
 	enum drop handshake_fault;  /* why its last message was refused, until one is accepted */
 	bool awaits_response;	    /* nothing has come since our last initiation */
 	struct endpoint configured; /* as last given; the peer may have roamed since */

@@ -3,14 +3,14 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from .ipsec import ipsec_row
-from .parts import Panel, board, busiest, figure, graph, in_words, rate, series
+from .parts import Panel, board, busiest, figure, graph, in_words, listing, rate, series
 
 
 def overview() -> Dashboard:
     return board(
         "overview",
         "Health, throughput, drops and IPsec tunnels.",
-        [*_figures(), *_graphs(), *ipsec_row()],
+        [*_figures(), *_health(), *_graphs(), *ipsec_row()],
     )
 
 
@@ -22,7 +22,7 @@ def _figures() -> list[Panel]:
             "Whether it runs the current revision.",
             f"1 - {series('healthy')}",
             "red",
-        ).mappings(in_words("Healthy", "Unhealthy")),
+        ).mappings(in_words("Running", "Not running")),
         figure(
             "Configuration",
             "An unconfirmed change is rolled back when its time is up.",
@@ -43,6 +43,20 @@ def _figures() -> list[Panel]:
             f"sum({down}) or vector(0)",
             "red",
         ),
+    ]
+
+
+def _health() -> list[Panel]:
+    problems = series("health_items", 'severity!="notice"')
+    return [
+        figure(
+            "Problems", "The health list, without its notices.", f"sum({problems})", "red"
+        ).height(8),
+        listing(
+            "Health",
+            "What the gateway finds wrong; its Overview has the remedies.",
+            f"sum by (severity, kind, subject) ({series('health_item')})",
+        ).span(20),
     ]
 
 

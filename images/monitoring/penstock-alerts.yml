@@ -16,6 +16,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is not running its configuration; its status says why."
 
+      # The gateway's own account. Several of the rules below find the same from its counters.
+      - alert: PenstockProblem
+        expr: penstock_health_item{severity!="notice"}
+        for: 2m
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has a problem, {{ $labels.kind }} ({{ $labels.subject }});
+            its Overview says what to do.
+
       - alert: PenstockDataplaneRestarted
         expr: increase(penstock_dataplane_restarts_total[15m]) > 0
         labels: {severity: warning}

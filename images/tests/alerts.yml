@@ -23,6 +23,18 @@ tests:
           - exp_labels: {severity: critical, instance: d}
             exp_annotations: {summary: d is not running its configuration; its status says why.}
 
+  - name: an item of the health list keeps its severity, and a notice is no alert
+    interval: 15s
+    input_series:
+      - {series: 'penstock_health_item{instance="a",severity="critical",kind="peer_down",subject="depot"}', values: 1x20}
+      - {series: 'penstock_health_item{instance="a",severity="notice",kind="weak_key",subject="cloud"}', values: 1x20}
+    alert_rule_test:
+      - alertname: PenstockProblem
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, kind: peer_down, subject: depot}
+            exp_annotations: {summary: "a has a problem, peer_down (depot); its Overview says what to do."}
+
   - name: a restart counts for a while, and the counter's reset does not
     interval: 15s
     input_series:

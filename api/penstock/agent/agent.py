@@ -12,8 +12,9 @@ from penstock.agent.config_file import ConfigFile
 from penstock.agent.jobs import Jobs
 from penstock.agent.runner import Runner
 from penstock.agent.stop import Stop
-from penstock.agent.support import find_unsupported, find_warnings
+from penstock.agent.support import SYSTEM_UNUSED, find_unsupported, find_warnings
 from penstock.appliance.appliance import Appliance
+from penstock.config.advice import Advice
 from penstock.config.bare_zeros import find_bare_zeros
 from penstock.config.model import Document, System
 from penstock.config.mtu import find_fragmenting
@@ -22,6 +23,8 @@ from penstock.config.problems import ConfigError, Problem
 from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
 from penstock.hardware.machine import Machine
+from penstock.health.checks.gateway import FAULT_ID, of_advice, of_fault
+from penstock.health.tracker import Health
 from penstock.revisions import difference, handovers, impact
 from penstock.revisions.certificates import find_lapsed, require_in_date
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
@@ -62,7 +65,6 @@ class Current:
 
     revision: int
     configuration: Configuration
-    warnings: tuple[str, ...] = ()
     fault: str | None = "The dataplane is starting."  # why it is not in force
     deadline: float | None = None  # for its confirmation
 
@@ -89,6 +91,7 @@ class Agent:
         machine: Machine,
         first: Configuration,
         stop: Stop,
+        health: Health,
         appliance: Appliance | None = None,
         file: ConfigFile | None = None,
     ) -> None:
@@ -96,6 +99,7 @@ class Agent:
         self.store = store
         self.runner = runner
         self.machine = machine
+        self.health = health
         self.jobs = Jobs()
         self.current = Current(store.latest, first)
         self.restarts = 0
@@ -259,41 +263,37 @@ class Agent:
             confirm_at=find_new_addresses(*documents, steps, terms.via),
             warnings=[
                 *find_lapsed(self.current.configuration.public, new.public),
-                *self._warnings(new, is_running=not restarts),
+                *map(str, self._warnings(new, is_running=not restarts)),
             ],
         )
 
-    def _warnings(self, configuration: Configuration, *, is_running: bool) -> list[str]:
+    def _warnings(self, configuration: Configuration, *, is_running: bool) -> list[Advice]:
         document = configuration.document
         placement = (is_running and self.runner.placement) or self.machine.place(document)
         warnings = [*self.machine.warnings(document, placement), *find_warnings(document)]
         warnings += find_weak_keys(document)
         warnings += find_fragmenting(document, self.runner.mtus if is_running else {})
         if not self.appliance and document.system != System():
-            warnings.append("system: has no effect, as this machine is not the appliance")
+            warnings.append(SYSTEM_UNUSED)
         return warnings + (self.runner.leases.warnings(document) if is_running else [])
 
     def _settle(self, revision: int, new: Configuration, deadline: float | None = None) -> None:
-        warnings = tuple(self._warnings(new, is_running=True))
-        for warning in warnings:
-            if warning not in self.current.warnings:
-                log.warning("%s", warning)
-        self.current = self._with_file_warning(Current(revision, new, warnings, None, deadline))
+        self.health.report("advice", of_advice(self._warnings(new, is_running=True), new.document))
+        self.current = Current(revision, new, None, deadline)
+        self._follow_file()
         self._started_at = time.monotonic()
         self._tell_appliance(new)
         if self.appliance and (placement := self.runner.placement):
             self.appliance.plan_next_boot(self.machine.boot_needs(new.document, placement))
 
     def _follow_file(self) -> None:
-        self.current = self._with_file_warning(self.current)
-
-    def _with_file_warning(self, current: Current) -> Current:
-        if not (file := self._file):
-            return current
-        others = [warning for warning in current.warnings if warning != file.warning]
-        is_confirmed = current.deadline is None
-        file.follow(current.revision, current.configuration.public, is_confirmed=is_confirmed)
-        return replace(current, warnings=(file.warning, *others) if file.warning else tuple(others))
+        if file := self._file:
+            current, before = self.current, file.warning
+            is_confirmed = current.deadline is None
+            file.follow(current.revision, current.configuration.public, is_confirmed=is_confirmed)
+            if file.warning != before:
+                advice = [file.warning] if file.warning else []
+                self.health.report("file", of_advice(advice, current.configuration.document))
 
     def _tell_appliance(self, new: Configuration) -> None:
         """Whatever becomes of the dataplane: the way in must not depend on it."""
@@ -321,9 +321,10 @@ class Agent:
             self._settle(current.revision, current.configuration, current.deadline)
 
     def _fail(self, fault: str) -> None:
-        if fault != self.current.fault:
-            log.error("%s", fault)
+        if fault != self.current.fault and FAULT_ID in self.health.unended():
+            log.error("%s", fault)  # the first is logged as an event
         self.current = replace(self.current, fault=fault)
+        self.health.report("fault", of_fault(fault, is_failure=True))
         if time.monotonic() - self._started_at > _STEADY_SECONDS:
             self._pause = 0
         self._retry_at = time.monotonic() + self._pause

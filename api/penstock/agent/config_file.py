@@ -4,13 +4,13 @@ Three documents are compared: the file's, the running one, and the base, which i
 which the two last agreed. The file is put in force only where that loses no change.
 """
 
-import logging
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from penstock.config.advice import Advice
 from penstock.config.load import Check, read_file
 from penstock.config.problems import ConfigError
 from penstock.errors import PenstockError
@@ -24,15 +24,13 @@ from penstock.revisions.vault import Json
 
 _NAMED_DIFFERENCES = 8
 
-log = logging.getLogger(__name__)
-
 
 class ConfigFile:
     """Belongs to the agent's thread."""
 
     def __init__(self, path: Path, store: Store, state_dir: Path) -> None:
         self._path, self._store, self._state_dir = path, store, state_dir
-        self.warning: str | None = None
+        self.warning: Advice | None = None
         self._stamp: tuple[int, ...] | None = None
         self._changed: Json | None = None  # what it holds, unless that is the base
         self._compared_with: tuple[int, bool] | None = None
@@ -57,10 +55,7 @@ class ConfigFile:
             return
         self._compared_with = revision, is_confirmed
         steps = _steps_to(self._changed, running) if self._changed else []
-        warning = self._describe(steps, running) if steps else None
-        if warning and not self.warning:
-            log.warning("%s", warning)
-        self.warning = warning
+        self.warning = self._describe(steps, running) if steps else None
         if self._changed and not steps and is_confirmed:
             with suppress(PenstockError):  # on a full disk, the next change tries again
                 self._store.note_file_base(revision)
@@ -115,18 +110,21 @@ class ConfigFile:
                     return build(data, self._store.vault, previous)
             raise
 
-    def _describe(self, steps: list[Step], running: Json) -> str:
+    def _describe(self, steps: list[Step], running: Json) -> Advice:
         path = self._path.absolute()
         named = [step.as_task() for step in steps[:_NAMED_DIFFERENCES]]
         if more := len(steps) - len(named):
-            named.append(f"and make {more:,} more changes, which `penstock config diff` lists")
-        why = "and takes effect at the next start"
+            named.append(f"and make {more:,} more changes, which penstock config diff lists")
+        kind, why = "file_changed", "and takes effect at the next start"
         if compare(self._base(), running):
+            kind = "file_conflict"
             why = "but so has the running configuration, which stays in force"
         command = "penstock", "config", "apply", path, "--state-dir", self._state_dir
-        return (
-            f"{path} has changed, {why}. The file would {'; '.join(named)}."
-            f" To apply it: `{shlex.join(map(str, command))}`"
+        return Advice(
+            kind,
+            "configuration file",
+            f"{path} has changed, {why}. The file would {'; '.join(named)}.",
+            f"To apply it, run: {shlex.join(map(str, command))}",
         )
 
 

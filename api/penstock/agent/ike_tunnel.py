@@ -108,7 +108,8 @@ class IkeTunnel:
         if bool(present) != self.is_up:
             self.is_up = bool(present)
             self._logged = set() if present else self._logged
-            log.info("IPsec tunnel '%s' is %s", self.entry.name, "up" if present else "down")
+            if present:  # the health list tells of one that stays down
+                log.info("IPsec tunnel '%s' is up", self.entry.name)
         now, self.to_call = time.monotonic(), []
         if not missing:
             self._failure, self._pause = None, _SHORTEST_PAUSE

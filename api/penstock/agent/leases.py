@@ -3,6 +3,7 @@
 from ipaddress import IPv4Network
 from pathlib import Path
 
+from penstock.config.advice import Advice
 from penstock.config.checks import find_conflicts
 from penstock.config.model import Document, Route, Tunnel
 from penstock.host.dhcp import DhcpClient, Lease
@@ -20,7 +21,12 @@ def _clash(document: Document) -> str | None:
     return problems[0].cause if problems else None
 
 
-def with_lease(document: Document, name: str, lease: Lease) -> tuple[Document, str | None]:
+def _no_lease(name: str) -> Advice:
+    remedy = "Check its link and the DHCP server, or give it an address."
+    return Advice("no_lease", name, f"Port '{name}' has no DHCP lease yet.", remedy)
+
+
+def with_lease(document: Document, name: str, lease: Lease) -> tuple[Document, Advice | None]:
     """Or the document as it is, and why. A default route that it has already comes first."""
     ports = [
         port.model_copy(update={"addresses": [lease.address, *port.addresses]})
@@ -30,11 +36,17 @@ def with_lease(document: Document, name: str, lease: Lease) -> tuple[Document, s
     ]
     addressed = document.model_copy(update={"ports": ports})
     if clash := _clash(addressed):
-        return document, f"the DHCP lease of {lease.address} is not used, as {clash}"
+        sentence = f"The DHCP lease of {lease.address} on port '{name}' is not used, as {clash}."
+        remedy = "Renumber that network, or the DHCP server's."
+        return document, Advice("lease_unused", name, sentence.replace("`", ""), remedy)
     if not lease.router:
         return addressed, None
     if lease.router not in lease.address.network:
-        return addressed, f"the router {lease.router} from DHCP is outside {lease.address.network}"
+        sentence = (
+            f"The router {lease.router} from DHCP on port '{name}' is outside"
+            f" {lease.address.network}, so it gives no route."
+        )
+        return addressed, Advice("lease_router", name, sentence, "Add a default route.")
     route = Route.model_construct(to=_EVERYWHERE, via=lease.router, interface=name)
     routed = addressed.model_copy(update={"routes": [*document.routes, route]})
     return addressed if _clash(routed) else routed, None
@@ -47,7 +59,7 @@ class Leases:
         self._folder = folder
         self._clients: dict[str, DhcpClient] = {}
         self._followed: dict[str, Lease | None] = {}
-        self._faults: dict[str, str | None] = {}
+        self._faults: dict[str, Advice | None] = {}
         self._host_name = ""
         self.addresses: dict[str, str] = {}
 
@@ -64,7 +76,7 @@ class Leases:
             name: self._clients.get(name) or DhcpClient(name, self._folder / name) for name in names
         }
         self._host_name, self._followed = document.system.host_name, self._leases()
-        self._faults = dict.fromkeys(names, "has no DHCP lease yet")
+        self._faults = {name: _no_lease(name) for name in names}
         for name, lease in self._followed.items():
             if lease:
                 document, self._faults[name] = with_lease(document, name, lease)
@@ -86,9 +98,9 @@ class Leases:
         for client in self._clients.values():
             client.stop()
 
-    def warnings(self, document: Document) -> list[str]:
-        faults = ((port.name, self._faults.get(port.name)) for port in document.ports if port.dhcp)
-        return [f"port '{name}': {fault}" for name, fault in faults if fault]
+    def warnings(self, document: Document) -> list[Advice]:
+        faults = (self._faults.get(port.name) for port in document.ports if port.dhcp)
+        return [fault for fault in faults if fault]
 
     def _leases(self) -> dict[str, Lease | None]:
         return {name: client.lease for name, client in self._clients.items()}

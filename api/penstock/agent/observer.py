@@ -97,7 +97,10 @@ class Observer:
         )
         has_linux_port = any(port.device.kind == "linux" for port in document.ports)
         return judge(
-            rates, placement.mode if placement else "single", has_linux_port=has_linux_port
+            rates,
+            placement.mode if placement else "single",
+            has_linux_port=has_linux_port,
+            health=self._agent.health.items,
         )
 
 

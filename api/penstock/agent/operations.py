@@ -9,6 +9,7 @@ from penstock.agent.appliance_service import ApplianceService
 from penstock.agent.capacity import Capacity
 from penstock.agent.counters import Counters
 from penstock.agent.diagnostics import Diagnostics
+from penstock.agent.health_service import HealthService
 from penstock.agent.ipsec_service import IpsecService
 from penstock.agent.observer import Observer
 from penstock.agent.service import Service
@@ -26,6 +27,7 @@ def operations_of(agent: Agent, state: StateDirectory) -> dict[str, Callable[...
         *(kind(agent, state) for kind in (Counters, Diagnostics, IpsecService)),
         ApplianceService(agent),
         Branches(lambda: agent.current.configuration),
+        HealthService(agent, state),
     ]
     return {
         name: validate_call(getattr(offer, name))

@@ -77,5 +77,9 @@ def why_down(state: Json, name_failure: str | None, keys_at: dict[str, str]) -> 
     return state["down"], ""
 
 
+def advice_for(reason: str, detail: str) -> str:
+    return _ADVICE[reason].format(detail)
+
+
 def _because(reason: Any, detail: str = "", **facts: Any) -> PeerState:
-    return PeerState(reason=reason, advice=reason and _ADVICE[reason].format(detail), **facts)
+    return PeerState(reason=reason, advice=reason and advice_for(reason, detail), **facts)

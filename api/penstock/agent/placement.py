@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Literal
 
+from penstock.config.advice import Advice
 from penstock.config.model import MAX_LANES, MAX_WORKERS, Dataplane, Document, StageCores
 from penstock.host.cpu import Cpu, PhysicalCore
 from penstock.sizing.choice import Choice, choose
@@ -135,16 +136,22 @@ def _pipeline(cores: StageCores) -> Placement:
     return Placement("pipeline", threads + [Thread(core, 0, ("crypto",)) for core in cores.crypto])
 
 
-def placement_warnings(settings: Dataplane, placement: Placement) -> Iterator[str]:
+def placement_warnings(settings: Dataplane, placement: Placement) -> Iterator[Advice]:
     threads_on = Counter(thread.core for thread in placement.threads)
     if unused := [core for core in settings.cores if core not in threads_on]:
-        yield f"dataplane.cores: `{placement.mode}` mode leaves {name_cores(unused)} unused"
+        sentence = f"In {placement.mode} mode the dataplane leaves {name_cores(unused)} unused."
+        yield Advice("unused_cores", "dataplane", sentence, "Choose fewer cores, or another mode.")
     if settings.workers and placement.mode != "pipeline":
-        yield f"dataplane.workers: has no effect in `{placement.mode}` mode"
+        sentence = f"The number of crypto workers has no effect in {placement.mode} mode."
+        yield Advice("unused_workers", "dataplane", sentence, "Clear it, or use pipeline mode.")
     if shared := sorted(core for core, count in threads_on.items() if count > 1):
-        yield (
-            f"dataplane: more threads than cores ({len(placement.threads)} on {len(threads_on)});"
-            f" they take turns on {name_cores(shared)}, which costs speed and adds delay"
+        yield Advice(
+            "shared_cores",
+            "dataplane",
+            f"The dataplane has more threads than cores ({len(placement.threads)} on"
+            f" {len(threads_on)}): they take turns on {name_cores(shared)}, which costs speed and"
+            " adds delay.",
+            "Give it more cores, or fewer crypto workers.",
         )
 
 

@@ -16,6 +16,7 @@ from penstock.config.model import Peer, Tunnel
 from penstock.config.route_list import list_routes
 from penstock.errors import StaleError
 from penstock.hardware.inventory import Inventory
+from penstock.health.checks.gateway import of_fault
 from penstock.release import VERSION
 from penstock.revisions import difference
 from penstock.revisions.configuration import with_secrets
@@ -67,6 +68,7 @@ class Service:
             live = self._probe.request("status")
         except DataplaneError as error:
             fault = fault or str(error)
+        health = self._agent.health.report("fault", of_fault(fault))
         return Status(
             version=VERSION,
             healthy=not fault,
@@ -74,7 +76,8 @@ class Service:
             revision=current.revision,
             pending=current.pending,
             lapsed=self._agent.lapsed,
-            warnings=list(current.warnings),
+            warnings=[item.text for item in health],
+            health=health,
             mode=placement.mode if placement else None,
             placement=str(placement) if placement else None,
             threads=placement.threads if placement else [],

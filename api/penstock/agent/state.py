@@ -72,6 +72,7 @@ class StateDirectory:
         self.tls_directory = self.path / "tls"
         self.hardware_records = self.path / "hardware"
         self.learned_endpoints = self.path / "learned-endpoints"
+        self.events = self.path / "events"
         self._floor_path = self.path / "timestamp-floor"
         self._run = self.path / "run"
         self.control_socket = self._run / "penstockd.sock"
@@ -120,7 +121,7 @@ class StateDirectory:
                 for ending in ENDINGS
             ]
             files = self.setup_secret, self._floor_path, self.learned_endpoints, self.graphs
-            for path in (*directories, *databases, *files):
+            for path in (*directories, *databases, *files, self.events):
                 _require_guarded(path)
 
     def create(self) -> None:

@@ -3,11 +3,19 @@
 from collections.abc import Iterator
 
 from penstock.agent import charon
+from penstock.config.advice import Advice
 from penstock.config.ipsec_checks import find_doubts
 from penstock.config.model import Document
 from penstock.config.problems import Problem
 from penstock.host import dhcp
 from penstock.ike.connection import MAX_CHILDREN, subnets_by_child
+
+SYSTEM_UNUSED = Advice(
+    "system_unused",
+    "system settings",
+    "The system settings have no effect, as this machine is not the appliance.",
+    "Remove them.",
+)
 
 
 def find_unsupported(document: Document) -> Iterator[Problem]:
@@ -28,9 +36,11 @@ def outside_families(document: Document) -> set[int]:
     return {a.version for p in ports for a in p.addresses} | {4 for p in ports if p.dhcp}
 
 
-def find_warnings(document: Document) -> Iterator[str]:
+def find_warnings(document: Document) -> Iterator[Advice]:
     if not document.ports:
-        yield "ports: there are none yet, so nothing is forwarded"
+        sentence = "There are no ports yet, so nothing is forwarded."
+        yield Advice("no_ports", "ports", sentence, "Add an inside and an outside port.")
     elif (document.wireguard or document.ipsec) and not outside_families(document):
-        yield "ports: no outside port has an address, so no peer can be reached"
+        sentence = "No outside port has an address, so no peer can be reached."
+        yield Advice("no_outside_address", "ports", sentence, "Give one an address, or use DHCP.")
     yield from find_doubts(document)

@@ -1,11 +1,14 @@
 """The gateway's counters, in Prometheus's text format."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from operator import attrgetter
+from typing import get_args
 
 from penstock.agent.counters import PeerRow
 from penstock.revisions.vault import Json
+from penstock.views import Severity
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 
@@ -48,7 +51,7 @@ def render_metrics(
     limit: Json,
 ) -> str:
     """From the agent's `status`, and the parts of its `counters`."""
-    families = [*_gateway(status, limit), *_hugepages(hugepages)]
+    families = [*_gateway(status, limit), *_health(status["health"]), *_hugepages(hugepages)]
     if telemetry:
         families += [*_stages(telemetry), *_interfaces(telemetry, status["ipsec"])]
         families.append(_latency(telemetry["latency"]))
@@ -70,6 +73,17 @@ def _gateway(status: Json, limit: Json) -> Iterator[str]:
         yield _family(name, meaning, [("", int(value))])
     repairs = ((_labels(kind=kind), count) for kind, count in status["repairs"].items())
     yield _family("repairs_total", "Repairs of what others changed in Linux.", repairs)
+
+
+def _health(items: list[Json]) -> Iterator[str]:
+    severities = [item["severity"] for item in items]
+    counts = ((_labels(severity=name), severities.count(name)) for name in get_args(Severity))
+    yield _family("health_items", "The items of the health list.", counts)
+    each = Counter(
+        _labels(severity=item["severity"], kind=item["kind"], subject=item["subject"])
+        for item in items
+    )
+    yield _family("health_item", "There only while it is on the health list.", each.items())
 
 
 def _stages(telemetry: Json) -> Iterator[str]:

@@ -151,6 +151,12 @@ class Console:
             if secret := secret_file.read_text().strip():
                 yield f"One-time secret  {secret}"
         yield f"Dataplane        {status['fault'] or 'running'}"
+        problems = [
+            i for i in status["health"] if i["severity"] != "notice" and i["kind"] != "fault"
+        ]
+        if problems:
+            more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
+            yield f"Health           {problems[0]['sentence']}{more}"
         if state["seed_fault"]:
             yield from f"The seed file is not used: {state['seed_fault']}".splitlines()
         if state["is_on_trial"]:

@@ -19,6 +19,7 @@ from penstock.cli.completion import completion
 from penstock.cli.config import config
 from penstock.cli.convert import convert
 from penstock.cli.drops import drops
+from penstock.cli.events import events
 from penstock.cli.hardware import hardware
 from penstock.cli.ipsec import ipsec
 from penstock.cli.monitoring import monitoring
@@ -55,7 +56,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(status, top, drops, hardware, selftest, plan, audit),
+        *(status, events, top, drops, hardware, selftest, plan, audit),
         *(peer, tunnel, ipsec, rotate, route, config, convert),
         *(user, token, certificate, backup, monitoring, completion, appliance),
     ],

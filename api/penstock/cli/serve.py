@@ -29,6 +29,8 @@ from penstock.config.model import Document
 from penstock.config.values import IPAddress
 from penstock.database import refuse_later_format
 from penstock.hardware.machine import Machine
+from penstock.health.timeline import Timeline
+from penstock.health.tracker import Health
 from penstock.host import preflight
 from penstock.host.heartbeat import start_heartbeat
 from penstock.host.locks import NameTakenError
@@ -72,7 +74,8 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
         if not address_of(listener).is_loopback:
             default_context(state.tls_directory, address_of(listener))
 
-        agent = Agent(store, runner, machine, first, stop, file=file)
+        health = Health(Timeline(state.events))
+        agent = Agent(store, runner, machine, first, stop, health, file=file)
         stack.enter_context(_open_to_api(agent, state))
         with running_api(state, listener, partial(listen, address, port, any_address=True)):
             _serve(agent, url, agent.start_with_file if from_file else agent.start_with_stored)
@@ -93,7 +96,8 @@ def run_appliance_agent(places: Places) -> None:
         runner = Runner(state, machine, find_penstockd(), stop, Resolver(appliance.look_up))
         appliance.seed_fault = store_seed(places.boot_partition, store)
         first = _stored_configuration(store)
-        agent = Agent(store, runner, machine, first, stop, appliance)
+        health = Health(Timeline(state.events))
+        agent = Agent(store, runner, machine, first, stop, health, appliance)
         stack.enter_context(appliance.running())
         stack.enter_context(_open_to_api(agent, state))
         _serve(agent, f"port {HTTPS_PORT} of the management port", agent.start_with_stored)

@@ -1,6 +1,7 @@
 """`penstock status`."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import click
 
@@ -16,12 +17,29 @@ UNHEALTHY = 3  # 1 is an error, and 2 a wrong command line
 def status(session: Session) -> None:
     """Show health, ports, tunnels and drops.
 
-    Exits 3 if the gateway answers but its dataplane does not run the current revision.
+    Exits 3 if the gateway answers but its dataplane does not run the current revision. Other
+    problems leave the exit status 0.
     """
     state = session.api.get("status")
     session.show(state, lambda state: _lines(session, state))
     if not state["healthy"]:
         raise click.exceptions.Exit(UNHEALTHY)
+
+
+def health_in_a_word(state: Json) -> str:
+    if not state["healthy"]:
+        return f"unhealthy: {state['fault']}"
+    items = state.get("health", [])  # an older gateway has none
+    if any(item["severity"] == "critical" and item["affects_traffic"] for item in items):
+        return "traffic is failing"
+    return "needs attention" if any(item["severity"] != "notice" for item in items) else "healthy"
+
+
+def health_lines(state: Json) -> list[str]:
+    """The worst first."""
+    severities = [item["severity"].capitalize() for item in state.get("health", [])]
+    pairs = zip_longest(severities, state["warnings"], fillvalue="Warning")
+    return [f"{severity}: {text}" for severity, text in pairs]
 
 
 def traffic_of(counters: Json) -> Json:
@@ -31,7 +49,7 @@ def traffic_of(counters: Json) -> Json:
 def _lines(session: Session, state: Json) -> Iterator[str]:
     yield from facts(
         {
-            "Health": "healthy" if state["healthy"] else f"unhealthy: {state['fault']}",
+            "Health": health_in_a_word(state),
             "Version": state["version"],
             "Revision": state["revision"],
             "Placement": state["placement"],
@@ -40,7 +58,7 @@ def _lines(session: Session, state: Json) -> Iterator[str]:
             "Network repairs": sum(state.get("repairs", {}).values()) or None,
         }
     )
-    yield from (f"Warning: {warning}" for warning in state["warnings"])
+    yield from health_lines(state)
     yield from pending_lines(session, state["pending"])
     if lapsed := state["lapsed"]:
         yield f"Revision {lapsed} was rolled back, as nobody confirmed it in time."

@@ -1,6 +1,7 @@
 """`penstock top`."""
 
 import itertools
+import textwrap
 import time
 from contextlib import suppress
 
@@ -9,7 +10,11 @@ import click
 from penstock.cli.output import say_json
 from penstock.cli.screen import Screen
 from penstock.cli.session import Json, Session, uses_gateway
+from penstock.cli.status import health_in_a_word, health_lines
 from penstock.errors import PenstockError
+
+_MOST_PROBLEMS = 3
+_COLUMNS = 80
 
 
 @click.command()
@@ -46,6 +51,7 @@ def top(session: Session, count: int | None, interval: float) -> None:
             time.sleep(interval if number else 0)
             try:
                 reading = session.api.get("telemetry")
+                state = {} if session.as_json else session.api.get("status")
             except PenstockError as error:
                 if not (is_live and number):
                     raise
@@ -54,10 +60,18 @@ def top(session: Session, count: int | None, interval: float) -> None:
             if session.as_json:
                 say_json(reading, indent=None)
             else:
-                screen.draw(_sections(reading))
+                screen.draw(_sections(reading, state))
 
 
-def _sections(reading: Json) -> list[list[str]]:
+def _health(state: Json) -> list[str]:
+    problems = health_lines(state)
+    lines = [f"Health    {health_in_a_word(state)}", *problems[:_MOST_PROBLEMS]]
+    if more := len(problems[_MOST_PROBLEMS:]):
+        lines.append(f"And {more} more, which penstock status lists.")
+    return [part for line in lines for part in textwrap.wrap(line, _COLUMNS, max_lines=2)]
+
+
+def _sections(reading: Json, state: Json) -> list[list[str]]:
     from pydantic import TypeAdapter
 
     from penstock.agent.telemetry import Rates
@@ -66,4 +80,4 @@ def _sections(reading: Json) -> list[list[str]]:
     rates = TypeAdapter(Rates).validate_python(reading)
     totals, *tables = panel.sections(rates)
     title = f"{time.strftime('%H:%M:%S')}  over the last {rates.seconds:.1f} s"
-    return [[title, *totals], *tables, panel.traffic(rates)]
+    return [[title, *_health(state), *totals], *tables, panel.traffic(rates)]

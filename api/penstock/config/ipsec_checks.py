@@ -5,6 +5,7 @@ from contextlib import suppress
 from ipaddress import ip_address, ip_interface
 from typing import Any
 
+from penstock.config.advice import Advice
 from penstock.config.blame import UnmetNeed
 from penstock.config.certificates import holder_of, is_key_of
 from penstock.config.model import Document, IpsecConnection
@@ -46,13 +47,15 @@ def find_clashes(document: Document, interfaces: list[Interface]) -> Iterator[Pr
     yield from _lookalikes(document, Outside(document, interfaces))
 
 
-def find_doubts(document: Document) -> Iterator[str]:
+def find_doubts(document: Document) -> Iterator[Advice]:
     """Warnings, of what is valid but seldom meant."""
-    for index, tunnel in enumerate(document.ipsec):
+    for tunnel in document.ipsec:
         if tunnel.psk and (key := tunnel.psk.get_secret_value()) != key.strip():
-            yield (
-                f"ipsec[{index}].psk: the key of '{tunnel.name}' begins or ends with a space, which"
-                " the far end's must have too"
+            yield Advice(
+                "spaced_key",
+                tunnel.name,
+                f"The pre-shared key of IPsec tunnel '{tunnel.name}' begins or ends with a space.",
+                "Remove it, unless the far end's key has it too.",
             )
 
 

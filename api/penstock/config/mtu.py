@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from penstock.config.advice import Advice
 from penstock.config.model import (
     DEFAULT_PORT_MTU,
     MIN_IPV6_MTU,
@@ -12,7 +13,6 @@ from penstock.config.model import (
     IpsecConnection,
     Tunnel,
 )
-from penstock.config.problems import field_path
 from penstock.config.topology import Interface, Outside, interfaces_of
 from penstock.config.values import IPAddress
 
@@ -61,22 +61,21 @@ def tunnel_mtus(document: Document, port_mtus: Mapping[str, int]) -> dict[str, i
     }
 
 
-def find_fragmenting(document: Document, device_mtus: Mapping[str, int]) -> Iterator[str]:
+def find_fragmenting(document: Document, device_mtus: Mapping[str, int]) -> Iterator[Advice]:
     """`device_mtus` has those of the `linux:` ports, by name, as far as they are known."""
     port_mtus = {p.name: DEFAULT_PORT_MTU for p in document.ports if p.device.kind != "linux"}
     port_mtus |= {**device_mtus, **{p.name: p.mtu for p in document.ports if p.mtu}}
     for tunnel, interface, room in _rooms(document, port_mtus):
         if not (tunnel.enabled and room) or (mtu := _mtu(tunnel, interface, room)) <= room.most:
             continue
-        advice = (
-            "leave `mtu` out, and it follows the port"
+        yield Advice(
+            "fragmenting",
+            tunnel.name,
+            f"Packets of {mtu} bytes leave {interface} in fragments, as {room.uplink.port} has"
+            f" room for {room.most} over IPv{room.uplink.family}.",
+            "Clear the tunnel's MTU, and it follows the port."
             if mtu > _floor(interface)
-            else f"the tunnel's MTU cannot be under {mtu}, so the port needs a larger one"
-        )
-        yield (
-            f"{field_path((*interface.location, 'mtu'))}: {interface} sends packets of"
-            f" {mtu} bytes in fragments, as {room.uplink.port} has room for {room.most} over"
-            f" IPv{room.uplink.family}: {advice}"
+            else f"The tunnel's MTU cannot be under {mtu}, so the port needs a larger one.",
         )
 
 

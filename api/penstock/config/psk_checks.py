@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from penstock.config.advice import Advice
 from penstock.config.cuts import read_note
 from penstock.config.model import Document
 from penstock.config.problems import Problem
@@ -53,9 +54,9 @@ def _why_unfit(key: object, cut: str | None) -> str | None:
     return None
 
 
-def find_weak_keys(document: Document) -> Iterator[str]:
+def find_weak_keys(document: Document) -> Iterator[Advice]:
     """Warnings, of stored keys too."""
-    for index, tunnel in enumerate(document.ipsec):
+    for tunnel in document.ipsec:
         if not tunnel.psk:
             continue
         key = tunnel.psk.get_secret_value()
@@ -65,7 +66,9 @@ def find_weak_keys(document: Document) -> Iterator[str]:
             flaw = f"has under {ADVISED_LENGTH} characters"
         else:
             continue
-        yield (
-            f"ipsec[{index}].psk: the key of '{tunnel.name}' {flaw}, so it may be guessed: give"
-            " both ends a long, random one"
+        yield Advice(
+            "weak_key",
+            tunnel.name,
+            f"The pre-shared key of IPsec tunnel '{tunnel.name}' {flaw}, so it may be guessed.",
+            "Give both ends a long, random one.",
         )

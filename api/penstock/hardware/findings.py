@@ -1,4 +1,4 @@
-"""What will hold a card back, in plain words. None of it stops a gateway from running."""
+"""What will hold a NIC back, in plain words. None of it stops a gateway from running."""
 
 import re
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ def slow_slot(device: PciDevice) -> Iterator[Finding]:
     if not link or not best or link.gigabits >= best.gigabits:
         return
     faults = {"narrow": link.lanes < best.lanes, "slow": link.gigatransfers < best.gigatransfers}
-    yield Finding(
-        kind="pcie_link",
-        text=f"{device} is in a {' and '.join(word for word in faults if faults[word])} PCIe"
-        f" slot: its link runs at {link}, which caps all the card's ports together at"
-        f" {link.gigabits:.0f} Gbit/s before overhead; a slot with {best} would carry"
-        f" {best.gigabits:.0f}",
+    yield Finding.of(
+        "pcie_link",
+        f"{device} is in a {' and '.join(word for word in faults if faults[word])} PCIe"
+        f" slot: its link runs at {link}, which caps all the NIC's ports together at"
+        f" {link.gigabits:.0f} Gbit/s before overhead.",
+        f"A slot with {best} would carry {best.gigabits:.0f}.",
     )
 
 
@@ -33,10 +33,10 @@ def other_firmware(kernel: Kernel, device: PciDevice, firmware: str | None) -> I
         return
     match = catalogue.matching_i40e_firmware(kernel)
     if match and version[0] != match[1]:
-        yield Finding(
-            kind="firmware",
-            text=f"{device} has firmware {version[0]}, but DPDK {match[0]} was tested with"
-            f" {match[1]}: if the port misbehaves, install that with Intel's NVM update tool",
+        yield Finding.of(
+            "firmware",
+            f"{device} has firmware {version[0]}, but DPDK {match[0]} was tested with {match[1]}.",
+            "If the port misbehaves, install that with Intel's NVM update tool.",
         )
 
 
@@ -47,11 +47,11 @@ def shared_card(device: PciDevice, others: list[PciDevice]) -> Iterator[Finding]
         if other.card == device.card and other.address != device.address:
             link = device.pcie_link
             ceiling = link.gigabits if link else _PCIE_3_X8_GIGABITS
-            yield Finding(
-                kind="shared_card",
-                text=f"{device} and {other} are two 40G ports on one card, whose PCIe link carries"
-                f" {ceiling:.0f} Gbit/s before overhead: to fill both, use one port on each of"
-                " two cards",
+            yield Finding.of(
+                "shared_card",
+                f"{device} and {other} are two 40G ports on one NIC, whose PCIe link carries"
+                f" {ceiling:.0f} Gbit/s before overhead.",
+                "To fill both, use one port on each of two NICs.",
             )
             return
 
@@ -60,9 +60,9 @@ def wrong_node(device: PciDevice, cores: list[int], cpu: Cpu) -> Iterator[Findin
     node = device.node
     if node is None or not (far := [core for core in cores if cpu.node(core) != node]):
         return
-    yield Finding(
-        kind="wrong_node",
-        text=f"{device} is on NUMA node {node}, away from packet {name_cores(far)}, so its packets"
-        f" cross between nodes: use cores of node {node}, or move the card to a slot of node"
-        f" {cpu.node(far[0])}",
+    yield Finding.of(
+        "wrong_node",
+        f"{device} is on NUMA node {node}, away from packet {name_cores(far)}, so its packets"
+        " cross between nodes.",
+        f"Use cores of node {node}, or move the NIC to a slot of node {cpu.node(far[0])}.",
     )

@@ -1,7 +1,7 @@
 """What the machine has, as the API shows it."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -44,6 +44,12 @@ class Finding(BaseModel):
         description="What it is about."
     )
     text: str = Field(description="What follows from it, and what to do.")
+    sentence: str = Field(default="", description="The first part of `text`.")
+    remedy: str = Field(default="", description="The rest.")
+
+    @classmethod
+    def of(cls, kind: Any, sentence: str, remedy: str) -> Self:
+        return cls(kind=kind, text=f"{sentence} {remedy}", sentence=sentence, remedy=remedy)
 
 
 class Nic(BaseModel):

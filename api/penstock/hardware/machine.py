@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from penstock.agent.placement import Placement, place_threads, placement_warnings
+from penstock.config.advice import Advice
 from penstock.config.model import Document
 from penstock.config.problems import ConfigError, Problem
 from penstock.errors import PenstockError
@@ -83,27 +84,32 @@ class Machine:
         first_of = {cpu.physical(core): core for core in reversed(cores)}
         return [core for core in cores if core in first_of.values()]
 
-    def warnings(self, document: Document, placement: Placement) -> list[str]:
+    def warnings(self, document: Document, placement: Placement) -> list[Advice]:
         return [
             *placement_warnings(document.dataplane, placement),
             *self._isolation_warnings(document, placement),
             *self._port_warnings(document, placement),
         ]
 
-    def _isolation_warnings(self, document: Document, placement: Placement) -> Iterator[str]:
+    def _isolation_warnings(self, document: Document, placement: Placement) -> Iterator[Advice]:
         if not document.dataplane.isolate:
             return
         if not cores_to_reserve(placement.cores, self._cpu):
-            yield "dataplane.isolate: has no effect, as every core is a packet core"
+            sentence = "Isolating cores has no effect, as every core is a packet core."
+            yield Advice("isolation", "dataplane", sentence, "Leave a core for everything else.")
         elif self._isolation.has_irqbalance():
-            yield "dataplane.isolate: irqbalance will move interrupts back to packet cores: stop it"
+            sentence = "The packet cores are isolated, but irqbalance will move interrupts back."
+            yield Advice("isolation", "dataplane", sentence, "Stop irqbalance.")
 
-    def _port_warnings(self, document: Document, placement: Placement) -> Iterator[str]:
+    def _port_warnings(self, document: Document, placement: Placement) -> Iterator[Advice]:
         driven = pci_ports(self._kernel, document)
         if exposed := [name for name, device in driven.items() if not device.iommu_group]:
-            yield (
-                f"dataplane.no_iommu: no IOMMU guards {', '.join(exposed)}, so a fault in the card"
-                " or in penstockd can read or overwrite any memory: turn the IOMMU on"
+            yield Advice(
+                "no_iommu",
+                "dataplane",
+                f"No IOMMU guards {', '.join(exposed)}, so a fault in the NIC or in penstockd can"
+                " read or overwrite any memory.",
+                "Turn the IOMMU on.",
             )
         devices = card_ports(self._kernel, document)
         later = list(devices.values())
@@ -116,7 +122,8 @@ class Machine:
                 *findings.shared_card(device, later),
                 *findings.wrong_node(device, placement.cores, self._cpu),
             ):
-                yield f"port '{name}': {finding.text}"
+                sentence = f"Port '{name}': {finding.sentence}"
+                yield Advice(finding.kind, name, sentence, finding.remedy)
 
     def prepare(self, document: Document, placement: Placement) -> Provision:
         """Makes the machine match, whatever was done before. No dataplane may be running."""

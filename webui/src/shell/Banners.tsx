@@ -3,6 +3,7 @@ import { useEffect } from "react";
 import { queries, useStatus } from "../api/client";
 import { TrialNotice } from "../changes/Countdown";
 import { clockTime } from "../format";
+import { HealthBanner } from "../health/HealthBanner";
 import { Reboot } from "../system/Power";
 import { Notice } from "../ui/Bits";
 
@@ -22,11 +23,7 @@ export function Banners() {
           {data ? `; what you see is from ${clockTime(dataUpdatedAt)}.` : "."}
         </Notice>
       ) : (
-        data?.fault && (
-          <Notice tone="bad">
-            <b>The configuration is not in force.</b> {data.fault}
-          </Notice>
-        )
+        <HealthBanner items={data?.health ?? []} />
       )}
       {Boolean(data?.appliance?.reboot_pending.length) && (
         <Notice actions={<Reboot />}>

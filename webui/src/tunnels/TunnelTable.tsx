@@ -3,15 +3,19 @@ import { Link } from "wouter";
 
 import type { Schemas } from "../api/client";
 import { bytes, count, list } from "../format";
+import { TONES, troubleOf, useHealth } from "../health/health";
 import { Badge } from "../ui/Bits";
 import { type Column, Table } from "../ui/Table";
 
 export type Tunnel = Schemas["ShownTunnel"];
 
 export function TunnelBadge({ tunnel }: { tunnel: Tunnel }) {
+  const trouble = troubleOf(useHealth(), tunnel.name);
   if (!tunnel.enabled) return <Badge>Disabled</Badge>;
   if (!tunnel.state.peers) return <Badge>No peers</Badge>;
-  return tunnel.state.peers_up ? <Badge tone="good">Up</Badge> : <Badge tone="warn">Down</Badge>;
+  const isUp = tunnel.state.peers_up > 0;
+  if (trouble) return <Badge tone={TONES[trouble.severity]}>{isUp ? "Degraded" : "Down"}</Badge>;
+  return isUp ? <Badge tone="good">Up</Badge> : <Badge>No sessions</Badge>;
 }
 
 export const trafficColumns: Column<{ state: { rx_bytes: number; tx_bytes: number } }>[] = [

@@ -1,4 +1,5 @@
 import type { Schemas } from "../api/client";
+import { TONES, troubleOf, useHealth } from "../health/health";
 import { Badge, type Tone } from "../ui/Bits";
 
 /** Of a WireGuard peer or an IPsec tunnel. */
@@ -29,6 +30,15 @@ const REASONS: Record<NonNullable<State["reason"]>, [string, Tone]> = {
 
 export const toneOf = ({ reason }: State): Tone => (reason ? REASONS[reason][1] : "good");
 
-export function StateBadge({ state }: { state: State }) {
+/** It has keys, which does not say that traffic passes. */
+function IpsecUpBadge({ name }: { name: string }) {
+  const trouble = troubleOf(useHealth(), name);
+  return (
+    <Badge tone={trouble ? TONES[trouble.severity] : "good"}>{trouble ? "Degraded" : "Up"}</Badge>
+  );
+}
+
+export function StateBadge({ state }: { state: State & { name?: string } }) {
+  if (!state.reason && state.name) return <IpsecUpBadge name={state.name} />;
   return <Badge tone={toneOf(state)}>{state.reason ? REASONS[state.reason][0] : "Up"}</Badge>;
 }

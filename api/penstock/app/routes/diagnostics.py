@@ -41,6 +41,7 @@ from penstock.diagnostics.filters import LONGEST_FILTER
 from penstock.diagnostics.log import LogEntry, RecentLog, newest_first
 from penstock.diagnostics.ping import DEFAULT_COUNT, Count, PingResult, PingSource
 from penstock.errors import PenstockError
+from penstock.health.timeline import MOST_EVENTS
 from penstock.views import View
 
 router = make_router("diagnostics", prefix="/api/v1/diagnostics")
@@ -204,6 +205,7 @@ def make_support_bundle(visit: ThisVisit) -> Response:
         "versions": lambda: _VERSIONS,
         "config": lambda: ask("read", path=[])["value"],
         "status": partial(ask, "status"),
+        "events": partial(ask, "events", before=None, limit=MOST_EVENTS),
         "telemetry": partial(ask, "telemetry"),
         "dataplane": partial(ask, "raw_telemetry"),
         "drops": partial(ask, "drops"),

@@ -8,8 +8,10 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.guard import make_router, needs
 from penstock.app.metrics import MEDIA_TYPE, render_metrics
+from penstock.app.paging import DEFAULT_LIMIT, Before, Limit, Page, page_of
 from penstock.app.shared import shared
 from penstock.errors import PenstockError
+from penstock.health.timeline import Event
 from penstock.views import Status, View
 
 router = make_router("status", prefix="")
@@ -53,6 +55,15 @@ async def get_metrics(request: Request, visit: ThisVisit) -> PlainTextResponse:
 def get_status(visit: ThisVisit) -> JSONResponse:
     """Health, warnings, ports, tunnels and drops."""
     return JSONResponse(visit.agent.call("status"))
+
+
+@router.get("/api/v1/events", response_model=Page[Event], openapi_extra=needs("viewer"))
+def list_events(
+    request: Request, visit: ThisVisit, cursor: Before = None, limit: Limit = DEFAULT_LIMIT
+) -> JSONResponse:
+    """When each item of the status's `health` began and ended: the last 1,000, the newest first."""
+    events = visit.agent.call("events", before=cursor, limit=limit + 1)
+    return JSONResponse(page_of(request, events, limit, lambda event: event["number"]))
 
 
 @router.get("/api/v1/openapi.json", response_model=dict[str, object], openapi_extra=needs("viewer"))

@@ -190,10 +190,11 @@ def test_what_a_change_to_a_peer_interrupts(store, data, peer, fields, summary, 
     assert interrupts in found[0] if interrupts else found == []
 
 
-def test_the_clients_peer_is_not_a_disabled_one_with_a_narrower_prefix(store, data, tunnel):
-    tunnel["peers"].append(new_peer(1, allowed_ips=["10.2.0.0/24"], enabled=False))
+def test_even_a_disabled_peer_with_a_narrower_prefix_cuts_the_client_off(store, data, tunnel):
     first, via = commit(store, data), impact.Connection(client="10.2.0.5", server="10.99.0.1")
-    del tunnel["peers"][0]
+    tunnel["peers"].append(new_peer(1, allowed_ips=["10.2.1.0/24"], enabled=False))
+    assert impact.find_lock_out(first, build(data, store.vault, first), via) is None
+    tunnel["peers"].append(new_peer(2, allowed_ips=["10.2.0.0/24"], enabled=False))
     assert "the peer" in impact.find_lock_out(first, build(data, store.vault, first), via)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from ipaddress import ip_network
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from penstock.config.blocks import Block, block_of, family_of, length_of, make_block, widened
+from penstock.config.blocks import Block, block_of, length_of, make_block, widened
 from penstock.config.model import Document, Zone
 from penstock.config.problems import quote
 from penstock.config.topology import Exits, interfaces_of
@@ -38,18 +38,14 @@ class PrefixTable(Generic[Value]):
         self.entries = entries
 
     @cached_property
-    def _sizes(self) -> list[tuple[int, int]]:
-        return sorted({(family_of(b), length_of(b)) for b in self.entries}, reverse=True)
+    def _lengths(self) -> list[int]:
+        return sorted(set(map(length_of, self.entries)), reverse=True)
 
     def longest_match(self, block: Block) -> Value | None:
         if (exact := self.entries.get(block)) is not None:
             return exact
-        own_family, own_length = family_of(block), length_of(block)
-        holders = (
-            widened(block, length)
-            for family, length in self._sizes
-            if family == own_family and length < own_length
-        )
+        own_length = length_of(block)
+        holders = (widened(block, length) for length in self._lengths if length < own_length)
         return next((self.entries[holder] for holder in holders if holder in self.entries), None)
 
 
@@ -57,11 +53,15 @@ class Destinations:
     """A peer or tunnel that is disabled keeps its prefixes."""
 
     def __init__(self, document: Document, zone: Zone) -> None:
-        tunnels = document.wireguard if zone == "inside" else []
+        self._tunnels = document.wireguard if zone == "inside" else []
         self.routes = PrefixTable(_routes(document, zone))
-        self.peers = {
+
+    @cached_property
+    def peers(self) -> dict[str, PrefixTable[str]]:
+        """Their names, for each tunnel."""
+        return {
             tunnel.name: PrefixTable({b: peer.name for peer in tunnel.peers for b in peer.blocks})
-            for tunnel in tunnels
+            for tunnel in self._tunnels
         }
 
     def owner_of(self, block: Block) -> Owner | None:

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel, IPvAnyAddress
 
 from penstock.config.blocks import block_of
-from penstock.config.model import FILE_FIELDS, KEEPS_SAS, Document
+from penstock.config.destinations import Destinations
+from penstock.config.model import FILE_FIELDS, KEEPS_SAS
 from penstock.config.topology import Exits, interfaces_of
-from penstock.config.values import IPAddress
 from penstock.host.renaming import can_rename_while_up
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.difference import Step
@@ -123,56 +123,22 @@ def _way(configuration: Configuration, via: Connection, renames: Renames) -> dic
     if not used:  # it came by the management port, which Penstock leaves alone
         return way
     way["the dataplane or its ports"] = footing_of(public)
-    exit_name, next_hop = _route_to(document, via.client)
-    way["the route back"] = exit_name and renames.get(exit_name, exit_name), next_hop
-    used += [interface for interface in interfaces if interface.name == exit_name]
+    destinations, client = Destinations(document, "inside"), block_of(ip_network(via.client))
+    way["the route back"] = None
+    if back := destinations.routes.longest_match(client):
+        way["the route back"] = renames.get(back.interface, back.interface), back.detail
+        used += [interface for interface in interfaces if interface.name == back.interface]
     for interface in used:
         settings = entries[interface.name]
         called = replace(interface, name=renames.get(interface.name, interface.name))
         way[str(called)] = {**settings, "name": None, "peers": None, "public_endpoint": None}
-        if interface.is_tunnel and not interface.is_ipsec:
-            way[f"the peer of {called}"] = _peer_of(configuration, interface.name, via.client)
+        is_wireguard = interface.is_tunnel and not interface.is_ipsec
+        if is_wireguard and (peer := destinations.peers[interface.name].longest_match(client)):
+            entry, _ = configuration.peers[interface.name][peer]
+            way[f"the peer of {called}"] = entry | dict.fromkeys(("name", *FILE_FIELDS))
         if interface.is_tunnel:
             way["the outside ports"] = [p for p in public["ports"] if p["zone"] == "outside"]
             way["the outside routes"] = {
                 route for route in document.routes if exits.of(route)[0].zone == "outside"
             }
     return way
-
-
-def _blocks_holding(address: IPAddress) -> list[int]:
-    """The narrowest first."""
-    lengths = range(address.max_prefixlen, -1, -1)
-    return [block_of(ip_network((address, length), strict=False)) for length in lengths]
-
-
-def _route_to(document: Document, address: IPAddress) -> tuple[str | None, object]:
-    """The inside interface that leads there, and by which next hop."""
-    interfaces = interfaces_of(document)
-    exits = Exits(interfaces)
-    ways: dict[int, tuple[str, object]] = {
-        block_of(subnet): (i.name, None)
-        for i in interfaces
-        if i.zone == "inside"
-        for subnet in i.subnets
-    }
-    for route in document.routes:
-        if (by := exits.of(route)[0]).zone == "inside":
-            ways[block_of(route.to)] = by.name, route.via
-    ways |= {block: (t.name, None) for t in document.ipsec for block in t.blocks}
-    for block in _blocks_holding(address):
-        for tunnel in document.wireguard:
-            if tunnel.route_allowed_ips and block in tunnel.blocks:
-                return tunnel.name, None
-        if block in ways:
-            return ways[block]
-    return None, None
-
-
-def _peer_of(configuration: Configuration, tunnel_name: str, address: IPAddress) -> Json | None:
-    tunnel = next(t for t in configuration.document.wireguard if t.name == tunnel_name)
-    for block in (block for block in _blocks_holding(address) if block in tunnel.blocks):
-        for entry, peer in configuration.peers[tunnel_name].values():
-            if peer.enabled and block in peer.blocks:  # else a wider prefix has the traffic
-                return {**entry, "name": None} | dict.fromkeys(FILE_FIELDS)
-    return None

@@ -102,6 +102,16 @@ def test_two_peers_that_swap_names_and_prefixes(told, tunnel, peer):
     assert len(told(swap)) == 2
 
 
+def test_the_first_port_with_dhcp_has_the_default_route(told, data):
+    ports, data["routes"] = data["ports"], []
+    ports[1]["dhcp"] = True
+    ports.append({"name": "lte", "zone": "outside", "device": "linux:eth3", "dhcp": True})
+    assert told(ports.reverse) == [
+        "Outside traffic to 0.0.0.0/0 moves from the router from DHCP on port 'wan' to the router"
+        " from DHCP on port 'lte'."
+    ]
+
+
 def test_a_long_plan_counts_what_it_does_not_name(told, tunnel):
     hosts = [f"10.2.{n // 256}.{n % 256}/32" for n in range(1200)]
     named, rest = told(lambda: tunnel["peers"].append(peer_with(*hosts)))

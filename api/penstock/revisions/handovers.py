@@ -59,7 +59,8 @@ class _Successors:
 
 def find_handovers(old: Document, new: Document, steps: list[Step]) -> list[Handover]:
     """Without the prefixes that just go with their owner: its removal is told of already."""
-    if all(_MOVE_NO_PREFIX.issuperset(step.fields) for step in steps):
+    # The ports' order counts: the first with DHCP has the default route.
+    if all(step.kind != "port" and _MOVE_NO_PREFIX.issuperset(step.fields) for step in steps):
         return []
     successors = _Successors(steps)
     return [

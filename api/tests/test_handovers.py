@@ -112,6 +112,17 @@ def test_the_first_port_with_dhcp_has_the_default_route(told, data):
     ]
 
 
+def test_a_tunnel_that_takes_a_deleted_ones_name_keeps_its_peers_prefixes(told, data, peer):
+    spare = {"name": "wg1", "listen_port": 51821, "private_key": peer_with(number=9)["public_key"]}
+    data["wireguard"].append(spare | {"peers": [peer_with("10.5.0.0/16", name=peer["name"])]})
+
+    def replace():
+        del data["wireguard"][0]
+        data["wireguard"][0]["name"] = "wg0"
+
+    assert told(replace) == []
+
+
 def test_a_long_plan_counts_what_it_does_not_name(told, tunnel):
     hosts = [f"10.2.{n // 256}.{n % 256}/32" for n in range(1200)]
     named, rest = told(lambda: tunnel["peers"].append(peer_with(*hosts)))

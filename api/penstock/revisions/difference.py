@@ -143,6 +143,17 @@ def _compare_lists(
         yield Step("reorder", kind, {}, {}, tunnel)
 
 
+def without_peers_of_removed_tunnels(steps: list[Step]) -> list[Step]:
+    """Their `tunnel` does not tell them, as another tunnel may have taken that name."""
+    theirs = {
+        id(peer)
+        for step in steps
+        if step.kind == "tunnel" and step.action == "remove"
+        for peer in step.before["peers"]
+    }
+    return [step for step in steps if id(step.before) not in theirs]
+
+
 def summarise(steps: list[Step]) -> str:
     if len(steps) <= _NAMED_IN_SUMMARY:
         parts = [step.as_done() for step in steps]

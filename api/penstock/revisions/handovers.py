@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from penstock.config.blocks import Block, block_text, end_of, size_of
 from penstock.config.destinations import Destinations, Owner
 from penstock.config.model import Document, Zone
-from penstock.revisions.difference import Step
+from penstock.revisions.difference import Step, without_peers_of_removed_tunnels
 from penstock.views import MAX_CHANGES_SHOWN
 
 # The usual edits, which need no look at thousands of peers.
@@ -40,7 +40,7 @@ class _Successors:
         self._interfaces: dict[str, str | None] = {}  # None if it is removed
         self._peers: dict[tuple[str | None, str], str | None] = {}  # by the tunnel's new name
         self.has_renames = False
-        for step in steps:
+        for step in without_peers_of_removed_tunnels(steps):
             old, new = step.before.get("name"), step.after.get("name")
             if old is not None and old != new:
                 self.has_renames |= new is not None

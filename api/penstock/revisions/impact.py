@@ -13,7 +13,7 @@ from penstock.config.model import FILE_FIELDS, KEEPS_SAS
 from penstock.config.topology import Exits, interfaces_of
 from penstock.host.renaming import can_rename_while_up
 from penstock.revisions.configuration import Configuration
-from penstock.revisions.difference import Step
+from penstock.revisions.difference import Step, without_peers_of_removed_tunnels
 from penstock.revisions.lineage import find_renames
 from penstock.revisions.renames import Renames
 from penstock.revisions.vault import Json
@@ -51,14 +51,8 @@ def find_interruptions(steps: list[Step]) -> list[str]:
 
 
 def _interruptions(steps: list[Step]) -> Iterator[str]:
-    with_their_tunnel = {
-        id(peer)
-        for step in steps
-        if step.kind == "tunnel" and step.action == "remove"
-        for peer in step.before["peers"]
-    }
-    for step in steps:
-        if not step.before.get("enabled", True) or id(step.before) in with_their_tunnel:
+    for step in without_peers_of_removed_tunnels(steps):
+        if not step.before.get("enabled", True):
             continue
         subject = f"{step} of tunnel {step.tunnel!r}" if step.tunnel else str(step)
         if step.renamed_from and step.kind != "peer" and not can_rename_while_up():

@@ -68,6 +68,13 @@ def test_a_rename_is_one_change_that_interrupts_nothing(store, first, path, subj
     assert impact.find_interruptions(steps) == []
 
 
+def test_an_older_linux_is_said_to_lose_the_routes_of_others(store, first, monkeypatch):
+    monkeypatch.setattr(impact, "can_rename_while_up", lambda: False)
+    new = patched(store, first, "wireguard/wg0", name="hub")
+    (pause,) = impact.find_interruptions(difference.compare(first.public, new.public))
+    assert "added outside Penstock are lost" in pause
+
+
 def test_a_rename_hides_no_other_change(store, first):
     new = patched(store, first, "ipsec/cloud", name="new", remote="198.51.100.8")
     steps = difference.compare(first.public, new.public)

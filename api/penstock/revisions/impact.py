@@ -58,7 +58,8 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
         if step.renamed_from and step.kind != "peer" and not can_rename_while_up():
             yield (
                 f"The gateway's own traffic through {subject}, and that of static routes into it,"
-                " pauses: Linux before 6.2 renames only an interface that is down."
+                " pauses: Linux before 6.2 renames only an interface that is down. Routes into it"
+                " that were added outside Penstock are lost."
             )
         if step.action == "remove":
             if step.kind != "route":  # its prefix changes hands

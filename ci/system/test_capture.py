@@ -132,6 +132,7 @@ def test_a_bad_filter_gets_its_reason_at_its_field(site, gateway):
         "ip[0] / 0 = 1": "division by zero",
         "icmp\0 and junk": "printable ASCII",
         "ether host 02:00:00:00:00:01": "a tunnel has no Ethernet header",
+        "ether[0] & 1 != 0": "a tunnel has no Ethernet header",
         " or ".join(f"port {n}" for n in range(999)): "1,?000",
     }.items():
         body = {"interfaces": ["lan", site.tunnel.name], "filter": text}

@@ -1,5 +1,6 @@
 """Has libpcap compile a capture filter, in the process of `penstock-filter`."""
 
+import re
 import struct
 import subprocess
 from collections.abc import Collection
@@ -16,6 +17,7 @@ _INSTRUCTION = struct.Struct("<HBBi")  # struct bpf_insn
 _JUMP, _MATCH_NOTHING = 0x05, _INSTRUCTION.pack(0x06, 0, 0, 0)
 _REFUSED, _BROKEN = 1, 2
 _MATCHES_NOTHING = "expression rejects all packets"
+_ETHERNET_BYTES = re.compile(r"\bether\s*\[")
 _TOO_COMPLEX = "is too complex to run on every packet: use fewer terms"
 
 Kind = Literal["port", "tunnel"]
@@ -34,6 +36,8 @@ def compile_filter(compiler: Path, text: str, kinds: Collection[Kind]) -> dict[K
     # Also for tunnels alone, so that a mistake is not put down to their lack of Ethernet.
     programs: dict[Kind, bytes] = {"port": _compile(compiler, text, "ethernet")}
     if "tunnel" in kinds:
+        if _ETHERNET_BYTES.search(text):  # libpcap would take the IP header's instead
+            raise _FilterError("a tunnel has no Ethernet header: ether[...] is for ports alone")
         try:
             programs["tunnel"] = _compile(compiler, text, "ip")
         except _FilterError as error:

@@ -11,6 +11,7 @@
 #include <pcap/pcap.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -26,7 +27,10 @@ static void confine(void)
 	for (size_t i = 0; i < sizeof databases / sizeof *databases; i++)
 		if (__nss_configure_lookup(databases[i], "files") != 0)
 			errx(BROKEN, "cannot turn name look-ups off");
-	if (setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) != 0 ||
+	/* A child would have CPU time of its own. */
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+	    setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 }) != 0 ||
+	    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) != 0 ||
 	    setrlimit(RLIMIT_CPU, &(struct rlimit){ CPU_SECONDS, CPU_SECONDS }) != 0 ||
 	    (geteuid() == 0 &&
 	     (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0)))

@@ -135,10 +135,13 @@ static void forget_removed_tunnels(void)
 
 static void tend_recording(instant_t now)
 {
+	/* Before the count: the last packet makes it full too, and may come between the two. */
+	bool is_full = acquire(&job.capture->is_full);
+
 	forget_removed_tunnels();
 	if (capture_packets(job.capture) == job.capture->most_packets) {
 		stop_recording("packets");
-	} else if (peek(&job.capture->is_full)) {
+	} else if (is_full) {
 		stop_recording("memory");
 	} else if (now >= job.deadline) {
 		stop_recording("seconds");

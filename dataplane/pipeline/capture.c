@@ -46,13 +46,13 @@ static struct capture_record *claim(struct capture *capture, uint32_t size)
 			return NULL;
 		if (claimed >> 32 == capture->most_packets ||
 		    (uint32_t)claimed + size > capture->room) {
-			poke(&capture->is_full, true);
+			publish(&capture->is_full, true);
 			return NULL;
 		}
 	} while (!atomic_compare_exchange_weak(&capture->claimed, &claimed,
 					       claimed + (1ULL << 32) + size));
 	if ((claimed >> 32) + 1 == capture->most_packets)
-		poke(&capture->is_full, true);
+		publish(&capture->is_full, true);
 	return (struct capture_record *)(capture->records + (uint32_t)claimed);
 }
 

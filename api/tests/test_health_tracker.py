@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from penstock.health import timeline, tracker
+from penstock.agent.dataplane import DataplaneTimeoutError
+from penstock.health import timeline, tracker, watch
 from penstock.health.checks.gateway import of_fault
 from penstock.health.findings import Finding, Kind
 from penstock.health.timeline import Timeline
@@ -153,3 +154,31 @@ def test_events_outlast_a_disk_that_fails(tmp_path, monkeypatch, caplog):
     gateway.finds([link("wan")])
     gateway.restart()
     assert gateway.events == [("began", "wan")]
+
+
+@pytest.mark.parametrize("error", [KeyError("ports"), DataplaneTimeoutError("It is slow.")])
+@pytest.mark.parametrize("broken", ["links", "the gateway"])
+def test_a_check_that_fails_is_told_and_hides_nothing(gateway, monkeypatch, caplog, error, broken):
+    failing = set()
+
+    def step(name, result):
+        if name in failing:
+            raise error
+        return result
+
+    def after(seconds):
+        for _ in range(seconds):
+            gateway.now += 1
+            watcher.look()
+        return [item.id for item in gateway.health.items]
+
+    monkeypatch.setattr(watch, "_checks", lambda: {"links": lambda _: step("links", [link("wan")])})
+    watcher = watch.Watch(gateway.health, lambda: step("the gateway", "facts"))
+    assert after(1) == ["link_down:wan"]
+    failing.add(broken)
+    assert after(1) == ["link_down:wan"]
+    assert after(100) == ["link_down:wan", f"unchecked:{broken}"]
+    failing.clear()
+    assert after(10) == ["link_down:wan"]
+    assert gateway.events == [("began", "wan"), ("began", broken), ("ended", broken)]
+    assert caplog.text.count("Unexpected") == isinstance(error, KeyError)

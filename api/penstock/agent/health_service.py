@@ -16,7 +16,7 @@ from penstock.health.checks.gateway import of_fault
 from penstock.health.facts import Facts
 from penstock.health.limit import Limit, find_limit
 from penstock.health.timeline import Event
-from penstock.health.watch import watch
+from penstock.health.watch import Watch
 
 _READ_SECONDS = 5
 _READINGS_JUDGED = 4
@@ -33,9 +33,8 @@ class HealthService:
         self._self_signed = None
         with suppress(OSError, ValueError):
             self._self_signed = (state.tls_directory / "certificate.pem").read_text()
-        threading.Thread(
-            target=watch, args=(agent.health, self._gather, agent.jobs.closed), name="health"
-        ).start()
+        watch = Watch(agent.health, self._gather)
+        threading.Thread(target=watch.run, args=(agent.jobs.closed,), name="health").start()
 
     def events(self, before: Number | None, limit: PageSize) -> list[Event]:
         return self._agent.health.events(before, limit)

@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from penstock.errors import PenstockError, log_without_values
 from penstock.health.checks.certificates import expiring_certificates
@@ -13,13 +13,15 @@ from penstock.health.checks.links import down_links
 from penstock.health.checks.peers import DownPeers
 from penstock.health.checks.saturation import saturation
 from penstock.health.facts import Facts
-from penstock.health.findings import Finding
+from penstock.health.findings import Finding, Kind
 from penstock.health.tracker import Health
 
 _INTERVAL_SECONDS = 1
+_UNCHECKED = Kind("unchecked", "checks cannot be made", "/diagnostics")
+_UNCHECKED_SECONDS = 5
+_EVERYTHING = "the gateway"
 
 Check = Callable[[Facts], Iterable[Finding]]
-Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -29,36 +31,58 @@ def _checks() -> dict[str, Check]:
     return {
         "links": down_links,
         "peers": DownPeers(),
-        "ipsec": down_ipsec_tunnels,
+        "IPsec tunnels": down_ipsec_tunnels,
         "drops": SustainedDrops(),
         "saturation": saturation,
         "certificates": expiring_certificates,
     }
 
 
-def watch(health: Health, gather: Callable[[], Facts | None], until: threading.Event) -> None:
-    """For a thread of its own. `gather` gives None while the dataplane cannot be read."""
-    checks = _checks()
-    broken: set[str] = set()
+class Watch:
+    """`gather` gives None while the dataplane cannot be read, which is a fault of its own."""
 
-    def attempt(name: str, step: Callable[..., Result], *arguments: object) -> Result | None:
+    def __init__(self, health: Health, gather: Callable[[], Facts | None]) -> None:
+        self._health, self._gather = health, gather
+        self._checks = _checks()
+        self._failed: list[str] = []  # in this round
+        self._logged: set[str] = set()
+
+    def run(self, until: threading.Event) -> None:
+        """For a thread of its own."""
+        while not until.wait(_INTERVAL_SECONDS):
+            self.look()
+
+    def look(self) -> None:
+        """What a failed check last found stays on the list, beside an item that says so."""
+        health = self._health
+        with self._attempt(_EVERYTHING):
+            facts = self._gather()
+            for name, check in self._checks.items():
+                with self._attempt(name):
+                    health.report(name, list(check(facts)) if facts else None)
+        failed, self._failed = dict.fromkeys(self._failed), []
+        with self._attempt(_EVERYTHING):
+            health.report("watch", map(_unchecked, failed))
+            health.tend()
+
+    @contextmanager
+    def _attempt(self, name: str) -> Iterator[None]:
         """One check's failure must neither stop the others nor fill the log."""
         try:
-            return step(*arguments)
-        except PenstockError:
-            return None
+            yield
         except Exception as error:
-            if name not in broken:
-                broken.add(name)
+            self._failed.append(name)
+            if name not in self._logged and not isinstance(error, PenstockError):
+                self._logged.add(name)
                 log_without_values(log, error)
-            return None
-
-    while not until.wait(_INTERVAL_SECONDS):
-        facts = attempt("facts", gather)
-        for name, check in checks.items():
-            health.report(name, attempt(name, _run, check, facts) if facts else None)
-        health.tend()
 
 
-def _run(check: Check, facts: Facts) -> list[Finding]:
-    return list(check(facts))
+def _unchecked(name: str) -> Finding:
+    return Finding(
+        _UNCHECKED,
+        name,
+        "warning",
+        f"Penstock cannot check {name}, so this list may be out of date.",
+        "If it lasts, report it with a support bundle.",
+        listed_after=_UNCHECKED_SECONDS,
+    )

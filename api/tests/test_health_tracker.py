@@ -182,3 +182,29 @@ def test_a_check_that_fails_is_told_and_hides_nothing(gateway, monkeypatch, capl
     assert after(10) == ["link_down:wan"]
     assert gateway.events == [("began", "wan"), ("began", broken), ("ended", broken)]
     assert caplog.text.count("Unexpected") == isinstance(error, KeyError)
+
+
+def down(tunnel):
+    return link(tunnel, link=f"/ipsec/{tunnel}", tunnels=(tunnel,), listed_after=5)
+
+
+def test_a_renamed_tunnels_problem_goes_on_even_after_a_restart(gateway):
+    gateway.finds([down("a"), down("b"), link("c")], 6)
+    health, before, naming = gateway.health, gateway.events, gateway.health.naming
+    health.set_renaming(True)
+    health.rename({"a": "b", "b": "z", "c": "y"})  # that `c` is no tunnel
+    health.set_renaming(False)
+    health.report_as_of(naming, "test", [])
+    assert [item.tunnels for item in health.items] == [["b"], ["z"], []]
+    for _ in range(2):
+        assert len(gateway.finds([down("b"), down("z"), link("c")])) == 3
+        gateway.finds([down("b"), down("z"), link("c")], 2 * tracker.UNKNOWN_SECONDS)
+        assert gateway.events == before
+        gateway.restart()
+
+
+def test_the_problem_of_a_tunnel_that_leaves_its_name_to_another_ends(gateway):
+    gateway.finds([down("a"), down("b")], 6)
+    gateway.health.rename({"a": "b"})
+    assert gateway.finds([down("b")], 100) == ["b has no link."]
+    assert gateway.events == [("began", "a"), ("began", "b"), ("ended", "b")]

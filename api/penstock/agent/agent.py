@@ -29,6 +29,7 @@ from penstock.revisions import difference, handovers, impact
 from penstock.revisions.certificates import find_lapsed, require_in_date
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.keeping import exactly
+from penstock.revisions.lineage import find_renames
 from penstock.revisions.new_address import find_new_addresses
 from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
 from penstock.views import Outcome, Pending, Plan
@@ -104,6 +105,7 @@ class Agent:
         self.current = Current(store.latest, first)
         self.restarts = 0
         self._lapsed: int | None = None
+        self._named_by = first.public  # the document whose names the health list has
         self._stop = stop
         self._file = file
         self._started_at = self._retry_at = self._pause = 0.0
@@ -126,8 +128,9 @@ class Agent:
         is_new = bool(steps) or not latest
         was_adopted = self.runner.is_adopted
         self.runner.recall(stored)
+        self._named_by = stored
         try:
-            self.runner.apply(new, latest + is_new, call_peers=latest > 0)
+            self._apply(new, latest + is_new, call_peers=latest > 0)
             if self._file:
                 self._file.trust_devices()
             if is_new:
@@ -203,7 +206,7 @@ class Agent:
         try:
             if plan.restarts_dataplane:
                 self.current = replace(old, fault="The dataplane is restarting.")
-            self.runner.apply(new, old.revision + 1)
+            self._apply(new, old.revision + 1)
             self.store.append(old.configuration.public, new, by, fallback)
         except Exception as error:
             self._enforce()
@@ -277,9 +280,19 @@ class Agent:
             warnings.append(SYSTEM_UNUSED)
         return warnings + (self.runner.leases.warnings(document) if is_running else [])
 
+    def _apply(self, new: Configuration, revision: int, *, call_peers: bool = True) -> None:
+        """`_settle` or `_fail` follows."""
+        if find_renames(self._named_by, new.public):
+            self.health.set_renaming(True)
+        self.runner.apply(new, revision, call_peers=call_peers)
+
     def _settle(self, revision: int, new: Configuration, deadline: float | None = None) -> None:
+        if renames := find_renames(self._named_by, new.public):
+            self.health.rename(renames)
+        self._named_by = new.public
         self.health.report("advice", of_advice(self._warnings(new, is_running=True), new.document))
         self.current = Current(revision, new, None, deadline)
+        self.health.set_renaming(False)
         self._follow_file()
         self._started_at = time.monotonic()
         self._tell_appliance(new)
@@ -312,7 +325,7 @@ class Agent:
                 if problems := find_problems(current.configuration.document, self.machine):
                     raise ConfigError(with_places(problems, current.configuration.public))
                 self.runner.check(current.configuration)
-            self.runner.apply(current.configuration, current.revision)
+            self._apply(current.configuration, current.revision)
         except (PenstockError, OSError) as error:
             self._stop.check()
             self._started_at = time.monotonic()
@@ -325,6 +338,7 @@ class Agent:
             log.error("%s", fault)  # the first is logged as an event
         self.current = replace(self.current, fault=fault)
         self.health.report("fault", of_fault(fault, is_failure=True))
+        self.health.set_renaming(False)
         if time.monotonic() - self._started_at > _STEADY_SECONDS:
             self._pause = 0
         self._retry_at = time.monotonic() + self._pause

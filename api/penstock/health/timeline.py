@@ -8,6 +8,7 @@ import logging
 import os
 import time
 from collections import deque
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -71,6 +72,19 @@ class Timeline:
             log.info("Ended after %s: %s", _duration(lasted_seconds), item.sentence)
         self._take(event)
         self._append(event)
+
+    def rename(self, moves: Mapping[str, tuple[str, str]]) -> None:
+        """Gives beginnings that have no end yet a new id and link, by their old id."""
+        moved: dict[int, Event] = {}
+        for old, (item_id, link) in moves.items():
+            event = self.unended.pop(old)
+            item = event.item.model_copy(update={"id": item_id, "link": link})
+            moved[event.number] = event.model_copy(update={"item": item})
+        if moved:
+            self.unended |= {event.item.id: event for event in moved.values()}
+            self._events = deque((moved.get(e.number, e) for e in self._events), MOST_EVENTS)
+            self._rewrite_at = 0
+            self.tend()
 
     def tend(self) -> None:
         if self._rewrite_at is None or time.monotonic() < self._rewrite_at:

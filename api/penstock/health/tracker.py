@@ -12,11 +12,13 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from penstock.health.findings import MOST_LISTED, WORST_FIRST, Finding, as_one
+from penstock.health.renames import renamed_finding, renamed_id_and_link
 from penstock.health.timeline import Event, Timeline
+from penstock.revisions.renames import Renames
 from penstock.views import HealthItem
 
 CLEAR_SECONDS = 5
@@ -68,6 +70,7 @@ class Health:
         )
         self._inherited = set(timeline.unended)  # from before a restart, and not yet found again
         self._known_at = clock() + UNKNOWN_SECONDS
+        self.naming = 0  # rises as a rename begins and as it ends, so it is odd meanwhile
 
     def report(self, source: str, findings: Iterable[Finding] | None) -> list[HealthItem]:
         """All that a source now finds, or None if it cannot tell. Returns the whole list."""
@@ -84,6 +87,42 @@ class Health:
                 self._take(problems, found, now)
             self._settle(now)
             return self.items
+
+    def report_as_of(self, naming: int, source: str, findings: Iterable[Finding]) -> None:
+        """Unless a rename has begun since its facts were gathered."""
+        with self._lock:
+            if naming == self.naming:
+                self.report(source, findings)
+
+    @property
+    def is_renaming(self) -> bool:
+        """The document and the dataplane may differ on a tunnel's name."""
+        return bool(self.naming % 2)
+
+    def set_renaming(self, is_renaming: bool) -> None:
+        with self._lock:
+            self.naming += is_renaming != self.is_renaming
+
+    def rename(self, renames: Renames) -> None:
+        with self._lock:
+            moves = {}
+            for name, began in list(self._timeline.unended.items()):
+                if not (move := renamed_id_and_link(name, began.item.link, renames)):
+                    self._publish_end(began.item, 0)
+                    self._inherited.discard(name)
+                elif move[0] != name:
+                    moves[name] = move
+            self._timeline.rename(moves)
+            ids = {name: move[0] for name, move in moves.items()}
+            self._inherited = {ids.get(name, name) for name in self._inherited}
+            self._onsets = {ids.get(name, name): times for name, times in self._onsets.items()}
+            for source, problems in self._sources.items():
+                self._sources[source] = {
+                    finding.id: replace(problem, finding=finding)
+                    for problem in problems.values()
+                    if (finding := renamed_finding(problem.finding, renames))
+                }
+            self._settle(self._clock())
 
     def tend(self) -> None:
         """About once a second."""

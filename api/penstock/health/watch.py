@@ -54,12 +54,15 @@ class Watch:
 
     def look(self) -> None:
         """What a failed check last found stays on the list, beside an item that says so."""
-        health = self._health
+        health, naming = self._health, self._health.naming
         with self._attempt(_EVERYTHING):
             facts = self._gather()
             for name, check in self._checks.items():
                 with self._attempt(name):
-                    health.report(name, list(check(facts)) if facts else None)
+                    if not facts:
+                        health.report(name, None)
+                    elif not health.is_renaming:
+                        health.report_as_of(naming, name, list(check(facts)))
         failed, self._failed = dict.fromkeys(self._failed), []
         with self._attempt(_EVERYTHING):
             health.report("watch", map(_unchecked, failed))

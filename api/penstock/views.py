@@ -9,6 +9,7 @@ from penstock.agent.placement import Thread
 from penstock.hardware.inventory import CardState
 
 MAX_CHANGES_SHOWN = 1_000
+_AWAY = "It is a client, such as a laptop, that has left. Then its `reason` is no fault."
 
 
 def _require_all(schema: dict[str, Any]) -> None:
@@ -123,6 +124,7 @@ DownReason = Literal[
 
 class PeerState(View):
     up: bool = Field(description="It has a session.")
+    away: bool = Field(default=False, description=_AWAY)
     reason: DownReason | Literal["source_not_allowed"] | None = Field(
         default=None, description="Why it is down; or `source_not_allowed`, while it is up."
     )
@@ -180,6 +182,7 @@ class IpsecSummary(Traffic):
     """Bytes are those of whole ESP packets, without their IP and UDP headers."""
 
     up: bool = Field(description="It has keys to send under.")
+    away: bool = Field(default=False, description=_AWAY)
     reason: IpsecDownReason | None = Field(default=None, description="Why it is down.")
 
 

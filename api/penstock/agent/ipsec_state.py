@@ -7,6 +7,7 @@ from typing import Any
 from penstock.agent.negotiator import Negotiator
 from penstock.config.model import IpsecConnection
 from penstock.config.values import with_port
+from penstock.health.clients import AWAY_ADVICE, is_ipsec_client
 from penstock.ike import failures
 from penstock.ike.failures import Failure
 from penstock.ike.sas import Child, IkeSa
@@ -61,7 +62,9 @@ def _facts(tunnel: IpsecConnection, live: Json | None, ike: Negotiator) -> dict[
         failure = failures.DATAPLANE_DOWN
     elif not live["up"]:
         failure = ike.why_down(tunnel.name)
-    why = {"reason": failure.reason, "advice": failure.advice} if failure else {}
+    why: dict[str, Any] = {"reason": failure.reason, "advice": failure.advice} if failure else {}
+    if why.get("reason") == "no_reply" and is_ipsec_client(tunnel):
+        why |= {"away": True, "advice": AWAY_ADVICE}
     return {**(live or {}), "name": tunnel.name, "up": not failure, **why}
 
 

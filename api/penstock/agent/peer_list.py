@@ -10,6 +10,7 @@ from penstock.agent.configure import read_peers
 from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.config.blocks import make_block
 from penstock.config.model import Tunnel
+from penstock.health.clients import is_away
 from penstock.revisions.vault import Json
 from penstock.search import Search
 
@@ -18,7 +19,7 @@ Order = Literal[
     "rx_bytes", "-rx_bytes", "tx_bytes", "-tx_bytes",
 ]  # fmt: skip
 
-_HARMLESS = (None, "idle", "waiting")
+_HARMLESS = (None, "idle", "waiting", "away")
 _BY_STATE: dict[str, Callable[[Json], Any]] = {
     # What needs attention comes first.
     "state": lambda s: (s.get("down") in _HARMLESS, "down" not in s, s.get("down", "")),
@@ -43,6 +44,10 @@ def select_peers(
     states: Json = {}
     with suppress(DataplaneError):
         states, _ = read_peers(client, tunnel.name, [keys[i] for i in places])
+    for key, state in states.items():
+        peer = tunnel.active_peers.get(key)
+        if peer and is_away(peer, state.get("down"), state.get("outage")):
+            state["down"] = "away"
     rank = _BY_STATE[field]
     return sorted(places, key=lambda i: rank(states.get(keys[i], _NOT_RUNNING)), reverse=descends)
 

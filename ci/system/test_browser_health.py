@@ -110,7 +110,12 @@ def test_the_only_tunnel_dies_with_a_session(site, gateway, laptop, page):
     expect_failing(page, sentence)
     expect(stat(page, "Tunnels up")).to_contain_text("0 of 1")
     expect(region(page, "Timeline")).to_contain_text(sentence)
-    assert gateway.api.get(peers_path(site.tunnel.name, "peer 2"))["state"]["reason"] == "no_reply"
+    laptop_path = peers_path(site.tunnel.name, "peer 2")
+    wait_for(lambda: gateway.api.get(laptop_path)["state"]["away"], "the laptop to be away")
+    assert gateway.api.get(laptop_path)["state"]["reason"] == "no_reply"
+    assert re.search(r"State +away\n", cli("peer", "show", site.tunnel.name, "peer 2"))
+    by_state = gateway.api.get(f"wireguard/{site.tunnel.name}/peers?sort=state")["items"]
+    assert [peer["name"] for peer in by_state] == [ODD_NAME, "peer 2"]
     keep_picture(page, "health peer down")
     assert axe_violations(page) == []
 
@@ -136,6 +141,14 @@ def test_the_only_tunnel_dies_with_a_session(site, gateway, laptop, page):
     assert axe_violations(page) == []
     banner.get_by_role("link", name="View").click()
     expect(heading(page, ODD_NAME)).to_be_visible()
+
+    page.goto(f"/tunnels/{site.tunnel.name}")
+    row = page.get_by_role("row").filter(has_text="peer 2")
+    expect(row.locator(".badge.plain")).to_have_text("Away")
+    keep_picture(page, "health laptop row")
+    row.get_by_role("link", name="peer 2").click()
+    expect(page.locator(".notice.plain").filter(has_text="It has left")).to_be_visible()
+    keep_picture(page, "health laptop away")
 
     gateway.stop()
     gateway.start_stored()

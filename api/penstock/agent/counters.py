@@ -18,12 +18,11 @@ from penstock.agent.state import StateDirectory
 from penstock.config.model import Peer, Tunnel
 from penstock.hardware import hugepages
 from penstock.hardware.kernel import Kernel
-from penstock.health.checks.peers import is_roaming_client
+from penstock.health.clients import is_away
 from penstock.revisions.vault import Json
 
 _READ_SECONDS = 5
 _STATE_BY_CAUSE = {None: "up", "idle": "idle", "waiting": "idle"}  # any other cause is a fault
-_UNREACHABLE = ("no_reply", "no_neighbour", "no_route")
 
 
 class PeerRow(NamedTuple):
@@ -91,10 +90,9 @@ class Counters:
         if "down" in state:
             failure = self._agent.runner.endpoints.failure_of(peer) if peer.host_name else None
             cause, _ = why_down(state, failure, keys_at)
-        is_away = cause in _UNREACHABLE and is_roaming_client(peer)
         return PeerRow(
             peer.name,
-            "idle" if is_away else _STATE_BY_CAUSE.get(cause, "down"),
+            "idle" if is_away(peer, cause, state.get("outage")) else _STATE_BY_CAUSE.get(cause, "down"),
             cause,
             state["last_handshake_ms"],
             state["rx_packets"],

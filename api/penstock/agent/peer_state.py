@@ -8,6 +8,7 @@ from penstock.agent.configure import Json, read_peers
 from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.agent.endpoints import Endpoints
 from penstock.config.model import Peer, Tunnel
+from penstock.health.clients import AWAY_ADVICE, is_away
 from penstock.telemetry.drops import socket_text
 from penstock.views import PeerState
 
@@ -42,14 +43,16 @@ def read_states(
         states, strangers = read_peers(client, tunnel.name, [peer.public_key for peer in peers])
     keys_at = unknown_keys_by_address(strangers)
     return [
-        _describe(states.get(peer.public_key), endpoints.failure_of(peer), keys_at)
+        _describe(peer, states.get(peer.public_key), endpoints.failure_of(peer), keys_at)
         if peer.public_key in tunnel.active_peers
         else _because("disabled", up=False)
         for peer in peers
     ]
 
 
-def _describe(state: Json | None, name_failure: str | None, keys_at: dict[str, str]) -> PeerState:
+def _describe(
+    peer: Peer, state: Json | None, name_failure: str | None, keys_at: dict[str, str]
+) -> PeerState:
     if state is None:
         return _because("dataplane_down", up=False)
     facts = {name: state[name] for name in ("rx_bytes", "tx_bytes", "rx_packets", "tx_packets")}
@@ -60,7 +63,10 @@ def _describe(state: Json | None, name_failure: str | None, keys_at: dict[str, s
         reason = "source_not_allowed" if "source_refused" in state else None
         return _because(reason, state.get("source_refused") or "an address", up=True, **facts)
     cause, detail = why_down(state, name_failure, keys_at)
-    return _because(cause, detail, up=False, **facts)
+    shown = _because(cause, detail, up=False, **facts)
+    if is_away(peer, cause, state.get("outage")):
+        shown.away, shown.advice = True, AWAY_ADVICE
+    return shown
 
 
 def unknown_keys_by_address(strangers: Sequence[Json]) -> dict[str, str]:

@@ -3,7 +3,7 @@ import { TONES, troubleOf, useHealth } from "../health/health";
 import { Badge, type Tone } from "../ui/Bits";
 
 /** Of a WireGuard peer or an IPsec tunnel. */
-type State = Pick<Schemas["ShownPeer"]["state"] | Schemas["IpsecSummary"], "reason">;
+type State = Pick<Schemas["ShownPeer"]["state"] | Schemas["IpsecSummary"], "reason" | "away">;
 
 const REASONS: Record<NonNullable<State["reason"]>, [string, Tone]> = {
   disabled: ["Disabled", "plain"],
@@ -28,7 +28,12 @@ const REASONS: Record<NonNullable<State["reason"]>, [string, Tone]> = {
   refused: ["Refused", "bad"],
 };
 
-export const toneOf = ({ reason }: State): Tone => (reason ? REASONS[reason][1] : "good");
+function lookOf({ reason, away }: State): [string, Tone] {
+  if (away) return ["Away", "plain"];
+  return reason ? REASONS[reason] : ["Up", "good"];
+}
+
+export const toneOf = (state: State) => lookOf(state)[1];
 
 /** It has keys, which does not say that traffic passes. */
 function IpsecUpBadge({ name }: { name: string }) {
@@ -40,5 +45,5 @@ function IpsecUpBadge({ name }: { name: string }) {
 
 export function StateBadge({ state }: { state: State & { name?: string } }) {
   if (!state.reason && state.name) return <IpsecUpBadge name={state.name} />;
-  return <Badge tone={toneOf(state)}>{state.reason ? REASONS[state.reason][0] : "Up"}</Badge>;
+  return <Badge tone={toneOf(state)}>{lookOf(state)[0]}</Badge>;
 }

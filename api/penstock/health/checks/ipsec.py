@@ -2,16 +2,12 @@
 
 from collections.abc import Iterator
 
-from penstock.config.model import IpsecConnection
+from penstock.health.clients import is_ipsec_client
 from penstock.health.facts import Facts
 from penstock.health.findings import Finding, Kind, without_markup
 
 _DOWN = Kind("ipsec_down", "IPsec tunnels are down", "/tunnels")
 _FAULT_SECONDS, _NEGOTIATION_SECONDS = 5, 15
-
-
-def _is_roaming_client(tunnel: IpsecConnection) -> bool:
-    return tunnel.remote is None and all(net.num_addresses == 1 for net in tunnel.remote_subnets)
 
 
 def down_ipsec_tunnels(facts: Facts) -> Iterator[Finding]:
@@ -21,7 +17,7 @@ def down_ipsec_tunnels(facts: Facts) -> Iterator[Finding]:
         if not tunnel.enabled or tunnel.name not in down:
             continue
         failure = facts.why_ipsec_is_down(tunnel.name)
-        if failure.reason in ("waiting", "no_reply") and _is_roaming_client(tunnel):
+        if failure.reason in ("waiting", "no_reply") and is_ipsec_client(tunnel):
             continue
         remedy, seconds = without_markup(failure.advice), _FAULT_SECONDS
         if failure.reason in ("waiting", "connecting"):

@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 from penstock.agent.dataplane import DataplaneError, DataplaneUnreachableError
 from penstock.agent.peer_state import advice_for, unknown_keys_by_address, why_down
 from penstock.config.model import Document, Peer, Tunnel
+from penstock.health.clients import is_roaming_client
 from penstock.health.facts import Facts, Json
 from penstock.health.findings import MOST_LISTED, Finding, Kind
 from penstock.views import Severity
@@ -28,13 +29,6 @@ _SEVERITY: dict[Kind, Severity] = {
 }
 _PEERS_A_SECOND = 10_000  # the more there are, the less often the dataplane walks through them
 _LOOK_UP_SECONDS = 10
-
-
-def is_roaming_client(peer: Peer) -> bool:
-    """One that may come and go, as `may_roam` in peer_condition.c has it."""
-    return not (peer.endpoint or peer.persistent_keepalive) and all(
-        prefix.num_addresses == 1 for prefix in peer.allowed_ips
-    )
 
 
 class DownPeers:

@@ -24,13 +24,13 @@ from penstock.ike import failures
 DROPS_MANUAL = Path(__file__).parents[2] / "docs/drops.md"
 
 
-def drops_found(data, each_second, seconds=70, received=0):
+def drops_found(data, each_second, seconds=70, received=0, **sampled):
     """The findings after each second. `each_second` gives that second's drops."""
     document, check, totals, found = validate(data), SustainedDrops(), Counter(), []
     (tunnel,) = document.wireguard
     peer = tunnel.peers[0]
     sample = {"time_ms": 2e12, "tunnel": tunnel.name, "public_key": peer.public_key}
-    sample |= {"protocol": 1, "source": "10.9.9.9", "destination": "10.1.0.2"}
+    sample |= {"protocol": 1, "source": "10.9.9.9", "destination": "10.1.0.2"} | sampled
     reasons = [
         {"name": name, "explanation": "It is so.", "is_sampled": True, "samples": [sample]}
         for name in RULES
@@ -104,6 +104,13 @@ def test_packets_for_an_absent_laptop_are_no_problem_and_for_a_branch_are(
     key = tunnel["peers"][0]["public_key"]
     tunnel["peers"] = [Peer(name="p", public_key=key, allowed_ips=[prefix]).model_dump(mode="json")]
     assert any(drops_found(data, lambda _: {"no_endpoint": 1})) == is_problem
+
+
+@pytest.mark.parametrize(("subnet", "is_problem"), [("10.77.0.9/32", 0), ("10.77.0.0/24", 1)])
+def test_the_same_holds_for_ipsec(data, cloud, subnet, is_problem):
+    cloud |= {"remote": None, "remote_id": "far", "remote_subnets": [subnet]}
+    found = drops_found(data, lambda _: {"ipsec_down": 1}, tunnel="cloud", public_key=None)
+    assert len(found[-1]) == is_problem
 
 
 def certificates_found(data, days_later, self_signed=None):

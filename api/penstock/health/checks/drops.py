@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from penstock.health.clients import is_roaming_client
+from penstock.health.clients import is_ipsec_client, is_roaming_client
 from penstock.health.drop_rules import GRAVE_SHARE, rule_for, users_packets
 from penstock.health.facts import Facts
 from penstock.health.findings import Finding, Kind
@@ -77,6 +77,9 @@ def _goes_on(losses: Sequence[_Loss], now: float) -> bool:
 
 def _is_for_absent_clients(reason: str, samples: list[DropSample], facts: Facts) -> bool:
     """Servers go on sending to a laptop that has left."""
+    if reason == "ipsec_down" and samples:
+        clients = {tunnel.name for tunnel in facts.document.ipsec if is_ipsec_client(tunnel)}
+        return all(sample.tunnel in clients for sample in samples)
     if reason not in _FOR_AN_ABSENT_PEER or not samples:
         return False
     peers = (facts.peer_named(sample.tunnel or "", sample.peer or "") for sample in samples)

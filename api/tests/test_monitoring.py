@@ -58,6 +58,7 @@ def read(data, tmp_path, monkeypatch):
 
         monkeypatch.setattr(DataplaneClient, "request", request)
         agent = SimpleNamespace(
+            warning_count=0,
             current=SimpleNamespace(configuration=SimpleNamespace(document=document)),
             runner=SimpleNamespace(endpoints=SimpleNamespace(failure_of=lambda _: "no such name")),
         )

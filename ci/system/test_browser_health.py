@@ -127,7 +127,7 @@ def test_the_only_tunnel_dies_with_a_session(site, gateway, laptop, page):
     assert sentence in cli("top") and sentence in cli("events")
     metrics = gateway.api.request("GET", "/metrics").text
     assert f'_item{{severity="critical",kind="peer_down",subject="{ODD_NAME}"}} 1' in metrics
-    assert metrics.count("penstock_peer_down{") == 1
+    assert metrics.count("penstock_peer_down{") == 1 and "_config_warnings 0\n" in metrics
     bundle = gateway.api.request("POST", "diagnostics/support-bundle").content
     with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
         assert sentence in [e["item"]["sentence"] for e in json.loads(archive.read("events.json"))]

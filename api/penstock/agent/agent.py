@@ -106,6 +106,7 @@ class Agent:
         self.restarts = 0
         self._lapsed: int | None = None
         self._named_by = first.public  # the document whose names the health list has
+        self._advice_count = 0
         self._stop = stop
         self._file = file
         self._started_at = self._retry_at = self._pause = 0.0
@@ -114,6 +115,11 @@ class Agent:
     def fault(self) -> str | None:
         """Why the current revision is not wholly in force. Any thread may ask."""
         return self.current.fault or self.runner.mender.fault
+
+    @property
+    def warning_count(self) -> int:
+        """Of the configuration and its file, and not of the traffic. Any thread may ask."""
+        return self._advice_count + bool(self._file and self._file.warning)
 
     @property
     def lapsed(self) -> int | None:
@@ -290,7 +296,9 @@ class Agent:
         if renames := find_renames(self._named_by, new.public):
             self.health.rename(renames)
         self._named_by = new.public
-        self.health.report("advice", of_advice(self._warnings(new, is_running=True), new.document))
+        advice = self._warnings(new, is_running=True)
+        self._advice_count = len(advice)
+        self.health.report("advice", of_advice(advice, new.document))
         self.current = Current(revision, new, None, deadline)
         self.health.set_renaming(False)
         self._follow_file()

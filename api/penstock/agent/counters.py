@@ -56,6 +56,7 @@ class Counters:
             "telemetry": telemetry,
             "tunnels": tunnels,
             "hugepages": _hugepage_pools(Kernel(Path("/"))),
+            "warnings": self._agent.warning_count,
             "limit": {"max_peers": most, "omitted": max(enabled - most, 0)},
         }
 

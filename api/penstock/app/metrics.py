@@ -49,23 +49,25 @@ def render_metrics(
     tunnels: dict[str, Json],
     hugepages: list[Json],
     limit: Json,
+    warnings: int,
 ) -> str:
     """From the agent's `status`, and the parts of its `counters`."""
-    families = [*_gateway(status, limit), *_health(status["health"]), *_hugepages(hugepages)]
+    families = [*_gateway(status, limit, warnings), *_health(status["health"])]
+    families += _hugepages(hugepages)
     if telemetry:
         families += [*_stages(telemetry), *_interfaces(telemetry, status["ipsec"])]
         families.append(_latency(telemetry["latency"]))
     return "".join([*families, *_ipsec(status["ipsec"]), *_peer_counts(tunnels), *_peers(tunnels)])
 
 
-def _gateway(status: Json, limit: Json) -> Iterator[str]:
+def _gateway(status: Json, limit: Json, warnings: int) -> Iterator[str]:
     facts = _labels(**{name: status[name] or "" for name in ("version", "mode", "crypto")})
     yield _family("info", "Always 1; the labels say what runs.", [(facts, 1)])
     for name, meaning, value in (
         ("healthy", "Whether the dataplane runs the current revision.", status["healthy"]),
         ("config_revision", "The revision in force.", status["revision"]),
         ("config_unconfirmed", "Whether a change awaits confirmation.", bool(status["pending"])),
-        ("config_warnings", "The warnings in the status.", len(status["warnings"])),
+        ("config_warnings", "The warnings about the configuration.", warnings),
         ("dataplane_restarts_total", "After a crash or a hang.", status["dataplane_restarts"]),
         ("metrics_max_peers", "The setting `metrics.max_peers`.", limit["max_peers"]),
         ("metrics_omitted_peers", "Enabled peers that it leaves without series.", limit["omitted"]),

@@ -161,7 +161,7 @@ def test_the_way_it_is_written_does_not_matter(kind):
 def test_what_changes_in_the_interface_is_reported(line, changes, warning):
     conversion = converted(in_interface(line))
     assert conversion.tunnel == converted(CLEAN).tunnel | changes
-    assert warning in "\n".join(conversion.warnings)
+    assert warning in "\n".join(conversion.warnings) and "`" not in "".join(conversion.warnings)
 
 
 @pytest.mark.parametrize(

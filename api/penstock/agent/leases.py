@@ -7,6 +7,7 @@ from penstock.config.advice import Advice
 from penstock.config.checks import find_conflicts
 from penstock.config.model import Document, Route, Tunnel
 from penstock.host.dhcp import DhcpClient, Lease
+from penstock.wording import for_page
 
 _EVERYWHERE = IPv4Network("0.0.0.0/0")
 
@@ -38,7 +39,7 @@ def with_lease(document: Document, name: str, lease: Lease) -> tuple[Document, A
     if clash := _clash(addressed):
         sentence = f"The DHCP lease of {lease.address} on port '{name}' is not used, as {clash}."
         remedy = "Renumber that network, or the DHCP server's."
-        return document, Advice("lease_unused", name, sentence.replace("`", ""), remedy)
+        return document, Advice("lease_unused", name, for_page(sentence), remedy)
     if not lease.router:
         return addressed, None
     if lease.router not in lease.address.network:

@@ -13,6 +13,7 @@ from penstock.diagnostics.echo import PATIENCE_SECONDS, Echoes
 from penstock.diagnostics.icmp_words import icmp_in_words
 from penstock.diagnostics.path import Path, has_answered_neighbour
 from penstock.views import IpsecState, PeerState
+from penstock.wording import for_page
 
 Reason = Literal[
     "dataplane_down",
@@ -121,7 +122,7 @@ def _in_ipsec(
     if not tunnel.enabled:
         return Failure("tunnel_down", f"{name} is disabled.")
     if not (state := live.of_ipsec(tunnel)).up:
-        return Failure("tunnel_down", f"{name} is down. {state.advice}")
+        return Failure("tunnel_down", for_page(f"{name} is down. {state.advice}"))
     if not state.children or any(
         _selects(child.local_subnets, source) and _selects(child.remote_subnets, address)
         for child in state.children

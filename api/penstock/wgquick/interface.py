@@ -66,7 +66,7 @@ def _why_ignored(setting: Setting) -> str | None:
     if name == "Table" and value.lower() not in (*_MAIN_TABLE, "off"):
         return (
             f"there is no table {quote(value)}: allowed IPs become routes for the whole inside"
-            " zone, unless you set `route_allowed_ips: false`"
+            " zone, unless you turn off “Route the peers' networks into the tunnel”"
         )
     return None
 

@@ -7,6 +7,7 @@ export const LABELS = {
 };
 
 export const inFormsWords = (advice?: string | null) =>
-  advice?.replace(/`(\w+)`/g, (whole, field: string) =>
-    field in LABELS ? `“${LABELS[field as keyof typeof LABELS]}”` : whole,
+  advice?.replace(
+    /`(\w+)`/g,
+    (_, field: string) => `“${field in LABELS ? LABELS[field as keyof typeof LABELS] : field}”`,
   );

@@ -153,6 +153,16 @@ def test_which_ipsec_tunnels_should_be_up(data, cloud, fields, is_problem):
     assert [f.link for f in down_ipsec_tunnels(facts)] == ["/ipsec/cloud"] * is_problem
 
 
+def test_an_ipsec_tunnels_remedy_names_a_field_as_its_page_does(data, cloud):
+    facts = SimpleNamespace(
+        document=validate(data),
+        reading={"ipsec": [{"name": "cloud", "up": False}]},
+        why_ipsec_is_down=lambda _: failures.Failure("wrong_identity", "Set `remote_id` to 'a`'."),
+    )
+    (finding,) = down_ipsec_tunnels(facts)
+    assert finding.remedy == "Set “The far side's identity” to 'a`'."
+
+
 @pytest.mark.parametrize(("overload", "severity"), [(0, "warning"), (10**5, "critical")])
 def test_saturation_names_the_stage_and_the_remedy(overload, severity):
     rates = rates_of([SERIAL | {"crypto": 0.74}], overload=overload)

@@ -61,8 +61,3 @@ def as_one(findings: Sequence[Finding]) -> Finding:
         key="*",
         tunnels=tuple(dict.fromkeys(name for finding in findings for name in finding.tunnels)),
     )
-
-
-def without_markup(text: str) -> str:
-    """For a message that was written for a terminal."""
-    return " ".join(text.replace("`", "").split())

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from penstock.config.advice import Advice
 from penstock.config.model import Document
-from penstock.health.findings import Finding, Kind, without_markup
+from penstock.health.findings import Finding, Kind
 from penstock.views import Severity
+from penstock.wording import for_page
 
 # The list agrees with the status's `fault` at every moment.
 _FAULT = Kind("fault", "faults", "/diagnostics", is_listed_between_flaps=False)
@@ -43,7 +44,7 @@ def of_fault(fault: str | None, *, is_failure: bool = False) -> Iterator[Finding
             _FAULT,
             "dataplane",
             "critical",
-            f"The configuration is not in force. {without_markup(fault)}",
+            f"The configuration is not in force. {' '.join(for_page(fault).splitlines())}",
             "Penstock keeps trying, and the log has the details.",
             logged_after=0 if is_failure else _RESTART_SECONDS,
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from penstock.health.clients import is_ipsec_client
 from penstock.health.facts import Facts
-from penstock.health.findings import Finding, Kind, without_markup
+from penstock.health.findings import Finding, Kind
+from penstock.wording import for_page
 
 _DOWN = Kind("ipsec_down", "IPsec tunnels are down", "/tunnels")
 _FAULT_SECONDS, _NEGOTIATION_SECONDS = 5, 15
@@ -19,7 +20,7 @@ def down_ipsec_tunnels(facts: Facts) -> Iterator[Finding]:
         failure = facts.why_ipsec_is_down(tunnel.name)
         if failure.reason in ("waiting", "no_reply") and is_ipsec_client(tunnel):
             continue
-        remedy, seconds = without_markup(failure.advice), _FAULT_SECONDS
+        remedy, seconds = for_page(failure.advice), _FAULT_SECONDS
         if failure.reason in ("waiting", "connecting"):
             remedy += " Check that the far end is on, and that UDP ports 500 and 4500 are open."
             seconds = _NEGOTIATION_SECONDS

@@ -1,15 +1,20 @@
 """What counts as a problem, and what does not."""
 
 import re
+import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from pki import certificate_fields, issue
 from test_verdict import SERIAL, rates_of
 
+from penstock.agent.dataplane import DataplaneClient
+from penstock.agent.health_service import HealthService
+from penstock.agent.state import StateDirectory
 from penstock.agent.verdict import judge
 from penstock.config.load import validate
 from penstock.config.model import Peer
@@ -182,3 +187,16 @@ def test_the_verdict_is_calm_only_while_no_traffic_fails():
     assert level(("critical", False), other_mac=9e5) == "calm"
     assert level(no_route=1e6) == level(("warning", True)) == "busy"
     assert level(("critical", True)) == "limited"
+
+
+def test_a_dataplane_that_is_replaced_between_two_readings_is_not_yet_believed(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(DataplaneClient, "request", lambda *_, **__: {"revision": 1})
+    agent = Mock(fault=None, launches=1, **{"runner.placement": None})
+    agent.jobs.closed = threading.Event()
+    agent.jobs.closed.set()
+    gather = HealthService(agent, StateDirectory(tmp_path))._gather
+    assert gather()
+    agent.launches += 1
+    assert not gather() and gather().is_starting

@@ -104,6 +104,7 @@ class Agent:
         self.jobs = Jobs()
         self.current = Current(store.latest, first)
         self.restarts = 0
+        self.launches = 0  # planned ones too
         self._lapsed: int | None = None
         self._named_by = first.public  # the document whose names the health list has
         self._advice_count = 0
@@ -290,7 +291,9 @@ class Agent:
         """`_settle` or `_fail` follows."""
         if find_renames(self._named_by, new.public):
             self.health.set_renaming(True)
+        is_launch = self.runner.needs_restart(new)
         self.runner.apply(new, revision, call_peers=call_peers)
+        self.launches += is_launch
 
     def _settle(self, revision: int, new: Configuration, deadline: float | None = None) -> None:
         if renames := find_renames(self._named_by, new.public):

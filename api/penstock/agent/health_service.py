@@ -30,6 +30,7 @@ class HealthService:
         self._client = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
         self._readings: deque[Reading] = deque(maxlen=_READINGS_JUDGED)
         self._running_since = time.monotonic()
+        self._launches = agent.launches
         self._self_signed = None
         with suppress(OSError, ValueError):
             self._self_signed = (state.tls_directory / "certificate.pem").read_text()
@@ -46,7 +47,9 @@ class HealthService:
         except DataplaneError as error:
             silence = str(error)
         agent.health.report("fault", of_fault(agent.fault or silence))
-        if not reading or not reading["revision"]:
+        # One that came between two readings has yet to find what the last one knew.
+        launches, self._launches = self._launches, agent.launches
+        if not reading or not reading["revision"] or launches != self._launches:
             self._readings.clear()
             self._running_since = time.monotonic()
             return None

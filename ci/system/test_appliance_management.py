@@ -188,6 +188,7 @@ def test_the_console(lab):
         secret = (lab.places.state / "setup-secret").read_text().strip()
         for text in (VERSION, f"https://{LEASED}/", fingerprint[:47], fingerprint[48:], secret):
             assert text in screen
+        assert "Health           There are no ports yet" in screen
 
         typist.answer((menu, 2), ("Name", ""), ("password", PASSWORD), ("Repeat", PASSWORD), back)
         lab.reach().call("POST", "login", {"name": "admin", "password": PASSWORD})

@@ -173,7 +173,7 @@ def test_the_command_line_with_a_leaf_that_names_the_gateway(gateway, scraping, 
         assert prometheus.job["tls_config"] == {"ca_file": "penstock.crt"}
 
 
-def test_an_expired_certificate_comes_back_with_a_backup_and_blocks_nothing(gateway):
+def test_an_expired_certificate_comes_back_with_a_backup_and_blocks_nothing(gateway, browser):
     api, expired = gateway.api, issue("Gateway", ROOT, GATEWAY[4], days_left=-1)
     backup = api.call("POST", "backup")
     document = backup["content"]["config"]
@@ -185,6 +185,13 @@ def test_an_expired_certificate_comes_back_with_a_backup_and_blocks_nothing(gate
     assert api.call("PUT", "config", api.get("config") | {"metrics": {"max_peers": 5}})["applied"]
     assert "expired on" in api.get("certificate")["warnings"][0]
     assert "expired on" in problem(api.request("POST", "monitoring/export"), 409)["detail"]
+    wait_for(lambda: "(CN=Gateway) expired on" in "".join(api.status()["warnings"]), "its item")
+    with new_page(browser) as page:
+        log_in(page, gateway)
+        expect(page.get_by_role("region", name="Problems")).to_contain_text(
+            "The HTTPS certificate (CN=Gateway) expired on"
+        )
+        expect(page.locator(".stat").first).to_contain_text("Needs attention")
     api.call("DELETE", "certificate")
     api.call("POST", "config/confirm")
 

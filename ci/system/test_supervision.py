@@ -239,7 +239,7 @@ def test_a_stored_revision_that_cannot_run_can_be_mended(site, gateway):
     wait_for(lambda: gateway.health() == 503, "the api")
     wait_for(lambda: "eth-lan" in gateway.api.get("status")["fault"], "the reason")
     (item,) = (i for i in gateway.api.get("status")["health"] if i["kind"] == "fault")
-    assert re.search("Port 'lan'.*eth-lan", item["sentence"])
+    assert "'eth-lan' of port 'lan'" in item["sentence"]
     assert not re.search(r"`|\w\[\d|Errno|\n", item["sentence"] + item["remedy"])
     gateway.api.call("PATCH", "ports/lan", {"device": "linux:eth-new"})
     gateway.wait_until_healthy()

@@ -150,6 +150,18 @@ def test_the_only_tunnel_dies_with_a_session(site, gateway, laptop, page):
     expect(page.locator(".notice.plain").filter(has_text="It has left")).to_be_visible()
     keep_picture(page, "health laptop away")
 
+    other_name, events = site.bench.tunnel_name(), gateway.api.get("events")["items"]
+    for old, new in ((site.tunnel.name, other_name), (other_name, site.tunnel.name)):
+        gateway.api.call("PATCH", f"wireguard/{old}", {"name": new})
+
+        def is_reworded(new=new):
+            (listed,) = gateway.api.status()["health"]
+            assert (listed["since"], listed["tunnels"]) == (item["since"], [new])
+            return f"'{new}'" in listed["sentence"]
+
+        wait_for(is_reworded, "the new name")
+    assert gateway.api.get("events")["items"] == events
+
     gateway.stop()
     gateway.start_stored()
     assert wait_for(lambda: items(gateway, "peer_down"), "the peer")[0]["since"] == item["since"]
@@ -174,7 +186,7 @@ def test_a_crowd_of_peers_an_ipsec_tunnel_its_certificate_and_a_link(site, gatew
         }
         for n in range(200)
     ]
-    authority = issue("Root", days_left=400)
+    authority = issue("Root", days_left=50)
     own = issue("Gateway", authority, addresses.GATEWAY_WAN[4], days_left=10)
     proof = {"certificate": own.pem, "private_key": own.key_pem, "remote_ca": authority.pem}
     document["ipsec"] = [site.add_ipsec(name="cloud", psk=None, **proof).document()]
@@ -183,6 +195,12 @@ def test_a_crowd_of_peers_an_ipsec_tunnel_its_certificate_and_a_link(site, gatew
     expect(region(page, "Health")).to_contain_text("IPsec tunnel 'cloud' is down.")
     expect(region(page, "Health")).to_contain_text("tunnel 'cloud' (CN=Gateway) expires on")
     assert len(items(gateway, "peer_down")) == len(items(gateway, "certificate_expiring")) == 1
+    before = gateway.api.get("events")["items"][0]["number"]
+    gateway.api.call("PATCH", "ipsec/cloud", {"name": "sky"})
+    expect(region(page, "Health")).to_contain_text("IPsec tunnel 'sky' is down.")
+    expect(region(page, "Health")).to_contain_text("tunnel 'sky' (CN=Gateway) expires on")
+    later = [e["item"]["link"] for e in gateway.api.get("events")["items"] if e["number"] > before]
+    assert not [link for link in later if link.startswith("/ipsec/")]
     site.host.ip("link set dev eth0 down")
     expect(region(page, "Health")).to_contain_text("Port 'lan' has no link.")
     keep_picture(page, "health many")

@@ -236,7 +236,7 @@ Severity = Literal["critical", "warning", "notice"]
 class HealthItem(View):
     """Something that is wrong."""
 
-    id: str = Field(description="The same while it lasts and when it comes back, unless its tunnel is renamed.")
+    id: str = Field(description="The same when it comes back, unless its tunnel is renamed.")
     kind: str = Field(description="Such as `peer_down`. Later releases add more.")
     severity: Severity
     subject: str = Field(description="The name of the peer, tunnel, port or drop reason.")

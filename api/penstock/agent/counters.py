@@ -91,9 +91,10 @@ class Counters:
         if "down" in state:
             failure = self._agent.runner.endpoints.failure_of(peer) if peer.host_name else None
             cause, _ = why_down(state, failure, keys_at)
+        away = is_away(peer, cause, state.get("outage"))
         return PeerRow(
             peer.name,
-            "idle" if is_away(peer, cause, state.get("outage")) else _STATE_BY_CAUSE.get(cause, "down"),
+            "idle" if away else _STATE_BY_CAUSE.get(cause, "down"),
             cause,
             state["last_handshake_ms"],
             state["rx_packets"],

@@ -8,6 +8,7 @@ import { splitList } from "../format";
 import { Steps, WIREGUARD_STEPS } from "../tunnels/Steps";
 import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
+import { AwaitedSecret } from "../ui/OneTimeSecret";
 import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
 import { choicesOf, choiceValues, withChoiceErrors } from "./choices";
@@ -36,6 +37,7 @@ function NewPeer(props: {
   };
   const form = useForm({ defaultValues });
   const change = useChange();
+  const awaitsKey = form.formState.isSubmitting && !form.getValues("public_key").trim();
 
   async function create(values: typeof defaultValues) {
     const name = values.name.trim();
@@ -64,6 +66,7 @@ function NewPeer(props: {
 
   return (
     <Card title="The far side" hint="Another site, or one device.">
+      {awaitsKey && <AwaitedSecret what="the private key" />}
       <Form form={form} submit="Add the peer" needs="operator" onSubmit={create}>
         <Box name="name" label="Name" placeholder="Lisbon office" required autoFocus />
         <Box

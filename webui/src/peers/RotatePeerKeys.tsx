@@ -5,6 +5,7 @@ import { useChange } from "../changes/Reviewer";
 import { OnTrial } from "../tunnels/OnTrial";
 import { Code } from "../ui/Bits";
 import { Button } from "../ui/Button";
+import { AwaitedSecret } from "../ui/OneTimeSecret";
 import { FarSide, privateKeyIn } from "./FarSide";
 import { Handshake } from "./Handshake";
 import { type Peer, usePeer } from "./peer";
@@ -43,8 +44,9 @@ function Rotated({ tunnel, peer, exported, close }: Props & { exported: Schemas[
 export function RotatePeerKeys(props: Props) {
   const { tunnel, peer } = props;
   const [exported, setExported] = useState<Schemas["Export"]>();
+  const [awaitsKey, setAwaitsKey] = useState(false);
   const change = useChange();
-  const rotate = (key: "preshared-key" | "key-pair") => () =>
+  const rotate = (key: "preshared-key" | "key-pair") =>
     change(
       (terms) =>
         http.POST(`/api/v1/wireguard/{tunnel}/export/new-${key}`, {
@@ -53,17 +55,24 @@ export function RotatePeerKeys(props: Props) {
         }),
       { alwaysAsk: true },
     ).then(setExported);
+  function rotateKeyPair() {
+    setAwaitsKey(true);
+    return rotate("key-pair").finally(() => setAwaitsKey(false));
+  }
 
   if (exported) return <Rotated {...props} exported={exported} />;
   return (
     <>
+      {awaitsKey && <AwaitedSecret what="the private key" />}
       <p>Its traffic stops until the far side has the new key.</p>
       <div className="row">
-        <Button onClick={rotate("preshared-key")}>New preshared key</Button>
+        <Button busy={awaitsKey} onClick={() => rotate("preshared-key")}>
+          New preshared key
+        </Button>
         <span className="muted small">One line of its file changes.</span>
       </div>
       <div className="row">
-        <Button onClick={rotate("key-pair")}>New key pair</Button>
+        <Button onClick={rotateKeyPair}>New key pair</Button>
         <span className="muted small">
           It gets a whole new file{peer.preshared_key && ", with a new preshared key too"}.
         </span>

@@ -7,7 +7,7 @@ import { moment, plural, words } from "../format";
 import { Code } from "../ui/Bits";
 import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
-import { OneTimeSecret } from "../ui/OneTimeSecret";
+import { AwaitedSecret, OneTimeSecret } from "../ui/OneTimeSecret";
 import { AskFirst, Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
 import { Table } from "../ui/Table";
@@ -23,6 +23,7 @@ function NewToken({ close }: { close: () => void }) {
   const defaultValues = { name: "", role: "viewer" as Role, expires: "" };
   const form = useForm({ defaultValues });
   const [token, setToken] = useState<string>();
+  const { isSubmitting } = form.formState;
   async function create({ expires: days, ...values }: typeof defaultValues) {
     const expires = days ? new Date(Date.now() + Number(days) * DAY_MS).toISOString() : null;
     const body = { ...values, expires };
@@ -37,7 +38,13 @@ function NewToken({ close }: { close: () => void }) {
       </OneTimeSecret>
     </>
   ) : (
-    <Form form={form} submit="Make the token" onSubmit={create} onCancel={close}>
+    <Form
+      form={form}
+      submit="Make the token"
+      onSubmit={create}
+      onCancel={isSubmitting ? undefined : close}
+    >
+      {isSubmitting && <AwaitedSecret what="the token" />}
       <Box name="name" label="Name" placeholder="Prometheus" required />
       <Box name="role" label="Role" options={ROLE_OPTIONS} />
       <Box name="expires" label="Expires" options={EXPIRY_OPTIONS} />

@@ -16,19 +16,55 @@ interface Props {
   children: (onKept: () => void) => ReactNode;
 }
 
-/** Until its secret is saved or copied, every way out of the page or dialog asks first. */
-export function OneTimeSecret({ what, secret, isDelivered, onDone, children }: Props) {
-  const [kept, setKept] = useState<string>();
-  const [question, setQuestion] = useState<{ leave: () => void }>();
+/** While a secret is at risk, every way out of the page or dialog asks first. */
+function useQuestion(what: string, isAtRisk: boolean, danger: string) {
+  const [asked, setAsked] = useState<{ leave: () => void }>();
   const beforeClosing = useContext(BeforeClosing);
-  const ask: Ask = useCallback((leave) => setQuestion({ leave }), []);
-  const isAtRisk = kept !== secret && !isDelivered;
+  const ask: Ask = useCallback((leave) => setAsked({ leave }), []);
 
   useEffect(() => (isAtRisk ? holdNavigation(ask) : undefined), [isAtRisk, ask]);
   useEffect(() => (isAtRisk ? beforeClosing(ask) : undefined), [isAtRisk, ask, beforeClosing]);
 
+  const stay = () => setAsked(undefined);
+  const question = asked && (
+    <Modal title={`Leave without ${what}?`} onClose={stay}>
+      <p>{danger}</p>
+      <div className="row">
+        <Button look="primary" onClick={stay}>
+          Stay
+        </Button>
+        <Button
+          look="danger"
+          onClick={() => {
+            stay();
+            asked.leave();
+          }}
+        >
+          Leave anyway
+        </Button>
+      </div>
+    </Modal>
+  );
+  return { ask, question };
+}
+
+/** For as long as the request that makes a one-time secret is under way. */
+export function AwaitedSecret({ what }: Pick<Props, "what">) {
+  const danger = `If the gateway makes ${what}, it shows it only here, and only once.`;
+  return useQuestion(what, true, danger).question;
+}
+
+/** It is at risk until it is saved or copied. */
+export function OneTimeSecret({ what, secret, isDelivered, onDone, children }: Props) {
+  const [kept, setKept] = useState<string>();
+  const isAtRisk = kept !== secret && !isDelivered;
+  const { ask, question } = useQuestion(
+    what,
+    isAtRisk,
+    `You have not saved or copied ${what}. The gateway has not kept it, and cannot show it again.`,
+  );
+
   const onKept = () => setKept(secret);
-  const stay = () => setQuestion(undefined);
   return (
     <div className="stack" onCopy={() => String(getSelection()).includes(secret) && onKept()}>
       {children(onKept)}
@@ -37,28 +73,7 @@ export function OneTimeSecret({ what, secret, isDelivered, onDone, children }: P
           <Button onClick={() => (isAtRisk ? ask(onDone) : onDone())}>Done</Button>
         </div>
       )}
-      {question && (
-        <Modal title={`Leave without ${what}?`} onClose={stay}>
-          <p>
-            You have not saved or copied {what}. The gateway has not kept it, and cannot show it
-            again.
-          </p>
-          <div className="row">
-            <Button look="primary" onClick={stay}>
-              Stay
-            </Button>
-            <Button
-              look="danger"
-              onClick={() => {
-                stay();
-                question.leave();
-              }}
-            >
-              Leave anyway
-            </Button>
-          </div>
-        </Modal>
-      )}
+      {question}
     </div>
   );
 }

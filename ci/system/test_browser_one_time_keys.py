@@ -1,0 +1,106 @@
+"""A key that is shown only once reaches its user, whatever happens to the page meanwhile."""
+
+import pytest
+from browsing import axe_violations, fill, finish, heading, keep_picture, log_in, new_page, press
+from far_side_checks import setting
+from playwright.sync_api import expect
+
+from lab.api import peers_path
+from penstock.config.keys import public_key_of
+
+pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
+
+# The gateway makes the change, and the page hears of it only when the test says so.
+HOLD_REPLY = """() => {
+    const send = fetch, released = new Promise(done => window.releaseReply = done);
+    window.isReplyHeld = new Promise(held => {
+        fetch = async (request, options) => {
+            const reply = await send(request, options);
+            if (request.url.includes("/export") && !request.url.includes("dry_run")) {
+                held();
+                await released;
+            }
+            return reply;
+        };
+    });
+}"""
+MAY_UNLOAD = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+
+
+@pytest.fixture(scope="module")
+def site(plan):
+    plan.start()
+    return plan
+
+
+@pytest.fixture
+def page(gateway, browser):
+    with new_page(browser) as opened:
+        log_in(opened, gateway)
+        yield opened
+
+
+def dialog(page, name):
+    return page.get_by_role("dialog", name=name, exact=True)
+
+
+def stay(page, what="the private key"):
+    question = dialog(page, f"Leave without {what}?")
+    press(question, "Stay")
+    expect(question).to_have_count(0)
+
+
+def review_a_key_pair(site, page, name):
+    page.goto(f"/tunnels/{site.tunnel.name}/peer?name={name}")
+    press(page, "Rotate keys")
+    press(page, "New key pair")
+    return dialog(page, "Review this change")
+
+
+def is_in_force(site, name, shown):
+    public_key = public_key_of(setting(shown.locator("pre").first.inner_text(), "PrivateKey"))
+    return site.gateway.api.get(peers_path(site.tunnel.name, name))["public_key"] == public_key
+
+
+def test_leaving_before_the_reply_asks_first(site, page):
+    page.goto(f"/tunnels/{site.tunnel.name}/new-peer")
+    page.evaluate(HOLD_REPLY)
+    fill(page, {"Name": "Beja"})
+    press(page, "Add the peer")
+    page.evaluate("isReplyHeld")
+    assert not page.evaluate(MAY_UNLOAD)
+    link = page.get_by_role("navigation", name="Breadcrumb").get_by_role("link", name="Tunnels")
+    link.click()
+    expect(heading(page, "Leave without the private key?")).to_be_visible()
+    keep_picture(page, "leaving before the key")
+    assert axe_violations(page) == []
+    stay(page)
+    page.evaluate("releaseReply()")
+    assert is_in_force(site, "Beja", page.get_by_role("region", name="On the far side"))
+    link.click()
+    finish(page, "Leave anyway")
+
+    review = review_a_key_pair(site, page, "Beja")
+    page.evaluate(HOLD_REPLY)
+    press(review, "Apply")
+    page.evaluate("isReplyHeld")
+    keys = dialog(page, "New keys for this peer")
+    press(keys, "Close")
+    stay(page)
+    page.evaluate("releaseReply()")
+    assert is_in_force(site, "Beja", keys)
+    press(keys, "Close")
+    press(dialog(page, "Leave without the private key?"), "Leave anyway")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+    page.goto("/system/tokens")
+    page.evaluate(HOLD_REPLY)
+    press(page, "New token")
+    fill(page, {"Name": "deploy"})
+    press(page, "Make the token")
+    page.evaluate("isReplyHeld")
+    expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
+    press(page, "Close")
+    stay(page, "the token")
+    page.evaluate("releaseReply()")
+    expect(dialog(page, "New token").locator("pre")).to_be_visible()

@@ -2,10 +2,12 @@
 
 import pytest
 from browsing import axe_violations, fill, finish, heading, keep_picture, log_in, new_page, press
-from far_side_checks import setting
+from far_side_checks import Branch, setting
 from playwright.sync_api import expect
 
+from lab.addresses import HOST
 from lab.api import peers_path
+from lab.traffic import reach
 from penstock.config.keys import public_key_of
 
 pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
@@ -104,3 +106,25 @@ def test_leaving_before_the_reply_asks_first(site, page):
     stay(page, "the token")
     page.evaluate("releaseReply()")
     expect(dialog(page, "New token").locator("pre")).to_be_visible()
+
+
+def test_a_key_outlasts_a_rename_of_its_peer(site, gateway, page):
+    tunnel = site.tunnel.name
+    request = {"name": "Elvas", "addresses": ["10.99.0.8/24"]}
+    file = gateway.api.call("POST", f"wireguard/{tunnel}/export/new-peer", request)["file"]
+    reach(Branch(site, 208, file).machine, HOST[4])
+    review = review_a_key_pair(site, page, "Elvas")
+    # The last that the page reads of it is the old keys' session, which proves nothing.
+    page.route("**/peers/Elvas", lambda route: route.abort())
+    press(review, "Apply")
+    keys = dialog(page, "New keys for this peer")
+    expect(keys.locator("pre")).to_be_visible()
+    gateway.api.call("PATCH", peers_path(tunnel, "Elvas"), {"name": "Olivenza"})
+    page.unroute_all(behavior="wait")
+    expect(page.get_by_text("There is no such peer")).to_be_visible()
+    expect(keys).to_contain_text("has been renamed or removed")
+    keep_picture(page, "a key of a renamed peer")
+    assert axe_violations(page) == []
+    assert is_in_force(site, "Olivenza", keys)
+    press(keys, "Done")
+    stay(page)

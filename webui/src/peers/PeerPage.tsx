@@ -1,13 +1,16 @@
+import { useState } from "react";
 import { useParams } from "wouter";
 
 import { http } from "../api/client";
-import type { Terms } from "../changes/Reviewer";
+import { Reviewer, type Terms } from "../changes/Reviewer";
 import { ago, list } from "../format";
 import { StateBadge, toneOf } from "../tunnels/state";
 import { Switches } from "../tunnels/Switches";
 import { Traffic, trafficFacts } from "../tunnels/Traffic";
 import { Facts, Notice, PublicKey } from "../ui/Bits";
+import { Button } from "../ui/Button";
 import { Loaded } from "../ui/Loaded";
+import { Modal } from "../ui/Modal";
 import { Opener } from "../ui/Opener";
 import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
@@ -16,7 +19,9 @@ import { patchPeer, type Peer, usePeer } from "./peer";
 import { PeerFile } from "./PeerFile";
 import { RotatePeerKeys } from "./RotatePeerKeys";
 
-function Actions({ tunnel, peer }: { tunnel: string; peer: Peer }) {
+type Rotate = (peer: Peer) => void;
+
+function Actions({ tunnel, peer, rotate }: { tunnel: string; peer: Peer; rotate: Rotate }) {
   const { name, enabled } = peer;
   const remove = (terms: Terms) =>
     http.DELETE("/api/v1/wireguard/{tunnel}/peers/{name}", {
@@ -30,9 +35,9 @@ function Actions({ tunnel, peer }: { tunnel: string; peer: Peer }) {
       <Opener label="Its file" title="The far side's file" needs="operator">
         {() => <PeerFile tunnel={tunnel} peer={peer} />}
       </Opener>
-      <Opener label="Rotate keys" title="New keys for this peer" needs="operator">
-        {(close) => <RotatePeerKeys tunnel={tunnel} peer={peer} close={close} />}
-      </Opener>
+      <Button needs="operator" onClick={() => rotate(peer)}>
+        Rotate keys
+      </Button>
       <Switches
         enabled={enabled}
         patch={(fields) => patchPeer(tunnel, name, fields)}
@@ -43,9 +48,7 @@ function Actions({ tunnel, peer }: { tunnel: string; peer: Peer }) {
   );
 }
 
-export default function PeerPage() {
-  const { tunnel = "" } = useParams();
-  const [name] = useParam("name");
+function Details({ tunnel, name, rotate }: { tunnel: string; name: string; rotate: Rotate }) {
   const query = usePeer(tunnel, name);
   return (
     <Page
@@ -55,7 +58,7 @@ export default function PeerPage() {
         ["Tunnels", "/tunnels"],
         [tunnel, `/tunnels/${tunnel}`],
       ]}
-      actions={query.data && <Actions tunnel={tunnel} peer={query.data} />}
+      actions={query.data && <Actions tunnel={tunnel} peer={query.data} rotate={rotate} />}
     >
       <Loaded query={query}>
         {(peer) => (
@@ -90,5 +93,25 @@ export default function PeerPage() {
         )}
       </Loaded>
     </Page>
+  );
+}
+
+/** The keys' dialog is beside the page, which goes if somebody renames the peer or its tunnel. */
+export default function PeerPage() {
+  const { tunnel = "" } = useParams();
+  const [name] = useParam("name");
+  const [rotating, setRotating] = useState<Peer>();
+  const close = () => setRotating(undefined);
+  return (
+    <>
+      <Details tunnel={tunnel} name={name} rotate={setRotating} />
+      {rotating?.name === name && (
+        <Modal title="New keys for this peer" onClose={close}>
+          <Reviewer>
+            <RotatePeerKeys tunnel={tunnel} peer={rotating} close={close} />
+          </Reviewer>
+        </Modal>
+      )}
+    </>
   );
 }

@@ -1,9 +1,10 @@
 import { useState } from "react";
 
 import { http, type Schemas } from "../api/client";
+import { isNotFound } from "../api/errors";
 import { useChange } from "../changes/Reviewer";
 import { OnTrial } from "../tunnels/OnTrial";
-import { Code } from "../ui/Bits";
+import { Code, Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { AwaitedSecret } from "../ui/OneTimeSecret";
 import { FarSide, privateKeyIn } from "./FarSide";
@@ -14,12 +15,18 @@ type Props = { tunnel: string; peer: Peer; close: () => void };
 
 function Rotated({ tunnel, peer, exported, close }: Props & { exported: Schemas["Export"] }) {
   const query = usePeer(tunnel, peer.name);
-  // What was read earlier tells of the old keys' session.
-  const state = query.isFetchedAfterMount ? query.data?.state : undefined;
+  // What was read earlier tells of the old keys' session, and stays when a reading fails.
+  const state = query.isFetchedAfterMount && !query.error ? query.data?.state : undefined;
   return (
     <>
       <OnTrial outcome={exported.outcome} />
-      <Handshake state={state} />
+      {isNotFound(query.error) ? (
+        <Notice tone="warn">
+          This peer or its tunnel has been renamed or removed meanwhile. A rename keeps these keys.
+        </Notice>
+      ) : (
+        <Handshake state={state} />
+      )}
       {privateKeyIn(exported.file) ? (
         <>
           <p>Replace the far side's file with this one. Its private key is shown only this once.</p>

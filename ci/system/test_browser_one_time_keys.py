@@ -1,6 +1,7 @@
 """A key that is shown only once reaches its user, whatever happens to the page meanwhile."""
 
 import pytest
+from api_checks import peer_named
 from browsing import axe_violations, fill, finish, heading, keep_picture, log_in, new_page, press
 from far_side_checks import Branch, setting
 from playwright.sync_api import expect
@@ -128,3 +129,18 @@ def test_a_key_outlasts_a_rename_of_its_peer(site, gateway, page):
     assert is_in_force(site, "Olivenza", keys)
     press(keys, "Done")
     stay(page)
+
+
+def test_a_key_on_trial_is_shown_though_the_wait_was_dismissed(site, gateway, page):
+    gateway.api.call("POST", peers_path(site.tunnel.name), peer_named("Tavira"))
+    review = review_a_key_pair(site, page, "Tavira")
+    page.evaluate(HOLD_REPLY)
+    review.get_by_label("unless I keep it").check()
+    press(review, "Apply")
+    page.evaluate("isReplyHeld")
+    waiting = dialog(page, "Waiting for the gateway")
+    press(waiting, "Close")
+    expect(waiting).to_have_count(0)
+    page.evaluate("releaseReply()")
+    keys = dialog(page, "New keys for this peer")
+    assert is_in_force(site, "Tavira", keys)

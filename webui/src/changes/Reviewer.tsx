@@ -17,6 +17,8 @@ export interface Terms {
 
 interface Options<Data> {
   alwaysAsk?: boolean;
+  /** The reply is the only copy of a secret, so it is awaited even if its user tires of that. */
+  holdsSecret?: boolean;
   /** More that the change disturbs. */
   also?: (preview: Data) => string[];
   /** More for the review to show. */
@@ -39,24 +41,26 @@ export function useChange() {
     return new Promise<Result>((end, fail) => show(dialog(end, fail))).finally(() => show(null));
   }
 
-  function awaitOnTrial<Data>(reply: Promise<Data>, trial: Trial) {
+  async function awaitOnTrial<Data>(reply: Promise<Data>, trial: Trial, holdsSecret: boolean) {
     noteOwnTrial(trial);
-    return converse<Data | undefined>((end, fail) => {
-      reply.then(
-        async (data) => (await isUndone(trial)) || end(data),
-        (error) => {
-          if (error instanceof Unreachable) return;
-          noteOwnTrial(undefined);
-          fail(error);
-        },
-      );
+    const inForce = reply.then(
+      async (data) => ((await isUndone(trial)) ? undefined : data),
+      (error) => {
+        if (error instanceof Unreachable) return undefined;
+        noteOwnTrial(undefined);
+        throw error;
+      },
+    );
+    const answer = await converse<Data | undefined>((end, fail) => {
+      inForce.then((data) => data && end(data), fail);
       return <Unanswered close={() => end(undefined)} />;
     });
+    return answer ?? (holdsSecret ? inForce : undefined);
   }
 
   return async function change<Data extends Reply>(
     send: (terms: Terms) => Promise<{ data?: Data }>,
-    { alwaysAsk = false, also, details }: Options<Data> = {},
+    { alwaysAsk = false, holdsSecret = false, also, details }: Options<Data> = {},
   ): Promise<Data | undefined> {
     const preview = await dataOf(send({ query: { dry_run: true } }));
     const { plan, revision } = outcomeOf(preview);
@@ -71,11 +75,15 @@ export function useChange() {
     // What was planned is what is applied.
     const sent = dataOf(send({ query, header: { "if-match": `"${revision}"` } }));
     const reply = await (query.confirm_within && plan.change_count
-      ? awaitOnTrial(sent, {
-          revision: revision + 1,
-          deadline: Date.now() + 1000 * query.confirm_within,
-          confirmAt: plan.confirm_at,
-        })
+      ? awaitOnTrial(
+          sent,
+          {
+            revision: revision + 1,
+            deadline: Date.now() + 1000 * query.confirm_within,
+            confirmAt: plan.confirm_at,
+          },
+          holdsSecret,
+        )
       : sent);
     if (reply) toast(`${outcomeOf(reply).plan.summary}.`);
     void queries.invalidateQueries();

@@ -54,11 +54,13 @@ function NewPeer(props: {
       ...choicesOf(values, usual.subnets),
     };
     const exported = await withChoiceErrors(
-      change((terms) =>
-        http.POST("/api/v1/wireguard/{tunnel}/export/new-peer", {
-          params: { ...terms, path: { tunnel } },
-          body,
-        }),
+      change(
+        (terms) =>
+          http.POST("/api/v1/wireguard/{tunnel}/export/new-peer", {
+            params: { ...terms, path: { tunnel } },
+            body,
+          }),
+        { holdsSecret: !public_key },
       ),
     );
     if (exported) onMade({ name, exported });

@@ -60,7 +60,7 @@ export function RotatePeerKeys(props: Props) {
           params: { ...terms, path: { tunnel } },
           body: { name: peer.name },
         }),
-      { alwaysAsk: true },
+      { alwaysAsk: true, holdsSecret: key === "key-pair" },
     ).then(setExported);
   function rotateKeyPair() {
     setAwaitsKey(true);

@@ -144,3 +144,11 @@ def test_a_key_on_trial_is_shown_though_the_wait_was_dismissed(site, gateway, pa
     page.evaluate("releaseReply()")
     keys = dialog(page, "New keys for this peer")
     assert is_in_force(site, "Tavira", keys)
+
+    expect(keys.get_by_role("timer")).to_be_visible()
+    keep_picture(page, "a key on trial")
+    assert axe_violations(page) == []
+    press(keys, "Keep it")
+    expect(keys.get_by_role("timer")).to_have_count(0)
+    assert gateway.api.get("status")["pending"] is None
+    assert is_in_force(site, "Tavira", keys)

@@ -181,3 +181,11 @@ def test_the_gateways_own_revisions_are_entered_once(services):
     entered()
     add("Penstock", 4)
     assert entered()[3:] == ["Revision 2: Did"]
+
+
+@pytest.mark.parametrize("key", ["key-pair", "preshared-key"])
+def test_a_peers_new_key_does_not_read_as_its_tunnels(admin, services, key):
+    action = f"POST /api/v1/wireguard/wg0/export/new-{key}"
+    services.audit.record("user ada", None, action, 200, "Revision 7: Changed peer 'Faro'")
+    what = f"the {key.replace('-', ' ')} of a peer of tunnel 'wg0'"
+    assert said(admin)[0] == f"User 'ada' rotated {what}: changed peer 'Faro'."

@@ -36,6 +36,8 @@ _PHRASES = {
     "reboot": "reboot the appliance",
     "power_off": "power the appliance off",
     "roll_back": "roll back to",
+    "rotate_key_pair": "rotate the key pair of a peer of",
+    "rotate_preshared_key": "rotate the preshared key of a peer of",
     "set_up": "set up the gateway",
     "change_password": "change their password",
     "stay_in_slot": "cancel the switch to the other version",

@@ -17,7 +17,7 @@ from penstock.agent.config_file import ConfigFile
 from penstock.app.routes.certificate import _sorted_out
 from penstock.cli.changing import difference_lines
 from penstock.cli.pem_files import read_chain_file, read_key_file
-from penstock.config.pem import read_certificates
+from penstock.config.pem import block_of, read_certificates
 from penstock.config.problems import ConfigError
 from penstock.config.tls import _as_served
 from penstock.revisions import certificates
@@ -112,6 +112,24 @@ def test_a_chain_that_could_be_stored_keeps_its_text(data, built):
     text = f"A note\n{LEAF.pem}{ROOT.pem}\n{MIDDLE.pem}".strip()
     public = built(data | {"management": {"certificate": text, "private_key": KEY}}).public
     assert public["management"]["certificate"] == text
+
+
+def with_trust(issued):
+    """As `openssl x509 -addtrust serverAuth` writes it."""
+    trust = bytes.fromhex("300c300a06082b06010505070301")
+    return block_of("TRUSTED CERTIFICATE", issued.certificate.public_bytes(Encoding.DER) + trust)
+
+
+def test_openssls_trusted_form_is_described_dated_and_keeps_its_text(data, built):
+    before, lapsed = built(data).public, issue("CN=old", days=(-9, -1))
+    text = with_trust(lapsed).strip()
+    stored = built(data | {"management": pair_of(lapsed) | {"certificate": text}}).public
+    assert stored["management"]["certificate"] == text
+    assert [each.subject for each in certificates.details_in(text)] == ["CN=old"]
+    with pytest.raises(ConfigError, match="expired on"):
+        require_in_date(stored, [before])
+    pair = _sorted_out({"certificate": ROOT.pem + with_trust(LEAF) + MIDDLE.pem + KEY})
+    assert served(built(data | {"management": pair})) == CHAIN
 
 
 @pytest.mark.parametrize(

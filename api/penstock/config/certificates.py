@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from penstock.config.pem import (
     NO_CERTIFICATE,
+    OPENSSLS_LABEL,
     UNREADABLE,
     chain_as_pem,
     in_order,
@@ -68,7 +69,10 @@ def led_by_key(chain: str, private_key: str) -> str:
         if is_key_of(chain, private_key):
             return chain
     with suppress(*UNREADABLE):
-        return chain_as_pem(in_order(read_certificates(chain), read_key(private_key)))
+        given = read_certificates(chain)
+        ordered = in_order(given, read_key(private_key))
+        if not (OPENSSLS_LABEL in chain and ordered[0] == given[0]):
+            return chain_as_pem(ordered)
     return chain
 
 

@@ -32,6 +32,7 @@ _KEY_LABEL = r"[A-Z ]{0,20}PRIVATE KEY-----"
 _KEY_BLOCK = re.compile(rf"-----BEGIN {_KEY_LABEL}[^-]*(?:-[^-]+)*-----END {_KEY_LABEL}")
 _PKCS12_START = re.compile(rb"\x30(\x82..|\x80)\x02\x01\x03\x30", re.DOTALL)
 _FROM_PKCS12 = "is a PKCS #12 file: convert it with openssl pkcs12 -in FILE -noenc -out both.pem"
+OPENSSLS_LABEL = "TRUSTED CERTIFICATE"
 NO_CERTIFICATE = (
     "must be the text of a PEM file, whole, from -----BEGIN CERTIFICATE----- to"
     " -----END CERTIFICATE-----"
@@ -57,7 +58,13 @@ def _contents(text: str) -> Iterator[tuple[str, bytes]]:
             der = base64.b64decode("".join(body.split()), validate=True)
         if _PKCS12_START.match(der):
             raise ValueError(_FROM_PKCS12)
-        yield label, der
+        yield label, _without_trust(der) if label == OPENSSLS_LABEL else der
+
+
+def _without_trust(der: bytes) -> bytes:
+    """OpenSSL's own form has its trust settings after the certificate."""
+    start = 2 + (int.from_bytes(der[1:2]) & 0x7F)  # no certificate is short enough for one byte
+    return der[: start + int.from_bytes(der[2:start])]
 
 
 def read_certificates(text: str) -> list[x509.Certificate]:

@@ -83,8 +83,7 @@ def _sorted_out(pair: object) -> object:
 
 
 def _clean_chain(text: str) -> str:
-    is_openssls_own = "BEGIN TRUSTED CERTIFICATE" in text
-    return text if is_openssls_own else chain_as_pem(read_certificates(text))
+    return chain_as_pem(read_certificates(text))
 
 
 def _read(field: str, read: Callable[[str], Read], text: str) -> Read:

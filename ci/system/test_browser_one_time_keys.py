@@ -1,7 +1,7 @@
 """A key that is shown only once reaches its user, whatever happens to the page meanwhile."""
 
 import pytest
-from api_checks import peer_named
+from api_checks import PASSWORD, peer_named
 from browsing import axe_violations, fill, finish, heading, keep_picture, log_in, new_page, press
 from far_side_checks import Branch, setting
 from playwright.sync_api import expect
@@ -27,6 +27,10 @@ HOLD_REPLY = """() => {
         };
     });
 }"""
+GO_BACK = """new Promise(undone => {
+    navigation.addEventListener("currententrychange", e => e.navigationType === "push" && undone());
+    history.back();
+})"""
 MAY_UNLOAD = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
 
 
@@ -152,3 +156,20 @@ def test_a_key_on_trial_is_shown_though_the_wait_was_dismissed(site, gateway, pa
     expect(keys.get_by_role("timer")).to_have_count(0)
     assert gateway.api.get("status")["pending"] is None
     assert is_in_force(site, "Tavira", keys)
+
+
+def test_going_back_under_an_ended_session_keeps_the_key_and_the_login(site, gateway, page):
+    page.goto(f"/tunnels/{site.tunnel.name}")
+    press(page, "Add a peer")
+    fill(page, {"Name": "Lagos"})
+    press(page, "Add the peer")
+    expect(heading(page, "On the far side")).to_be_visible()
+    gateway.api.call("PATCH", "users/admin", {"password": PASSWORD})
+    cover = dialog(page, "Your session has ended")
+    expect(cover).to_be_visible()
+    page.evaluate(GO_BACK)
+    cover.get_by_label("Password").click()
+    page.keyboard.type(PASSWORD)
+    press(cover, "Log in")
+    stay(page)
+    assert is_in_force(site, "Lagos", page.get_by_role("region", name="On the far side"))

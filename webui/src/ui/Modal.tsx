@@ -1,7 +1,8 @@
 import { Dialog, DialogPanel, DialogTitle } from "@headlessui/react";
 import { X } from "lucide-react";
-import { createContext, type ReactNode, useCallback, useRef } from "react";
+import { createContext, type ReactNode, useCallback, useRef, useState } from "react";
 
+import { useSession } from "../api/session";
 import { Button } from "./Button";
 import type { Ask } from "./leaving";
 
@@ -16,8 +17,13 @@ export function Modal(props: { title: string; onClose: () => void; children: Rea
     return () => (asking.current = undefined);
   }, []);
   const close = () => (asking.current ? asking.current(props.onClose) : props.onClose());
+  // The last dialog to open makes all others inert, so it waits for the login that covers the page.
+  const who = useSession().data;
+  const isCovered = Boolean(who && "hasEnded" in who && who.hasEnded);
+  const [isOpen, setOpen] = useState(!isCovered);
+  if (!isOpen && !isCovered) setOpen(true);
   return (
-    <Dialog open onClose={close} className="modal">
+    <Dialog open={isOpen} onClose={close} className="modal">
       <DialogPanel className="modal-backdrop">
         <div className="card">
           <div className="row">

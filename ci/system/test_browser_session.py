@@ -64,7 +64,7 @@ def test_a_form_under_review_is_kept_and_can_be_sent_again(site, gateway, page):
             end_sessions(gateway)
         route.continue_()
 
-    page.route(lambda url: url.endswith("/peers/peer%202"), end_first)
+    page.route(lambda url: "/peers/peer%202" in url, end_first)
     press(page, "Apply")
     expect(cover_of(page)).to_be_visible()
     page.unroute_all(behavior="wait")

@@ -86,7 +86,10 @@ def test_a_long_import_keeps_its_buttons_in_view_and_counts_the_rest(site, gatew
     )
     page.set_viewport_size(PHONE)
     page.goto("/import")
-    fill(page, {"Or paste it": text})
+    # Chromium takes a minute to `fill` so many lines on a busy machine.
+    box = page.get_by_label("Or paste it", exact=True)
+    box.evaluate("(box, text) => box.setRangeText(text)", text)
+    box.dispatch_event("input")
     press(page, "Preview")
     press(page, "Import with 1,100 peers")
     expect(review(page)).to_contain_text("Traffic to 10.2.0.0/32 moves from peer 'peer 2'")

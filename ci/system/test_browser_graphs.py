@@ -57,8 +57,8 @@ def drawn(graph):
     return graph.locator("canvas").evaluate(DRAWN)
 
 
-def traffic(gateway, **subject):
-    return gateway.api.get("telemetry/traffic", **subject)["points"]
+def traffic(gateway, tunnel, **peer):
+    return gateway.api.get(f"telemetry/traffic/{tunnel}", **peer)["points"]
 
 
 def history(gateway):
@@ -87,8 +87,8 @@ def test_graphs_have_a_past_that_outlasts_restarts_and_renames(site, gateway, pa
     assert not any(
         p["rx_bits"] or p["tx_bits"] for p in traffic(gateway, tunnel=tunnel, peer="peer 3")
     )
-    for unknown in {"tunnel": "lan"}, {"tunnel": tunnel, "peer": "peer 2"}:
-        assert gateway.api.request("GET", "telemetry/traffic", params=unknown).status_code == 404
+    for unknown in "lan", f"{tunnel}?peer=peer+2":
+        assert gateway.api.request("GET", f"telemetry/traffic/{unknown}").status_code == 404
 
     page.goto("/pipeline?minutes=5")
     packets = page.get_by_role("region", name="Packets")

@@ -190,7 +190,7 @@ def test_offload_is_switched_on_at_the_port(gateway, browser, far_ends):
         page.get_by_label("Untried on hardware").check()
         press(page, "Save")
         expect(page.get_by_role("dialog", name="Review this change")).to_contain_text(
-            "ipsec_offload"
+            "IPsec offload"
         )
 
 

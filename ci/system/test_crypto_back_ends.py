@@ -31,6 +31,7 @@ def test_mixed_keys_and_lengths_in_bursts(new_site, back_end):
     for peer in peers:
         peer.connect()
     flows = [Flow(site.host, peer) for peer in peers]
+    assert flows[0].works()  # or the host would wait for ARP from a gateway that is paused
     chance = random.Random(4)
     for size in (1, 2, 7, 8, 9, 16, 17, 33, 64, 200):
         lengths = [chance.choice([20, 548, 1392, chance.randrange(1392)]) for _ in range(size)]

@@ -133,7 +133,9 @@ def test_it_is_shown_and_exported_but_only_stored_if_it_is_set(site, gateway):
     assert not api.call("PUT", path, shown)["outcome"]["applied"]
     assert stored() is None
 
-    assert "1420 bytes in fragments" in cli("tunnel", "edit", name, "--mtu", 1420)
+    assert f"1420 bytes leave tunnel '{name}' in fragments" in cli(
+        "tunnel", "edit", name, "--mtu", 1420
+    )
     assert api.get(path)["mtu"] == stored() == 1420
     backup = api.call("POST", "backup", {})
     assert "whole number" in cli.refusal("tunnel", "edit", name, "--mtu", "big")

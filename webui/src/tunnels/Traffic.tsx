@@ -17,8 +17,8 @@ export const trafficFacts = (state: Counters): [string, string][] => [
 export function Traffic({ tunnel, peer }: { tunnel: string; peer?: string }) {
   const query = api.useQuery(
     "get",
-    "/api/v1/telemetry/traffic",
-    { params: { query: { tunnel, peer } } },
+    "/api/v1/telemetry/traffic/{tunnel}",
+    { params: { path: { tunnel }, query: { peer } } },
     { refetchInterval: 2000 },
   );
   return (

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Path, Query, Request
 from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -36,10 +36,10 @@ def get_sample(visit: ThisVisit) -> JSONResponse:
     return JSONResponse(visit.agent.call("next_sample"))
 
 
-@router.get("/traffic", response_model=Traffic, openapi_extra=needs("viewer"))
+@router.get("/traffic/{tunnel}", response_model=Traffic, openapi_extra=needs("viewer"))
 def get_traffic(
     visit: ThisVisit,
-    tunnel: Annotated[str, Query(description="A WireGuard or IPsec tunnel's name.")],
+    tunnel: Annotated[str, Path(description="A WireGuard or IPsec tunnel's name.")],
     peer: Annotated[str | None, Query(description="The name of one of its peers.")] = None,
 ) -> JSONResponse:
     """The last five minutes' traffic of a tunnel, or of one peer."""

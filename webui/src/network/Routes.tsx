@@ -5,6 +5,7 @@ import { api, http, type Schemas } from "../api/client";
 import { asPart } from "../api/errors";
 import { useChange } from "../changes/Reviewer";
 import { words } from "../format";
+import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Box, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
@@ -108,6 +109,7 @@ export function Routes() {
           <>
             <Table
               label="Routes"
+              wraps
               rows={items}
               keyOf={({ route, zone }) => `${zone} ${route.to}`}
               empty={
@@ -117,9 +119,12 @@ export function Routes() {
               }
               columns={[
                 { title: "Destination", look: "mono", cell: ({ route }) => route.to },
-                { title: "Next hop", look: "mono", cell: ({ route }) => route.via },
-                { title: "Leaves by", cell: ({ leaves_by }) => leaves_by },
-                { title: "Zone", cell: ({ zone }) => words(zone) },
+                {
+                  title: "Next hop",
+                  look: "mono",
+                  cell: ({ route, leaves_by }) => `via ${route.via} on ${leaves_by}`,
+                },
+                { title: "Zone", cell: ({ zone }) => <Badge>{words(zone)}</Badge> },
                 {
                   title: "Actions",
                   look: "actions",

@@ -95,6 +95,23 @@ def test_traffic_reaches_stock_strongswan(gateway):
     assert "CapEff:\t0000000000000000" in status and "Uid:\t0" not in status
 
 
+def test_a_capture_is_filtered(gateway):
+    far = gateway.peer.host[4]
+    pings = gateway.cables.spawn("ping", "-i0.2", "-w300", far)
+    try:
+        for wanted, seconds, packets in ((f"icmp and host {far}", 60, 4), ("udp port 9", 2, 0)):
+            body = {
+                "interfaces": ["lan", "wg0"],
+                "filter": wanted,
+                "seconds": seconds,
+                "packets": 4,
+            }
+            reply = gateway.api.request("POST", "diagnostics/capture/export", body)
+            assert reply.headers["Penstock-Packets"] == str(packets), reply.text
+    finally:
+        pings.stop()
+
+
 def test_the_management_port_is_apart(gateway):
     document = gateway.api.get("config")
     document["ports"][0]["device"] = f"pci:{MANAGEMENT.address}"

@@ -50,7 +50,9 @@ def interrupt_at(site, name, action):
     """Once, when Linux has an interface of that name and the dataplane has yet to hear of it."""
     wrapper, flag = site.bench.folder / "tools/ip", site.bench.folder / f"armed-{name}"
     flag.touch()
-    step = f"[ -e /sys/class/net/{name} ] && rm {flag} 2>/dev/null && {action}\n"
+    # Only a batch changes anything. The agent also reads with `ip`, at moments of its own.
+    is_due = f'[ "$1" = -batch ] && [ -e /sys/class/net/{name} ]'
+    step = f"{is_due} && rm {flag} 2>/dev/null && {action}\n"
     wrapper.write_text(wrapper.read_text().removesuffix("exit 0\n") + step + "exit 0\n")
 
 

@@ -348,7 +348,9 @@ def launch_noting_routes(site, *questions):
     )
     tools.mkdir()
     asking = "".join(f"{ip} route get {question} >>{answers} 2>&1\n" for question in questions)
-    (tools / "ip").write_text(f'#!/bin/sh\n{ip} "$@" || exit\n{asking}exit 0\n')
+    # A test may replace the last step; `ip` itself may be running, and so cannot be written to.
+    (step := tools / "last-step").touch()
+    (tools / "ip").write_text(f'#!/bin/sh\n{ip} "$@" || exit\n{asking}. {step}\nexit 0\n')
     (tools / "ip").chmod(0o755)
     site.gateway.write_config()
     site.gateway.launch("env", f"PATH={tools}:/usr/sbin:/usr/bin")

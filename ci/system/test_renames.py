@@ -48,12 +48,13 @@ def start_noting_routes(site, *hosts):
 
 def interrupt_at(site, name, action):
     """Once, when Linux has an interface of that name and the dataplane has yet to hear of it."""
-    wrapper, flag = site.bench.folder / "tools/ip", site.bench.folder / f"armed-{name}"
-    flag.touch()
+    flag = site.bench.folder / f"armed-{name}"
     # Only a batch changes anything. The agent also reads with `ip`, at moments of its own.
     is_due = f'[ "$1" = -batch ] && [ -e /sys/class/net/{name} ]'
-    step = f"{is_due} && rm {flag} 2>/dev/null && {action}\n"
-    wrapper.write_text(wrapper.read_text().removesuffix("exit 0\n") + step + "exit 0\n")
+    flag.touch()
+    step = site.bench.folder / "tools/next-step"
+    step.write_text(f"{is_due} && rm {flag} 2>/dev/null && {action}\n")
+    step.replace(step.with_name("last-step"))
 
 
 def linux_by_index(site):

@@ -90,6 +90,7 @@ def test_a_long_import_keeps_its_buttons_in_view_and_counts_the_rest(site, gatew
     box = page.get_by_label("Or paste it", exact=True)
     box.evaluate("(box, text) => box.setRangeText(text)", text)
     box.dispatch_event("input")
+    fill(page, {"Name of the tunnel": site.bench.tunnel_name()})
     press(page, "Preview")
     press(page, "Import with 1,100 peers")
     expect(review(page)).to_contain_text("Traffic to 10.2.0.0/32 moves from peer 'peer 2'")

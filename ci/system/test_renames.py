@@ -78,7 +78,11 @@ def renamed(document, names):
 @pytest.mark.skipif(not can_rename_while_up(), reason="needs Linux 6.2")
 def test_renames_keep_sessions_counters_and_every_packet(new_site):
     site, gateway = new_site, new_site.gateway
-    stock, other, cloud = add_far_ends(site), site.add_tunnel(), site.add_stock_ipsec()
+    stock, other, cloud = (
+        add_far_ends(site),
+        site.add_tunnel(),
+        site.add_stock_ipsec(name=site.bench.tunnel_name()),
+    )
     refused = site.add_stock_ipsec(cloud.far)
     refused.tunnel.settings["psk"] = "not the far end's key, but long enough"
     answers = start_noting_routes(site, stock.host, cloud.host)

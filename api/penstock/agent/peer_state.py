@@ -8,8 +8,8 @@ from penstock.agent.configure import Json, read_peers
 from penstock.agent.dataplane import DataplaneClient, DataplaneError
 from penstock.agent.endpoints import Endpoints
 from penstock.config.model import Peer, Tunnel
+from penstock.config.values import with_port
 from penstock.health.clients import AWAY_ADVICE, is_away
-from penstock.telemetry.drops import socket_text
 from penstock.views import PeerState
 
 _ADVICE = {
@@ -58,7 +58,7 @@ def _describe(
     facts = {name: state[name] for name in ("rx_bytes", "tx_bytes", "rx_packets", "tx_packets")}
     facts["last_handshake"] = state["last_handshake_ms"] / 1000 or None
     if endpoint := state["endpoint"]:
-        facts["endpoint"] = socket_text(endpoint["address"], endpoint["port"])
+        facts["endpoint"] = with_port(endpoint["address"], endpoint["port"])
     if "down" not in state:
         reason = "source_not_allowed" if "source_refused" in state else None
         return _because(reason, state.get("source_refused") or "an address", up=True, **facts)

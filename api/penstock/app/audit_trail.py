@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from penstock.app.context import Visit
 from penstock.app.problems import MEDIA_TYPE, FieldError, ProblemDetails
 from penstock.config.problems import hide_keys
+from penstock.wording import capitalised
 
 _NAMED_ERRORS = 3
 _OF_BAD_VALUES = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
@@ -48,7 +49,7 @@ def _reason_of(response: Response) -> str | None:
         parts = [_QUOTED.sub("'...'", part) for part in parts]
     if (more := len(problem.errors) - _NAMED_ERRORS) > 0:
         parts.append(f"and {more} more")
-    text = " ".join(f"{part[:1].upper()}{part[1:].removesuffix('.')}." for part in parts)
+    text = " ".join(f"{capitalised(part).removesuffix('.')}." for part in parts)
     return hide_keys(text.replace("`", "")).encode(errors="replace").decode()
 
 

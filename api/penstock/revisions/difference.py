@@ -16,7 +16,7 @@ from penstock.revisions.lineage import (
 from penstock.revisions.renames import Renames, renamed_routes
 from penstock.revisions.vault import Json
 from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
-from penstock.wording import label_of
+from penstock.wording import capitalised, label_of
 
 _NAMED_IN_SUMMARY = 3
 _DONE = {"add": "added", "change": "changed", "remove": "removed", "reorder": "changed"}
@@ -161,8 +161,7 @@ def summarise(steps: list[Step]) -> str:
         counts = Counter((step.verb_done, step.noun) for step in steps if step.name)
         parts = [f"changed {step}" for step in steps if not step.name]
         parts += [f"{verb} {n:,} {noun}{'s' * (n > 1)}" for (verb, noun), n in counts.items()]
-    text = ", ".join(parts) or "no change"
-    return text[0].upper() + text[1:]
+    return capitalised(", ".join(parts) or "no change")
 
 
 def describe(steps: list[Step]) -> Difference:

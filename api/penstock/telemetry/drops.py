@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from pydantic import Field
 
 from penstock.config.model import Document
+from penstock.config.values import with_port
 from penstock.views import View
 
 Json = Mapping[str, Any]
@@ -128,8 +129,8 @@ def _describe(sample: DropSample) -> str:
     """Such as `UDP from 10.9.0.5:4000 to 10.1.0.2:53 on wg0, peer branch`."""
     source, destination = sample.source_mac, sample.destination_mac
     if sample.destination:
-        source = sample.source and socket_text(sample.source, sample.source_port)
-        destination = socket_text(sample.destination, sample.destination_port)
+        source = sample.source and _socket_text(sample.source, sample.source_port)
+        destination = _socket_text(sample.destination, sample.destination_port)
     path = {"from": source, "to": destination, "on": sample.interface}
     words = [sample.protocol or "A packet", *(f"{w} {text}" for w, text in path.items() if text)]
     tunnel = None if sample.tunnel == sample.interface else sample.tunnel
@@ -137,7 +138,5 @@ def _describe(sample: DropSample) -> str:
     return ", ".join([" ".join(words), *(f"{w} {name}" for w, name in far_end.items() if name)])
 
 
-def socket_text(address: str, port: int | None) -> str:
-    if port is None:
-        return address
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+def _socket_text(address: str, port: int | None) -> str:
+    return address if port is None else with_port(address, port)

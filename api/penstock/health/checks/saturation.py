@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from penstock.health.facts import Facts
 from penstock.health.findings import Finding, Kind
+from penstock.wording import capitalised
 
 _SATURATION = Kind("saturation", "stages are saturated", "/pipeline")
 _REACHED_SECONDS, _CLOSE_SECONDS = 5, 30
@@ -16,7 +17,7 @@ def saturation(facts: Facts) -> Iterator[Finding]:
             limit.stage,
             "critical" if limit.is_shedding else "warning",
             f"{limit}.",
-            f"{limit.remedy[0].upper()}{limit.remedy[1:]}.",
+            f"{capitalised(limit.remedy)}.",
             key="dataplane",  # the costliest stage may change while it lasts
             listed_after=_REACHED_SECONDS if limit.is_reached else _CLOSE_SECONDS,
         )

@@ -138,3 +138,8 @@ def axe_violations(page):
         for rule in found
         for node in rule["nodes"]
     ]
+
+
+def look_at(page, name):
+    keep_picture(page, name)
+    assert axe_violations(page) == []

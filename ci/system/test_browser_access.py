@@ -5,11 +5,10 @@ import json
 import pytest
 from api_checks import PASSWORD, client
 from browsing import (
-    axe_violations,
     fill,
     finish,
-    keep_picture,
     log_in,
+    look_at,
     new_page,
     press,
     saved,
@@ -17,11 +16,6 @@ from browsing import (
 from playwright.sync_api import expect
 
 pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
-
-
-def look_at(page, name):
-    keep_picture(page, name)
-    assert not axe_violations(page)
 
 
 def make_token(page):

@@ -9,10 +9,9 @@ import pytest
 from api_checks import problem
 from browsing import (
     GATEWAY,
-    axe_violations,
     finish,
-    keep_picture,
     log_in,
+    look_at,
     new_page,
     press,
     saved,
@@ -52,11 +51,6 @@ def scraping(gateway, tmp_path_factory):
         prometheus.process.stop()
 
     return run
-
-
-def look_at(page, name):
-    keep_picture(page, name)
-    assert axe_violations(page) == []
 
 
 def choose(page, label, content):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from api_checks import PASSWORD, peer_named
-from browsing import axe_violations, fill, heading, keep_picture, log_in, new_page, press
+from browsing import fill, heading, keep_picture, log_in, look_at, new_page, press
 from cli_support import Cli
 from playwright.sync_api import expect
 
@@ -42,11 +42,6 @@ def page(site, browser):
 
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
-
-
-def look_at(page, name):
-    keep_picture(page, name)
-    assert axe_violations(page) == []
 
 
 def test_a_ping_leaves_from_the_chosen_address_and_says_why_it_failed(site, page, ends):

@@ -7,12 +7,11 @@ import pytest
 from api_checks import files_holding, peer_named
 from browsing import (
     URL,
-    axe_violations,
     fill,
     finish,
     heading,
-    keep_picture,
     log_in,
+    look_at,
     new_page,
     press,
     saved,
@@ -40,11 +39,6 @@ def page(site, browser):
     with new_page(browser, permissions=["clipboard-write"]) as opened:
         log_in(opened, site.gateway)
         yield opened
-
-
-def look_at(page, name):
-    keep_picture(page, name)
-    assert axe_violations(page) == []
 
 
 def dialog(page, name):

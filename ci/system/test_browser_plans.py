@@ -6,12 +6,12 @@ import pytest
 from api_checks import new_key, peer_named
 from browsing import (
     PHONE,
-    axe_violations,
     browser_in,
     fill,
     finish,
     keep_picture,
     log_in,
+    look_at,
     new_page,
     press,
 )
@@ -48,11 +48,6 @@ def page(site, browser):
         log_in(opened, site.gateway)
         yield opened
     site.gateway.api.call("PUT", "config", before)
-
-
-def look_at(page, name):
-    keep_picture(page, name)
-    assert axe_violations(page) == []
 
 
 def review(page):

@@ -5,12 +5,11 @@ import json
 import pytest
 from api_checks import PASSWORD, certificate_pair, client
 from browsing import (
-    axe_violations,
     browser_in,
     fill,
     finish,
-    keep_picture,
     log_in,
+    look_at,
     new_page,
     press,
     saved,
@@ -44,11 +43,6 @@ def page(gateway, local_browser):
     with new_page(local_browser, base_url=gateway.url) as page:
         log_in(page, gateway)
         yield page
-
-
-def look_at(page, name):
-    keep_picture(page, name)
-    assert axe_violations(page) == []
 
 
 def can_log_in(gateway, name, password):

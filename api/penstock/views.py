@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from penstock.agent.placement import Thread
 from penstock.hardware.inventory import CardState
+from penstock.hardware.placement import Thread
 
 MAX_CHANGES_SHOWN = 1_000
 _AWAY = "It is a client, such as a laptop, that has left. Then its `reason` is no fault."

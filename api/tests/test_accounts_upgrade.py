@@ -20,9 +20,9 @@ from penstock.access.caller import CONSOLE
 from penstock.access.schema import open_accounts
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
-from penstock.agent.state import StateDirectory
 from penstock.cli.main import main
 from penstock.errors import UnavailableError
+from penstock.state import StateDirectory
 
 SAMPLES = Path(__file__).parent / "samples"
 SAMPLE = (SAMPLES / "accounts-1.sql").read_text(encoding="utf-8")

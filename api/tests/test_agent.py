@@ -13,16 +13,16 @@ from ipaddress import ip_address
 
 import pytest
 
-from penstock.agent import configure, watchdog
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
-from penstock.agent.floor import MARGIN_MS, TimestampFloor
-from penstock.agent.process import DataplaneProcess, birth_of
-from penstock.agent.resolver import look_up
-from penstock.agent.state import StateDirectory
-from penstock.agent.stop import Stop, StopRequested
 from penstock.agent.support import find_unsupported
 from penstock.config.load import validate
+from penstock.dataplane import configure, watchdog
+from penstock.dataplane.client import DataplaneClient, DataplaneError
+from penstock.dataplane.floor import MARGIN_MS, TimestampFloor
 from penstock.errors import PenstockError
+from penstock.host.resolver import look_up
+from penstock.state import StateDirectory
+from penstock.supervision.process import DataplaneProcess, birth_of
+from penstock.supervision.stop import Stop, StopRequested
 
 PATIENCE = 60
 
@@ -96,7 +96,7 @@ def test_a_dataplane_that_exits_at_once(state, tmp_path):
 
 def test_a_dataplane_that_is_not_yet_on_record_dies_with_the_agent(tmp_path):
     agent = (
-        "import os, pathlib, sys; from penstock.agent.process import DataplaneProcess;"
+        "import os, pathlib, sys; from penstock.supervision.process import DataplaneProcess;"
         "DataplaneProcess.start(sys.argv[1], pathlib.Path(sys.argv[2])); os.kill(os.getpid(), 9)"
     )
     program = script(tmp_path / "d", f"exec sleep {2 * PATIENCE}")

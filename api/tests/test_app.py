@@ -9,8 +9,8 @@ from ipaddress import ip_address
 import pytest
 from cryptography import x509
 
-from penstock.app.certificate import default_context, ensure_certificate
-from penstock.app.listener import listen, parse_listen
+from penstock.app.transport.listener import listen, parse_listen
+from penstock.app.transport.self_signed import default_context, ensure_certificate
 from penstock.errors import PenstockError
 
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import pytest
 
 from penstock.access.setup import SetupSecret
-from penstock.agent.leases import with_lease
 from penstock.appliance import disks
 from penstock.appliance.boot import Boot, BootRecord, arguments_for
 from penstock.appliance.places import Places
 from penstock.appliance.seed import plant_secret, read_seed, store_seed
 from penstock.config.load import validate
 from penstock.config.problems import ConfigError
+from penstock.dhcp.client import Lease
+from penstock.dhcp.leases import with_lease
 from penstock.errors import PenstockError
 from penstock.hardware.machine import BootNeeds
-from penstock.host.dhcp import Lease
 from penstock.revisions.configuration import build
 from penstock.revisions.store import Authorship, Store
 

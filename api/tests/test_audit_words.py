@@ -19,8 +19,8 @@ from penstock.access.audit_throttled import REASON
 from penstock.access.caller import CONSOLE
 from penstock.access.schema import open_accounts
 from penstock.app.application import create_app
-from penstock.cli.audit import _row
 from penstock.cli.output import table
+from penstock.cli.resources.audit import _row
 
 SAMPLES = Path(__file__).parent / "samples"
 

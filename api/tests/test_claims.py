@@ -2,8 +2,8 @@
 
 from test_revisions import key
 
-from penstock.agent.claims import reserving
 from penstock.config.model import Tunnel
+from penstock.dataplane.claims import reserving
 
 ONE, TWO = "10.2.1.0/24", "10.2.2.0/24"
 

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from penstock.cli.document import as_yaml
-from penstock.cli.hardware import inventory_lines
+from penstock.cli.local.hardware import inventory_lines
 from penstock.cli.main import main
 from penstock.cli.output import harmless, table
 from penstock.config.syntax import parse

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from penstock.agent.endpoint_journal import SPARE_LINES, EndpointJournal, Learned
+from penstock.dataplane.endpoint_journal import SPARE_LINES, EndpointJournal, Learned
 
 
 def at(port):

@@ -4,10 +4,10 @@ from ipaddress import ip_interface, ip_network
 
 import pytest
 
-from penstock.agent.configure import set_peers
 from penstock.config.keys import generate_private_key, public_key_of
 from penstock.config.model import FILE_FIELDS, Peer
 from penstock.config.problems import ConfigError
+from penstock.dataplane.configure import set_peers
 from penstock.revisions.configuration import build
 from penstock.revisions.difference import compare
 from penstock.revisions.impact import Connection, find_interruptions, find_lock_out

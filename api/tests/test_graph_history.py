@@ -10,14 +10,14 @@ import pytest
 from test_sampler import CALM
 from test_telemetry import reading
 
-from penstock.agent import sampler as sampling
-from penstock.agent.dataplane import DataplaneError
-from penstock.agent.state import StateDirectory
-from penstock.agent.telemetry import rates_between
 from penstock.config.model import Document
+from penstock.dataplane.client import DataplaneError
 from penstock.errors import PenstockError
+from penstock.state import StateDirectory
+from penstock.telemetry import sampler as sampling
 from penstock.telemetry import traffic
 from penstock.telemetry.journal import Journal
+from penstock.telemetry.rates import rates_between
 from penstock.telemetry.recorder import Recorder
 from penstock.telemetry.traffic import Step, TrafficHistory, fingerprint
 

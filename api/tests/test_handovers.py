@@ -7,8 +7,8 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 
-from penstock.config.bare_zeros import find_bare_zeros
 from penstock.config.blocks import block_text
+from penstock.config.checks.bare_zeros import find_bare_zeros
 from penstock.config.load import validate
 from penstock.config.problems import ConfigError
 from penstock.revisions import difference

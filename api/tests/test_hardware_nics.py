@@ -14,7 +14,7 @@ from xl710_server import (
     server_fixture,  # noqa: F401
 )
 
-from penstock.cli.hardware import inventory_lines
+from penstock.cli.local.hardware import inventory_lines
 from penstock.config.problems import ConfigError
 from penstock.hardware.interfaces import InterfaceState
 from penstock.hardware.kernel import Kernel

@@ -12,19 +12,19 @@ import pytest
 from pki import certificate_fields, issue
 from test_verdict import SERIAL, rates_of
 
-from penstock.agent.dataplane import DataplaneClient
-from penstock.agent.health_service import HealthService
-from penstock.agent.state import StateDirectory
-from penstock.agent.verdict import judge
+from penstock.agent.services.health import HealthService
 from penstock.config.load import validate
 from penstock.config.model import Peer
+from penstock.dataplane.client import DataplaneClient
 from penstock.health.checks.certificates import expiring_certificates
 from penstock.health.checks.drops import SustainedDrops
 from penstock.health.checks.ipsec import down_ipsec_tunnels
 from penstock.health.checks.saturation import saturation
 from penstock.health.drop_rules import RULES
 from penstock.health.limit import find_limit
-from penstock.ike import failures
+from penstock.ipsec.ike import failures
+from penstock.state import StateDirectory
+from penstock.telemetry.verdict import judge
 
 DROPS_MANUAL = Path(__file__).parents[2] / "docs/drops.md"
 

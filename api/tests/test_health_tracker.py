@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from penstock.agent.dataplane import DataplaneTimeoutError
+from penstock.dataplane.client import DataplaneTimeoutError
 from penstock.health import timeline, tracker, watch
 from penstock.health.checks.gateway import of_fault
 from penstock.health.findings import Finding, Kind

@@ -12,7 +12,8 @@ from penstock.config.blocks import block_of, block_text, collapse
 from penstock.config.load import validate
 from penstock.config.topology import interfaces_of
 from penstock.errors import PenstockError
-from penstock.host import devices, preflight, routes, rules, sockets, twins
+from penstock.host import devices, preflight, routes, rules, sockets
+from penstock.host import tuntap
 from penstock.host.layout import plan_layout
 from penstock.host.links import Link
 from penstock.host.rules import SLOTS, Slot
@@ -22,7 +23,7 @@ ETH1 = Link("eth1", 7, True, True, "02:00:00:00:00:01", 1500, 9000, None, None, 
 
 
 def layout_of(data, slot=0):
-    ports = {port["name"]: twins.PortLink(1500, ETH1.mac) for port in data["ports"]}
+    ports = {port["name"]: tuntap.PortLink(1500, ETH1.mac) for port in data["ports"]}
     return plan_layout(validate(data), Slot(slot), ports)
 
 
@@ -54,7 +55,7 @@ def test_an_ipsec_tunnels_subnets_stay_claimed_and_are_reached_from_a_protected_
     data["ipsec"] = [tunnel | subnets]
     assert "10.3.0.0/16 dev cloud src 10.99.0.1" in routes_of(data, INSIDE)
     assert routes_of(data, BACKSTOP)[0] == "unreachable 10.2.0.0/15"
-    assert layout_of(data).twins["cloud"].mtu == 1406
+    assert layout_of(data).tuntaps["cloud"].mtu == 1406
 
 
 def test_a_tunnel_may_be_routed_by_hand(data, tunnel):
@@ -117,8 +118,8 @@ def test_a_devices_name_reaches_its_rule_as_one_argument(monkeypatch):
 
 
 def test_addresses_made_for_a_twin():
-    assert str(twins.link_local_address("00:11:22:33:44:55")) == "fe80::211:22ff:fe33:4455/64"
-    assert twins.stable_mac("a") == "02:ca:97:81:12:ca"
+    assert str(tuntap.link_local_address("00:11:22:33:44:55")) == "fe80::211:22ff:fe33:4455/64"
+    assert tuntap.stable_mac("a") == "02:ca:97:81:12:ca"
 
 
 @pytest.mark.parametrize(

@@ -6,18 +6,18 @@ from ipaddress import ip_address
 import pytest
 
 from lab.certificates import issue
-from penstock.agent import ike_tunnel
-from penstock.agent.ike_tunnel import IkeTunnel
 from penstock.config.load import validate
 from penstock.config.model import IpsecConnection
 from penstock.config.topology import Outside, interfaces_of
-from penstock.ike import algorithms, failures
-from penstock.ike.connection import Ends, connection, connection_name
-from penstock.ike.drift import InstalledSa, find_gaps, find_strays
-from penstock.ike.reports import Report, Reports
-from penstock.ike.rivals import Rivalry, rivalries
-from penstock.ike.sas import IkeSa, find_surplus, parse_sas
-from penstock.ike.session import CharonRefusedError
+from penstock.ipsec import tunnel as ike_tunnel
+from penstock.ipsec.ike import algorithms, failures
+from penstock.ipsec.ike.connection import Ends, connection, connection_name
+from penstock.ipsec.ike.drift import InstalledSa, find_gaps, find_strays
+from penstock.ipsec.ike.reports import Report, Reports
+from penstock.ipsec.ike.rivals import Rivalry, rivalries
+from penstock.ipsec.ike.sas import IkeSa, find_surplus, parse_sas
+from penstock.ipsec.ike.session import CharonRefusedError
+from penstock.ipsec.tunnel import IkeTunnel
 
 OURS, THEIRS = ip_address("192.0.2.1"), ip_address("198.51.100.7")
 ENTRY = {

@@ -8,7 +8,7 @@ from itertools import repeat
 
 import pytest
 
-from penstock.ike.session import CharonUnreachableError, session_at
+from penstock.ipsec.ike.session import CharonUnreachableError, session_at
 
 RESPONSE, CONFIRMATION, UNKNOWN_EVENT, EVENT = b"\1", b"\5", b"\6", b"\7"
 

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from penstock.appliance.places import GRAFANA_PORT, METRICS_PORT
-from penstock.cli.appliance import appliance
+from penstock.cli.local.appliance import appliance
 
 PROJECT = Path(__file__).parents[2]
 EXTERNAL, IMAGES = PROJECT / "buildroot-external", PROJECT / "images"

@@ -7,7 +7,7 @@ import sys
 PARENT = """
 import os, signal, subprocess, sys
 from pathlib import Path
-from penstock.agent.lifeline import TetheredChild
+from penstock.supervision.lifeline import TetheredChild
 
 def start_and_die(*arguments, start=subprocess.Popen, **options):
     start(*arguments, **options)

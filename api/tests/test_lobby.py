@@ -12,8 +12,8 @@ import uvicorn
 
 from penstock.access.throttle import WAITING_BY_ADDRESS, source_of
 from penstock.app.application import create_app
-from penstock.app.listener import listen
-from penstock.app.lobby import Lobby
+from penstock.app.transport.listener import listen
+from penstock.app.transport.lobby import Lobby
 
 PATIENCE = 60
 PLACES = 4

@@ -12,15 +12,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from penstock.agent.counters import Counters
-from penstock.agent.dataplane import DataplaneClient, DataplaneError, DataplaneUnreachableError
-from penstock.agent.state import StateDirectory
+from penstock.agent.services.counters import Counters
 from penstock.app.routes import status
 from penstock.config.keys import generate_private_key
 from penstock.config.load import validate
+from penstock.dataplane.client import DataplaneClient, DataplaneError, DataplaneUnreachableError
 from penstock.revisions.configuration import build
 from penstock.revisions.difference import compare
 from penstock.revisions.store import EMPTY, Store
+from penstock.state import StateDirectory
 
 IMAGES = Path(__file__).parents[2] / "images"
 FILES = IMAGES / "monitoring"

@@ -7,10 +7,10 @@ import pytest
 from pki import certificate_fields
 from test_revisions import commit
 
+from penstock.config.checks.psks import find_weak_keys
 from penstock.config.keys import generate_psk
 from penstock.config.load import load_text, read_text
 from penstock.config.problems import ConfigError
-from penstock.config.psk_checks import find_weak_keys
 from penstock.revisions.configuration import build, require_fit_keys
 
 TUNNEL = """\

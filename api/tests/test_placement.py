@@ -2,10 +2,10 @@
 
 import pytest
 
-from penstock.agent.placement import STAGES, place_threads, placement_warnings, plan_cores
 from penstock.config.load import load_text, validate
 from penstock.config.problems import ConfigError
 from penstock.hardware.checks import cpu_problems
+from penstock.hardware.placement import STAGES, place_threads, placement_warnings, plan_cores
 from penstock.host.cpu import parse_cpu, read_cpu
 
 ALL = "rx+classify+crypto+tx"

@@ -14,13 +14,13 @@ from penstock.access.caller import Caller
 from penstock.access.schema import open_accounts
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
-from penstock.agent.state import StateDirectory
-from penstock.app.certificate import ensure_certificate
-from penstock.cli.serve import run_gateway
+from penstock.app.transport.self_signed import ensure_certificate
+from penstock.cli.local.serve import run_gateway
 from penstock.config.load import load_file
 from penstock.errors import PenstockError
 from penstock.revisions.configuration import build, with_secrets
 from penstock.revisions.store import EMPTY, Store
+from penstock.state import StateDirectory
 from reference import interface
 
 RELEASE = Path(__file__).parent / "samples/release-0.1"

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import pytest
 
-from penstock.agent.endpoint_journal import EndpointJournal, Learned
-from penstock.agent.ike_initiators import Initiators
-from penstock.agent.learned_endpoints import LearnedEndpoints
 from penstock.config.problems import ConfigError
+from penstock.dataplane.endpoint_journal import EndpointJournal, Learned
+from penstock.dataplane.learned_endpoints import LearnedEndpoints
 from penstock.host.renaming import plan_moves
+from penstock.ipsec.initiators import Initiators
 from penstock.revisions import difference, impact
 from penstock.revisions.configuration import build
 from penstock.revisions.edits import Edit, apply_edit

@@ -7,8 +7,8 @@ from ipaddress import ip_address
 
 import pytest
 
-from penstock.agent import resolver as module
-from penstock.agent.resolver import THREADS_PER_POOL, Resolver
+from penstock.host import resolver as module
+from penstock.host.resolver import THREADS_PER_POOL, Resolver
 
 PATIENCE = 30
 ADDRESS = ip_address("192.0.2.2")

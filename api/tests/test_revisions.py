@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from penstock.config import checks, destination_checks
+from penstock.config.checks import destinations as destination_checks
+from penstock.config.checks import document as checks
 from penstock.config.model import Document
 from penstock.config.problems import ConfigError
 from penstock.errors import NotFoundError, PenstockError

@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import pytest
 from test_telemetry import reading
 
-from penstock.agent import sampler as sampling
-from penstock.agent.dataplane import DataplaneClient
-from penstock.agent.state import StateDirectory
-from penstock.agent.verdict import Verdict
+from penstock.dataplane.client import DataplaneClient
 from penstock.errors import UnavailableError
 from penstock.host.sockets import listen_at
+from penstock.state import StateDirectory
+from penstock.telemetry import sampler as sampling
+from penstock.telemetry.verdict import Verdict
 
 CALM = Verdict(level="calm", stage=None, sentence="All is well.")
 FOREVER = 1_000  # past pytest's limit, so waiting it out fails

@@ -8,8 +8,8 @@ import yaml
 from pki import issue
 
 from penstock.app import scrape
-from penstock.app.origin import parse_origin
 from penstock.app.scrape import plan_scrape
+from penstock.app.transport.origin import parse_origin
 
 
 def job_in(text):

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from xl710_server import NEAR, SINGLE, document, new_machine, server_fixture  # noqa: F401
 
-from penstock.agent.capacity import Capacity
+from penstock.agent.services.capacity import Capacity
 from penstock.cli.main import main
 from penstock.errors import PenstockError
 from penstock.sizing import wires
@@ -136,8 +136,8 @@ def test_askers_neither_queue_for_a_calibration_nor_repeat_one_that_failed(serve
         ask()
         raise PenstockError("It failed.")
 
-    monkeypatch.setattr("penstock.agent.capacity.find_penstockd", str)
-    monkeypatch.setattr("penstock.agent.capacity.calibrate", fail_while_another_asks)
+    monkeypatch.setattr("penstock.agent.services.capacity.find_penstockd", str)
+    monkeypatch.setattr("penstock.agent.services.capacity.calibrate", fail_while_another_asks)
     ask()
     ask()
     assert refusals == ["The machine is being c", "It failed.", "It failed."]

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import pytest
 
-from penstock.agent.telemetry import UnrelatedReadingsError, rates_between
+from penstock.telemetry.rates import UnrelatedReadingsError, rates_between
 
 SPAN = 10**9
 

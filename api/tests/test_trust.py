@@ -10,7 +10,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from penstock.app.certificate import ensure_certificate
+from penstock.app.transport.self_signed import ensure_certificate
 from penstock.cli.trust import context_trusting
 
 PEM = serialization.Encoding.PEM

@@ -2,7 +2,7 @@
 
 import pytest
 
-from penstock.agent.telemetry import (
+from penstock.telemetry.rates import (
     Balance,
     CoreRates,
     Cost,
@@ -11,7 +11,7 @@ from penstock.agent.telemetry import (
     StageRates,
     TrafficRates,
 )
-from penstock.agent.verdict import judge
+from penstock.telemetry.verdict import judge
 
 SERIAL = {"rx": 0.05, "classify": 0.1, "tx": 0.1}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from penstock.cli.convert import convert
+from penstock.cli.local.convert import convert
 
 SAMPLES = Path(__file__).parent / "samples" / "wg-quick"
 
@@ -55,5 +55,7 @@ def test_a_bad_name_is_a_usage_error():
 
 
 def test_help_loads_nothing_heavy():
-    program = "import sys, penstock.cli.convert; print({'pydantic', 'yaml'} & set(sys.modules))"
+    program = (
+        "import sys, penstock.cli.local.convert; print({'pydantic', 'yaml'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

@@ -12,12 +12,12 @@ from test_revisions import commit
 
 import penstock
 from penstock.agent.channel import answering
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
-from penstock.agent.state import StateDirectory
 from penstock.config.problems import ConfigError
+from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.errors import describe
 from penstock.revisions.configuration import build
 from penstock.revisions.refusals import refusing_part
+from penstock.state import StateDirectory
 from penstock.wording import for_page
 
 SOURCE = Path(penstock.__file__).parent

@@ -10,8 +10,8 @@ from lab import build
 from lab.bench import Bench
 from lab.load import flooding
 from lab.site import Site
-from penstock.agent.telemetry import rates_between
 from penstock.host.cpu import read_cpu
+from penstock.telemetry.rates import rates_between
 
 SIZES = (64, 1420)
 FIGURES = {

@@ -15,7 +15,7 @@ from lab.api import peers_path
 from lab.bench import Bench
 from lab.gateway import Gateway
 from lab.wait import wait_for
-from penstock.agent.dataplane import DataplaneError
+from penstock.dataplane.client import DataplaneError
 
 TARGET_MS_BY_PEERS = {100: 100, 20_000: 500}
 ROUNDS = 21

@@ -18,7 +18,7 @@ from lab.keys import text
 from lab.namespace import run
 from lab.tunnel import Peer
 from lab.wait import wait_for
-from penstock.agent.dataplane import DataplaneClient
+from penstock.dataplane.client import DataplaneClient
 
 # As wgload has them.
 TUNNEL_NET, ROUTED_NET = "10.2.0.0/16", "10.3.0.0/16"

@@ -18,9 +18,9 @@ from lab import build, keys, stock
 from lab.bench import Bench
 from lab.site import Site
 from lab.traffic import reach
-from penstock.agent.dataplane import DataplaneClient
-from penstock.agent.telemetry import rates_between
+from penstock.dataplane.client import DataplaneClient
 from penstock.errors import PenstockError
+from penstock.telemetry.rates import rates_between
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 LONGEST_RUN = 86_400

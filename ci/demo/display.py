@@ -10,9 +10,9 @@ from lab.addresses import GATEWAY_WAN, HOST, wan
 from lab.site import Site
 from lab.stock import StockPeer
 from lab.strongswan import Connection
-from penstock.agent.telemetry import Rates, TrafficRates
 from penstock.cli.panel import bit_rate, duration, sections
 from penstock.cli.screen import Screen
+from penstock.telemetry.rates import Rates, TrafficRates
 
 COLUMNS = "{:>6}  {:<5}  {:>13}  {:>13}  {:>13}  {:>10}  {:>8}  {:>9}  {:>9}"
 HEADINGS = (

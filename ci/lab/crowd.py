@@ -17,7 +17,7 @@ from lab.gateway import Gateway
 from lab.site import Site
 from lab.tunnel import Peer
 from lab.wait import PATIENCE, wait_for
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
+from penstock.dataplane.client import DataplaneClient, DataplaneError
 
 NETWORK = IPv4Address("198.18.0.0")  # reserved for benchmarks
 PORT = addresses.LISTEN_PORT

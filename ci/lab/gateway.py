@@ -25,8 +25,8 @@ from lab.namespace import Namespace, run
 from lab.process import Process, held_still
 from lab.tunnel import Tunnel
 from lab.wait import PATIENCE, wait_for
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
-from penstock.agent.state import StateDirectory
+from penstock.dataplane.client import DataplaneClient, DataplaneError
+from penstock.state import StateDirectory
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|runtime error:")
 REFUSED_CALL = "refused system call"

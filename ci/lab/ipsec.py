@@ -9,10 +9,10 @@ from typing import Any
 from lab import addresses
 from lab.addresses import Dual
 from lab.wait import PATIENCE
-from penstock.agent.dataplane import DataplaneClient
-from penstock.agent.state import StateDirectory
-from penstock.ike.session import Session, session_at
-from penstock.ike.settings import VICI_SOCKET
+from penstock.dataplane.client import DataplaneClient
+from penstock.ipsec.ike.session import Session, session_at
+from penstock.ipsec.ike.settings import VICI_SOCKET
+from penstock.state import StateDirectory
 
 
 @dataclass

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from lab.wait import PATIENCE, wait_for
-from penstock.agent.process import read_stat
+from penstock.supervision.process import read_stat
 
 
 def _stands_still(pid: int) -> bool:

@@ -11,7 +11,7 @@ from lab.gateway import Gateway
 from lab.ipsec import IpsecTunnel
 from lab.namespace import SO_RCVBUFFORCE, Namespace, family_of
 from lab.wait import wait_for
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
+from penstock.dataplane.client import DataplaneClient, DataplaneError
 
 NO_LIMITS = {"rekey_seconds": 0, "life_seconds": 0, "rekey_bytes": 0, "life_bytes": 0}
 

@@ -25,7 +25,7 @@ from lab.keys import KeyPair, text
 from lab.namespace import run
 from lab.traffic import reach
 from lab.wait import PATIENCE, wait_for
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
+from penstock.dataplane.client import DataplaneClient, DataplaneError
 
 CAPTURE = "diagnostics/capture/export"
 PATTERN = b"in the clear"

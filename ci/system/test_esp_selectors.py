@@ -10,7 +10,7 @@ from lab.addresses import EVERYWHERE, GATEWAY_LAN, HOST, LAN_PREFIX, PRIVATE, Du
 from lab.flow import Flow
 from lab.packets import forwarded, parse
 from lab.scripted_esp import selector
-from penstock.agent.dataplane import DataplaneError
+from penstock.dataplane.client import DataplaneError
 
 pytestmark = [pytest.mark.only_in("pipeline"), pytest.mark.usefixtures("esp_tunnels", "annex")]
 

@@ -7,7 +7,7 @@ from lab.addresses import HOST
 from lab.ipsec import gateways_charon
 from lab.stream import lossless
 from lab.wait import wait_for
-from penstock.agent.dataplane import DataplaneClient
+from penstock.dataplane.client import DataplaneClient
 
 pytestmark = [pytest.mark.only_in("pipeline"), pytest.mark.usefixtures("far")]
 

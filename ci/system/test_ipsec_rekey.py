@@ -7,7 +7,7 @@ from ipsec_checks import come_up, rekey_from_afar, spis
 
 from lab.stream import lossless
 from lab.wait import PATIENCE, wait_for
-from penstock.agent.dataplane import DataplaneClient
+from penstock.dataplane.client import DataplaneClient
 
 pytestmark = pytest.mark.usefixtures("far")
 

@@ -12,8 +12,8 @@ from lab.api import peers_path
 from lab.crowd import crash_dataplane
 from lab.flow import Flow
 from lab.wait import wait_for
-from penstock.agent.endpoint_journal import EndpointJournal
-from penstock.agent.state import StateDirectory
+from penstock.dataplane.endpoint_journal import EndpointJournal
+from penstock.state import StateDirectory
 
 pytestmark = pytest.mark.only_in("single")
 

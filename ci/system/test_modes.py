@@ -10,8 +10,8 @@ from lab.addresses import GATEWAY_LAN, GATEWAY_WAN
 from lab.flow import Flow
 from lab.process import held_still
 from lab.wait import wait_for
-from penstock.agent.placement import STAGES
-from penstock.agent.telemetry import balance_of, rates_between
+from penstock.hardware.placement import STAGES
+from penstock.telemetry.rates import balance_of, rates_between
 
 UDP_SEGMENT = 103
 SEGMENTS = 64

@@ -7,9 +7,9 @@ import pytest
 
 from lab.bench import Bench
 from penstock.config.blocks import block_of
-from penstock.host.drift import Intent
 from penstock.host.layout import Layout
-from penstock.host.notifications import Doubt, Notifications
+from penstock.host.repairs.drift import Intent
+from penstock.host.repairs.notifications import Doubt, Notifications
 from penstock.host.routes import BLACKHOLE
 from penstock.host.rules import Slot
 

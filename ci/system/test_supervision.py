@@ -19,8 +19,8 @@ from lab.snapshot import snapshot
 from lab.traffic import ping, reach
 from lab.tunnel import Peer
 from lab.wait import wait_for
-from penstock.agent.dataplane import DataplaneClient
-from penstock.agent.stop import Stop, StopRequested
+from penstock.dataplane.client import DataplaneClient
+from penstock.supervision.stop import Stop, StopRequested
 
 pytestmark = pytest.mark.only_in("pipeline")
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Tells the agent what vici does not: why a negotiation failed. Each report is a line of JSON in a
- * FIFO, and is lost if that is full. api/penstock/ike/reports.py describes the fields.
+ * FIFO, and is lost if that is full. api/penstock/ipsec/ike/reports.py describes the fields.
  */
 #include "identities.h"
 #include "plugin.h"

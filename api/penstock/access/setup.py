@@ -6,7 +6,7 @@ import secrets
 from pathlib import Path
 
 from penstock.access.caller import digest_of
-from penstock.agent.state import write_private
+from penstock.state import write_private
 
 
 def _digest_of_words(text: str) -> str:

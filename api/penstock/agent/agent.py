@@ -11,16 +11,15 @@ from pydantic import BaseModel, Field
 from penstock.agent.config_file import ConfigFile
 from penstock.agent.jobs import Jobs
 from penstock.agent.runner import Runner
-from penstock.agent.stop import Stop
 from penstock.agent.support import SYSTEM_UNUSED, find_unsupported, find_warnings
 from penstock.appliance.appliance import Appliance
 from penstock.config.advice import Advice
-from penstock.config.bare_zeros import find_bare_zeros
+from penstock.config.checks.bare_zeros import find_bare_zeros
+from penstock.config.checks.psks import find_weak_keys
 from penstock.config.model import Document, System
 from penstock.config.mtu import find_fragmenting
 from penstock.config.places import with_places
 from penstock.config.problems import ConfigError, Problem
-from penstock.config.psk_checks import find_weak_keys
 from penstock.errors import ForbiddenError, PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.health.checks.gateway import FAULT_ID, of_advice, of_fault
@@ -32,6 +31,7 @@ from penstock.revisions.keeping import exactly
 from penstock.revisions.lineage import find_renames
 from penstock.revisions.new_address import find_new_addresses
 from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
+from penstock.supervision.stop import Stop
 from penstock.views import Outcome, Pending, Plan
 
 DEFAULT_CONFIRM_SECONDS = 60

@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from penstock.agent.lifeline import TetheredChild, describe_exit
-from penstock.agent.process import read_stat
-from penstock.agent.state import StateDirectory
-from penstock.agent.stop import Stop, StopRequested
 from penstock.errors import PenstockError, describe
+from penstock.state import StateDirectory
+from penstock.supervision.lifeline import TetheredChild, describe_exit
+from penstock.supervision.process import read_stat
+from penstock.supervision.stop import Stop, StopRequested
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _LOOK_SECONDS, _STOPPED_LOOKS = 1, 3  # counted, in case the whole machine was paused

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pydantic import validate_call
 
 from penstock.agent.agent import Agent
-from penstock.agent.appliance_service import ApplianceService
-from penstock.agent.capacity import Capacity
-from penstock.agent.counters import Counters
-from penstock.agent.diagnostics import Diagnostics
-from penstock.agent.health_service import HealthService
-from penstock.agent.ipsec_service import IpsecService
-from penstock.agent.observer import Observer
-from penstock.agent.service import Service
-from penstock.agent.state import StateDirectory
+from penstock.agent.services.appliance import ApplianceService
+from penstock.agent.services.capacity import Capacity
+from penstock.agent.services.configuration import Service
+from penstock.agent.services.counters import Counters
+from penstock.agent.services.diagnostics import Diagnostics
+from penstock.agent.services.health import HealthService
+from penstock.agent.services.ipsec import IpsecService
+from penstock.agent.services.observer import Observer
+from penstock.state import StateDirectory
 from penstock.wgquick.branches import Branches
 
 

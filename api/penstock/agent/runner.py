@@ -8,39 +8,39 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from penstock.agent import claims, configure
-from penstock.agent.dataplane import DataplaneClient, DataplaneError, DataplaneUnreachableError
-from penstock.agent.endpoints import Endpoints
-from penstock.agent.floor import TimestampFloor
-from penstock.agent.learned_endpoints import LearnedEndpoints
-from penstock.agent.leases import Leases
-from penstock.agent.mender import Mender
-from penstock.agent.negotiator import Negotiator
-from penstock.agent.placement import Placement
-from penstock.agent.process import DataplaneProcess, birth_of
-from penstock.agent.record import Record, read_record, this_namespace
-from penstock.agent.renames import give_names
-from penstock.agent.resolver import Resolver
-from penstock.agent.state import StateDirectory
-from penstock.agent.stop import Stop
-from penstock.agent.watchdog import LOOK_SECONDS, Watchdog
 from penstock.config.model import Document
 from penstock.config.topology import interfaces_of
+from penstock.dataplane import claims, configure
+from penstock.dataplane.client import DataplaneClient, DataplaneError, DataplaneUnreachableError
+from penstock.dataplane.endpoints import Endpoints
+from penstock.dataplane.floor import TimestampFloor
+from penstock.dataplane.learned_endpoints import LearnedEndpoints
+from penstock.dataplane.record import Record, read_record, this_namespace
+from penstock.dataplane.renames import give_names
+from penstock.dataplane.watchdog import LOOK_SECONDS, Watchdog
+from penstock.dhcp.leases import Leases
 from penstock.errors import PenstockError, describe
 from penstock.hardware.machine import Machine
+from penstock.hardware.placement import Placement
 from penstock.host import layout, preflight, renaming, sockets
-from penstock.host.drift import Device, Intent
 from penstock.host.layout import Layout, plan_layout
 from penstock.host.links import read_indexes, read_links, restore_names
 from penstock.host.network import Network
-from penstock.host.repair import NewDataplaneNeededError
+from penstock.host.repairs.drift import Device, Intent
+from penstock.host.repairs.mender import Mender
+from penstock.host.repairs.repair import NewDataplaneNeededError
+from penstock.host.resolver import Resolver
 from penstock.host.rules import Slot
+from penstock.ipsec.negotiator import Negotiator
 from penstock.release import VERSION
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.impact import footing_of
 from penstock.revisions.lineage import find_renames, outline_of
 from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_outline
 from penstock.revisions.vault import Json
+from penstock.state import StateDirectory
+from penstock.supervision.process import DataplaneProcess, birth_of
+from penstock.supervision.stop import Stop
 
 _PROBE_SECONDS = 1.5
 
@@ -275,7 +275,7 @@ class Runner:
             slot=slot.number,
             ports=ports,
             devices=[port.device.name for port in document.ports if port.device.kind == "linux"],
-            twins=set(planned.twins),
+            twins=set(planned.tuntaps),
             sockets=set(sockets.paths_of(document)),
             claims=self._network.claims,
             filtered=self._network.filtered,
@@ -363,7 +363,8 @@ class Runner:
         else:
             restore_names(record.indexes)
             self._note(
-                record.twins | set(planned.twins), record.sockets | set(sockets.paths_of(document))
+                record.twins | set(planned.tuntaps),
+                record.sockets | set(sockets.paths_of(document)),
             )
             gone = configure.listen_ports(client).keys() - {t.name for t in tunnels}
             gone_ipsec = configure.ipsec_numbers(client).keys() - {t.name for t in document.ipsec}
@@ -374,7 +375,7 @@ class Runner:
             self._set_peers(document, previous)
             layout.reconcile(planned)
             self._note_indexes(planned)
-        self._note(set(planned.twins), set(sockets.paths_of(document)))
+        self._note(set(planned.tuntaps), set(sockets.paths_of(document)))
 
     def _set_peers(self, document: Document, previous: _InForce | None) -> None:
         installed: Mapping[str, configure.Installed] = (
@@ -402,7 +403,7 @@ class Runner:
     def _note_indexes(self, planned: Layout) -> None:
         assert self._running
         record, present = self._running.record, read_indexes()
-        indexes = {name: present.get(name, 0) for name in planned.twins}
+        indexes = {name: present.get(name, 0) for name in planned.tuntaps}
         if indexes != record.indexes:
             record.indexes = indexes
             with suppress(PenstockError, OSError):  # on a full disk, this agent still knows them
@@ -455,4 +456,4 @@ def _differs_only_in_peers_and_routes(old: _InForce, document: Document, planned
         | {tunnel.name: configure.ipsec_settings_of(tunnel) for tunnel in side.ipsec}
         for side in (old.document, document)
     )
-    return (before, old.layout.twins, old.layout.rules) == (after, planned.twins, planned.rules)
+    return (before, old.layout.tuntaps, old.layout.rules) == (after, planned.tuntaps, planned.rules)

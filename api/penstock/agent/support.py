@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from penstock.agent import charon
 from penstock.config.advice import Advice
-from penstock.config.ipsec_checks import find_doubts
+from penstock.config.checks.ipsec import find_doubts
 from penstock.config.model import Document
 from penstock.config.problems import Problem
-from penstock.host import dhcp
-from penstock.ike.connection import MAX_CHILDREN, subnets_by_child
+from penstock.dhcp import client as dhcp
+from penstock.ipsec import charon
+from penstock.ipsec.ike.connection import MAX_CHILDREN, subnets_by_child
 
 SYSTEM_UNUSED = Advice(
     "system_unused",

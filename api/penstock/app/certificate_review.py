@@ -1,7 +1,7 @@
 """What only the api can add to a plan: the self-signed certificate, and how it is reached."""
 
 from penstock.app.context import Visit
-from penstock.app.origin import origin_of
+from penstock.app.transport.origin import origin_of
 from penstock.revisions.certificates import details_in
 from penstock.revisions.vault import Json
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import get_args
 
-from penstock.agent.counters import PeerRow
+from penstock.agent.services.counters import PeerRow
 from penstock.revisions.vault import Json
 from penstock.views import Severity
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fastapi import Query, Request
 from pydantic import Field
 
-from penstock.agent.service import MAX_PAGE
+from penstock.agent.services.configuration import MAX_PAGE
 from penstock.views import View
 
 DEFAULT_LIMIT = 500

@@ -23,20 +23,20 @@ from penstock.access.setup import SetupSecret
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
 from penstock.agent.channel import AgentClient
-from penstock.agent.state import StateDirectory
 from penstock.app.application import create_app
-from penstock.app.certificate import default_context, ensure_certificate
 from penstock.app.context import Services
 from penstock.app.grafana import WithGrafana
 from penstock.app.guard import AT_CONSOLE
-from penstock.app.https import Https
-from penstock.app.listener import address_of
-from penstock.app.lobby import Lobby
 from penstock.app.privileges import drop_privileges
+from penstock.app.transport.https import Https
+from penstock.app.transport.listener import address_of
+from penstock.app.transport.lobby import Lobby
+from penstock.app.transport.self_signed import default_context, ensure_certificate
 from penstock.app.webui import find_webui
 from penstock.errors import PenstockError, describe
 from penstock.host.heartbeat import start_heartbeat
 from penstock.host.sockets import listen_at
+from penstock.state import StateDirectory
 
 _LARGEST_MESSAGE = 1 << 20  # on a WebSocket
 

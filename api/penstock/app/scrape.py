@@ -10,7 +10,7 @@ from functools import cache
 import yaml
 from cryptography import x509
 
-from penstock.app.origin import Origin
+from penstock.app.transport.origin import Origin
 from penstock.config.pem import UNREADABLE, chain_as_pem, other_names, path_from, read_certificates
 from penstock.revisions.certificates import details_in, why_out_of_date
 

@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from penstock.agent.resolver import look_up
-from penstock.agent.stop import Stop
 from penstock.appliance.boot import Boot, arguments_for
 from penstock.appliance.management import ManagementPort
 from penstock.appliance.places import Places
@@ -21,6 +19,8 @@ from penstock.errors import PenstockError
 from penstock.hardware.machine import BootNeeds
 from penstock.host.commands import run_tool
 from penstock.host.namespace import entered
+from penstock.host.resolver import look_up
+from penstock.supervision.stop import Stop
 from penstock.views import ApplianceSummary
 
 _REPLY_SECONDS = 1

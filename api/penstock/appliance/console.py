@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from penstock.agent.state import StateDirectory
 from penstock.appliance import disks, journal
 from penstock.appliance.boot import Boot
 from penstock.appliance.places import Places
@@ -19,6 +18,7 @@ from penstock.cli.output import say
 from penstock.cli.paths import user_path
 from penstock.errors import PenstockError, describe
 from penstock.host.commands import run_tool
+from penstock.state import StateDirectory
 
 _LOOK_SECONDS = 3
 _LOG_LINES = 40

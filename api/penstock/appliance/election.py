@@ -6,13 +6,13 @@ from contextlib import suppress
 from ipaddress import ip_network
 from pathlib import Path
 
-from penstock.agent.state import write_private
 from penstock.config.model import System
 from penstock.config.values import IPInterface
+from penstock.dhcp.client import DhcpClient
 from penstock.errors import PenstockError
 from penstock.host.commands import ip
-from penstock.host.dhcp import DhcpClient
 from penstock.host.links import Link
+from penstock.state import write_private
 
 # Not `is_private`: an ISP leases from more than the global ranges, such as 100.64.0.0/10.
 _PRIVATE = [ip_network(p) for p in ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")]

@@ -12,18 +12,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from penstock.agent.stop import Stop, StopRequested
 from penstock.appliance import spare_nics
 from penstock.appliance.election import Election, is_public
 from penstock.appliance.views import Card
 from penstock.config.model import Document, System
 from penstock.config.values import Device, IPAddress, IPInterface
+from penstock.dhcp.client import DhcpClient, Lease
 from penstock.errors import PenstockError, describe
 from penstock.host import sysctl
 from penstock.host.commands import PROTOCOL, ip, ip_batch, ip_json
-from penstock.host.dhcp import DhcpClient, Lease
 from penstock.host.links import Link, read_links
 from penstock.host.namespace import OWN_NAMESPACE, entered
+from penstock.supervision.stop import Stop, StopRequested
 
 _LOOK_SECONDS = 3
 _REPLY_SECONDS = 1  # the answer to a change must leave by the address that it takes away

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from penstock.agent.state import write_private
+from penstock.config.checks.psks import is_template
 from penstock.config.load import read_file, validate
 from penstock.config.problems import ConfigError, Problem
-from penstock.config.psk_checks import is_template
 from penstock.errors import PenstockError, describe
 from penstock.revisions import difference
 from penstock.revisions.configuration import build
 from penstock.revisions.store import Authorship, Store
+from penstock.state import write_private
 
 MIN_SECRET_LENGTH = 12
 # Notepad and TextEdit add an ending, which Windows and macOS then hide.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from penstock.appliance.places import Places
 from penstock.config.model import System
+from penstock.dhcp.client import Lease
 from penstock.host.commands import run_tool
-from penstock.host.dhcp import Lease
 
 
 def _replace(path: Path, lines: list[str]) -> bool:

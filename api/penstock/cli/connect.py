@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 import httpx
 
-from penstock.agent.state import StateDirectory
 from penstock.cli.client import Client
 from penstock.cli.files import read_secret
 from penstock.cli.trust import PinningClient, cause_of, context_trusting
 from penstock.errors import PenstockError
+from penstock.state import StateDirectory
 
 _CONNECT_SECONDS = 10
 _NOT_RUNNING = "start `penstock serve`, or name another with --state-dir or --url"

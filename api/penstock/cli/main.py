@@ -10,32 +10,32 @@ from pathlib import Path
 
 import click
 
-from penstock.agent.stop import stop_signals
-from penstock.cli.appliance import appliance
-from penstock.cli.audit import audit
-from penstock.cli.backups import backup
-from penstock.cli.certificate import certificate
 from penstock.cli.completion import completion
-from penstock.cli.config import config
-from penstock.cli.convert import convert
-from penstock.cli.drops import drops
-from penstock.cli.events import events
-from penstock.cli.hardware import hardware
-from penstock.cli.ipsec import ipsec
-from penstock.cli.monitoring import monitoring
+from penstock.cli.local.appliance import appliance
+from penstock.cli.local.convert import convert
+from penstock.cli.local.hardware import hardware
+from penstock.cli.local.plan import plan
+from penstock.cli.local.selftest import selftest
 from penstock.cli.output import harmless_lines
-from penstock.cli.peers import peer
-from penstock.cli.plan import plan
-from penstock.cli.rotate import rotate
-from penstock.cli.routes import route
-from penstock.cli.selftest import selftest
+from penstock.cli.resources.audit import audit
+from penstock.cli.resources.backups import backup
+from penstock.cli.resources.certificate import certificate
+from penstock.cli.resources.config import config
+from penstock.cli.resources.drops import drops
+from penstock.cli.resources.events import events
+from penstock.cli.resources.ipsec import ipsec
+from penstock.cli.resources.monitoring import monitoring
+from penstock.cli.resources.peers import peer
+from penstock.cli.resources.rotation import rotate
+from penstock.cli.resources.routes import route
+from penstock.cli.resources.status import status
+from penstock.cli.resources.telemetry import top
+from penstock.cli.resources.tokens import token
+from penstock.cli.resources.tunnels import tunnel
+from penstock.cli.resources.users import user
 from penstock.cli.session import gateway_options
-from penstock.cli.status import status
-from penstock.cli.tokens import token
-from penstock.cli.top import top
-from penstock.cli.tunnels import tunnel
-from penstock.cli.users import user
 from penstock.errors import PenstockError, describe
+from penstock.supervision.stop import stop_signals
 
 
 class _Commands(click.Group):
@@ -107,7 +107,7 @@ def serve(file: Path | None, state_dir: Path, listen: str) -> None:
     # Collecting as often as usual slows the reading of many peers; more seldom, garbage piles up.
     gc.set_threshold(10_000)
     logging.basicConfig(level=logging.INFO, format="penstock: %(message)s")
-    from penstock.cli.serve import run_gateway
+    from penstock.cli.local.serve import run_gateway
 
     try:
         run_gateway(file, state_dir, listen)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from penstock.agent.placement import STAGES
-from penstock.agent.telemetry import Balance, Latency, Rates, Shares
+from penstock.hardware.placement import STAGES
+from penstock.telemetry.rates import Balance, Latency, Rates, Shares
 
 BAR_WIDTH = 10
 TIME_COLUMNS = "{:<9} {:<10} {:>5} {:>7} {:>5}"

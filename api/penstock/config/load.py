@@ -13,10 +13,10 @@ from pydantic_core import ErrorDetails
 
 from penstock.config import syntax
 from penstock.config.blame import blame
-from penstock.config.checks import find_conflicts
+from penstock.config.checks.document import find_conflicts
+from penstock.config.checks.ipsec import find_faults
+from penstock.config.checks.limits import refuse_excess
 from penstock.config.cuts import read_note
-from penstock.config.ipsec_checks import find_faults
-from penstock.config.limits import refuse_excess
 from penstock.config.model import Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
 from penstock.config.unchecked import removes

@@ -12,7 +12,7 @@ from penstock.errors import PenstockError
 from penstock.hardware.kernel import Kernel
 from penstock.hardware.pci import VFIO, PciDevice
 from penstock.hardware.records import Record, RecordFile
-from penstock.host.twins import stable_mac
+from penstock.host.tuntap import stable_mac
 
 _DRIVERS = "sys/bus/pci/drivers"
 _NO_IOMMU = "sys/module/vfio/parameters/enable_unsafe_noiommu_mode"

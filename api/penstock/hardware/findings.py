@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from penstock.agent.placement import name_cores
 from penstock.hardware import catalogue
 from penstock.hardware.inventory import Finding
 from penstock.hardware.kernel import Kernel
 from penstock.hardware.pci import PciDevice
+from penstock.hardware.placement import name_cores
 from penstock.host.cpu import Cpu
 
 _PCIE_3_X8_GIGABITS = 63

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from penstock.agent.process import find_penstockd
 from penstock.errors import PenstockError
 from penstock.hardware import ethtool
 from penstock.hardware.interfaces import InterfaceState, find_in_namespaces
 from penstock.host.commands import ip_json, run_tool
+from penstock.supervision.process import find_penstockd
 
 _NAMESPACES = "run/netns"
 

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from penstock.agent.placement import Placement, place_threads, placement_warnings
 from penstock.config.advice import Advice
 from penstock.config.model import Document
 from penstock.config.problems import ConfigError, Problem
@@ -17,6 +16,7 @@ from penstock.hardware.hugepages import FragmentedError, Hugepages
 from penstock.hardware.inventory import Inventory
 from penstock.hardware.isolation import Isolation, cores_to_reserve
 from penstock.hardware.kernel import Kernel
+from penstock.hardware.placement import Placement, place_threads, placement_warnings
 from penstock.hardware.ports import card_ports, pci_ports
 from penstock.hardware.survey import Survey
 from penstock.host.cpu import Cpu, read_affinity, read_cpu

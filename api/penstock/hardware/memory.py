@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from penstock.agent.placement import Placement
 from penstock.config.model import MAX_PORT_MTU, Document, Port
 from penstock.hardware.kernel import Kernel
+from penstock.hardware.placement import Placement
 from penstock.hardware.ports import pci_ports
 from penstock.host.cpu import Cpu
 

@@ -2,7 +2,6 @@
 
 import re
 
-from penstock.agent.placement import Placement
 from penstock.config.model import Document
 from penstock.hardware import catalogue, checks, findings, hugepages, memory
 from penstock.hardware.binding import Binding
@@ -21,6 +20,7 @@ from penstock.hardware.inventory import (
 )
 from penstock.hardware.kernel import Kernel
 from penstock.hardware.pci import PciDevice, PcieLink, ethernet_devices
+from penstock.hardware.placement import Placement
 from penstock.hardware.ports import card_ports, pci_ports
 from penstock.hardware.usage import HostUsage
 from penstock.host.cpu import Cpu

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from penstock.agent.telemetry import Rates
+from penstock.telemetry.rates import Rates
 
 GRAVE_SHARE = 0.01
 

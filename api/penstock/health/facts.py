@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from penstock.config.model import Document, Peer
 from penstock.health.limit import Limit
-from penstock.ike.failures import Failure
+from penstock.ipsec.ike.failures import Failure
 
 Json = Mapping[str, Any]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from penstock.agent.telemetry import CoreRates, Rates
+from penstock.telemetry.rates import CoreRates, Rates
 
 _NEARLY_FULL = 0.8  # of a core's time
 _FULL = 0.97

@@ -15,8 +15,8 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from penstock.agent.state import write_private
 from penstock.errors import PenstockError, describe
+from penstock.state import write_private
 from penstock.views import HealthItem, View
 
 MOST_EVENTS = 1_000

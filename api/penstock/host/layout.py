@@ -9,27 +9,28 @@ from penstock.config.model import Document
 from penstock.config.mtu import tunnel_mtus
 from penstock.config.topology import Interface, interfaces_of
 from penstock.config.values import IPInterface
-from penstock.host import routes, rules, sysctl, twins
+from penstock.host import routes, rules, sysctl
+from penstock.host import tuntap
 from penstock.host.commands import ip_batch
 from penstock.host.routes import Table, Tables
 from penstock.host.rules import Rule, Slot
-from penstock.host.twins import PortLink, Twin
+from penstock.host.tuntap import PortLink, TunTap
 
 
 @dataclass(frozen=True)
 class Layout:
     slot: Slot
-    twins: dict[str, Twin]
+    tuntaps: dict[str, TunTap]
     rules: dict[int, set[Rule]]  # by family
     routes: Tables
 
     @property
     def interfaces(self) -> list[Interface]:
-        return [twin.interface for twin in self.twins.values()]
+        return [twin.interface for twin in self.tuntaps.values()]
 
     @property
     def mtus(self) -> dict[str, int]:
-        return {name: twin.mtu for name, twin in self.twins.items()}
+        return {name: twin.mtu for name, twin in self.tuntaps.items()}
 
     @property
     def inside(self) -> Table:
@@ -62,8 +63,8 @@ def plan_layout(document: Document, slot: Slot, ports: Mapping[str, PortLink]) -
     devices = [port.device.name for port in document.ports if port.device.kind == "linux"]
     return Layout(
         slot,
-        twins={
-            i.name: Twin(i, mtus[i.name]) if i.is_tunnel else Twin(i, *ports[i.name])
+        tuntaps={
+            i.name: TunTap(i, mtus[i.name]) if i.is_tunnel else TunTap(i, *ports[i.name])
             for i in interfaces
         },
         rules={
@@ -102,8 +103,8 @@ def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:
 
 
 def set_up(layout: Layout) -> list[tuple[str, IPInterface]]:
-    """The twins and the routes. Returns the addresses that do not belong, as `twins.set_up`."""
-    stale_addresses = twins.set_up(list(layout.twins.values()))
+    """The twins and the routes. Returns the addresses that do not belong, as `tuntap.set_up`."""
+    stale_addresses = tuntap.set_up(list(layout.tuntaps.values()))
     ip_batch(routes.link_local_commands(layout.interfaces, layout.slot.tables))
     move_routes(routes.read_routes(layout.slot.table_ids), layout.routes)
     return stale_addresses

@@ -8,11 +8,12 @@ from functools import partial
 from penstock.config.model import DEFAULT_PORT_MTU, Document, Port
 from penstock.config.topology import Interface, interfaces_of
 from penstock.errors import PenstockError
-from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl, twins
+from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl
+from penstock.host import tuntap
 from penstock.host.links import Link, read_links
 from penstock.host.locks import NameTakenError, try_lock
 from penstock.host.rules import SLOTS, Slot
-from penstock.host.twins import PortLink
+from penstock.host.tuntap import PortLink
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ class Network:
         ports = {
             port.name: PortLink(
                 port.mtu or DEFAULT_PORT_MTU,
-                macs.get(port.name) or twins.stable_mac(f"{socket.gethostname()} {port.device}"),
+                macs.get(port.name) or tuntap.stable_mac(f"{socket.gethostname()} {port.device}"),
             )
             for port in document.ports
         }

@@ -12,7 +12,7 @@ from penstock.host import sockets, sysctl
 from penstock.host.commands import find_tool
 from penstock.host.links import Link
 from penstock.host.locks import NameTakenError
-from penstock.host.twins import TUN_DEVICE
+from penstock.host.tuntap import TUN_DEVICE
 
 _CAPABILITIES = {"CAP_SETGID": 6, "CAP_SETUID": 7, "CAP_NET_ADMIN": 12, "CAP_NET_RAW": 13}
 

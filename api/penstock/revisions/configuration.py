@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import product
 
+from penstock.config.checks.limits import refuse_excess
+from penstock.config.checks.psks import find_unfit_keys
 from penstock.config.keys import generate_private_key
-from penstock.config.limits import refuse_excess
 from penstock.config.load import Check, validate
 from penstock.config.model import MAX_PEERS, MAX_TUNNELS, Document, Peer, Section
 from penstock.config.problems import ConfigError
-from penstock.config.psk_checks import find_unfit_keys
 from penstock.config.unchecked import list_in, text_in
 from penstock.config.values import REVEAL_SECRETS
 from penstock.revisions.keeping import keep_secrets

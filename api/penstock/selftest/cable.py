@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from penstock.agent.process import find_penstockd
 from penstock.config.load import validate
 from penstock.config.model import Document
 from penstock.config.problems import ConfigError
@@ -25,6 +24,7 @@ from penstock.selftest.report import (
     machine_facts,
     passes,
 )
+from penstock.supervision.process import find_penstockd
 
 _RECORDS = Path("/run/penstock-selftest")  # so that a run gives back what a killed one took
 _LONGEST_SECONDS = 600

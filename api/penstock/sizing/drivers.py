@@ -10,11 +10,11 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from penstock.agent.telemetry import Rates
 from penstock.config.model import Document
 from penstock.sizing import cores
 from penstock.sizing.calibration import ByStage, Calibration, Direction
 from penstock.sizing.views import DriverCost
+from penstock.telemetry.rates import Rates
 
 # Below this each packet meets cold caches and has a system call to itself, unlike under load.
 LEAST_PACKETS_PER_SECOND = 5000

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from penstock.agent.placement import Placement, place_threads
 from penstock.config.model import Dataplane, Document
 from penstock.hardware import catalogue
 from penstock.hardware.inventory import Inventory, Nic
+from penstock.hardware.placement import Placement, place_threads
 from penstock.host.cpu import Cpu
 from penstock.sizing import cores, wires
 from penstock.sizing.calibration import Calibration, Direction, reference

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from penstock.agent.placement import Mode, Placement, Thread
 from penstock.config.model import Document
+from penstock.hardware.placement import Mode, Placement, Thread
 from penstock.views import View
 
 Setting = Literal["auto", "single", "rss", "pipeline"]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from penstock.config.algorithms import Cipher
 from penstock.config.certificates import holder_of
-from penstock.config.ipsec_checks import is_pattern
+from penstock.config.checks.ipsec import is_pattern
 from penstock.config.model import IpsecConnection
 from penstock.config.values import IPAddress, IPNetwork
-from penstock.ike.connection import subnets_by_child
-from penstock.ike.identities import remote_identity
+from penstock.ipsec.ike.connection import subnets_by_child
+from penstock.ipsec.ike.identities import remote_identity
 from penstock.swanctl.identities import spelled
 from penstock.swanctl.syntax import Settings, comment, lines_of, quoted, secret
 

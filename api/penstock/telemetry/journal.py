@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from penstock.agent.state import write_private
 from penstock.errors import PenstockError, describe
+from penstock.state import write_private
 from penstock.telemetry.span import HISTORY_SECONDS
 
 Record = tuple[str, str]  # its kind, and JSON

@@ -6,11 +6,11 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from penstock.agent.dataplane import DataplaneClient, DataplaneError
-from penstock.agent.sampler import Point, Sample
 from penstock.config.model import Document
+from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.sizing.drivers import DriverMeter, Interval, interval_of
 from penstock.telemetry.journal import Journal, Record
+from penstock.telemetry.sampler import Point, Sample
 from penstock.telemetry.span import HISTORY_SECONDS
 from penstock.telemetry.traffic import Serials, Step, TrafficHistory, seconds_to_next_step
 

@@ -12,7 +12,7 @@ from penstock.app.certificate_review import find_misfit
 from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor
 from penstock.app.guard import make_router, needs
-from penstock.app.https import is_unconfirmed, uploaded_certificate
+from penstock.app.transport.https import is_unconfirmed, uploaded_certificate
 from penstock.config.model import Management
 from penstock.config.pem import chain_as_pem, clean_key, read_certificates, split_key
 from penstock.config.problems import ConfigError, Problem

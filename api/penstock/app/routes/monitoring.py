@@ -15,10 +15,10 @@ from penstock.access.tokens import Token
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.fields import Form
 from penstock.app.guard import make_router, needs
-from penstock.app.https import is_unconfirmed, uploaded_certificate
-from penstock.app.origin import origin_of, own_scheme, parse_origin
 from penstock.app.paging import Page
 from penstock.app.scrape import CA_FILE, CONFIG_FILE, TOKEN_FILE, Scrape, plan_scrape
+from penstock.app.transport.https import is_unconfirmed, uploaded_certificate
+from penstock.app.transport.origin import origin_of, own_scheme, parse_origin
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.values import Name
 from penstock.errors import NotFoundError, PenstockError

@@ -6,7 +6,6 @@ from fastapi import Body, Path, Query, Request
 from fastapi.responses import JSONResponse
 from pydantic import Field, SkipValidation
 
-from penstock.agent.peer_list import Order
 from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor, item_change, shown
 from penstock.app.guard import make_router, needs
@@ -14,6 +13,7 @@ from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, next_page
 from penstock.app.routes.tunnels import TunnelName
 from penstock.app.schema import patch_of
 from penstock.config.model import Peer
+from penstock.dataplane.peer_list import Order
 from penstock.views import Outcome, PeerState
 from penstock.wgquick.addressing import fields_as_typed
 

@@ -10,12 +10,12 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from penstock.agent.sampler import Sample
-from penstock.agent.telemetry import Rates
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.guard import identify, make_router, needs
 from penstock.app.shared import shared
 from penstock.errors import PenstockError
+from penstock.telemetry.rates import Rates
+from penstock.telemetry.sampler import Sample
 from penstock.telemetry.traffic import Traffic
 
 _EVENTS = "text/event-stream"

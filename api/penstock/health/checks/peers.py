@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from penstock.agent.dataplane import DataplaneError, DataplaneUnreachableError
-from penstock.agent.peer_state import advice_for, unknown_keys_by_address, why_down
 from penstock.config.model import Document, Peer, Tunnel
+from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
+from penstock.dataplane.peer_state import advice_for, unknown_keys_by_address, why_down
 from penstock.health.clients import is_roaming_client
 from penstock.health.facts import Facts, Json
 from penstock.health.findings import MOST_LISTED, Finding, Kind

@@ -1,0 +1,1 @@
+"""What the api may ask of the agent."""

@@ -1,0 +1,1 @@
+"""Commands that work on this machine, with no gateway to ask."""

@@ -1,0 +1,1 @@
+"""penstockd: its process, its control socket, and what it is told."""

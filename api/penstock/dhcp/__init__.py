@@ -1,0 +1,1 @@
+"""DHCP on the outside ports."""

@@ -1,0 +1,107 @@
+"""What DHCP gives the outside ports. It is added to the document in force, and never stored."""
+
+from ipaddress import IPv4Network
+from pathlib import Path
+
+from penstock.config.advice import Advice
+from penstock.config.checks.document import find_conflicts
+from penstock.config.model import Document, Route, Tunnel
+from penstock.dhcp.client import DhcpClient, Lease
+from penstock.wording import for_page
+
+_EVERYWHERE = IPv4Network("0.0.0.0/0")
+
+
+def _clash(document: Document) -> str | None:
+    """Leaves out the peers and the IPsec tunnels, which may be thousands."""
+    tunnels = [
+        Tunnel.model_construct(name=t.name, listen_port=t.listen_port, addresses=t.addresses)
+        for t in document.wireguard
+    ]
+    problems = find_conflicts(document.model_copy(update={"wireguard": tunnels, "ipsec": []}))
+    return problems[0].cause if problems else None
+
+
+def _no_lease(name: str) -> Advice:
+    remedy = "Check its link and the DHCP server, or give it an address."
+    return Advice("no_lease", name, f"Port '{name}' has no DHCP lease yet.", remedy)
+
+
+def with_lease(document: Document, name: str, lease: Lease) -> tuple[Document, Advice | None]:
+    """Or the document as it is, and why. A default route that it has already comes first."""
+    ports = [
+        port.model_copy(update={"addresses": [lease.address, *port.addresses]})
+        if port.name == name and lease.address not in port.addresses
+        else port
+        for port in document.ports
+    ]
+    addressed = document.model_copy(update={"ports": ports})
+    if clash := _clash(addressed):
+        sentence = f"The DHCP lease of {lease.address} on port '{name}' is not used, as {clash}."
+        remedy = "Renumber that network, or the DHCP server's."
+        return document, Advice("lease_unused", name, for_page(sentence), remedy)
+    if not lease.router:
+        return addressed, None
+    if lease.router not in lease.address.network:
+        sentence = (
+            f"The router {lease.router} from DHCP on port '{name}' is outside"
+            f" {lease.address.network}, so it gives no route."
+        )
+        return addressed, Advice("lease_router", name, sentence, "Add a default route.")
+    route = Route.model_construct(to=_EVERYWHERE, via=lease.router, interface=name)
+    routed = addressed.model_copy(update={"routes": [*document.routes, route]})
+    return addressed if _clash(routed) else routed, None
+
+
+class Leases:
+    """Belongs to the agent's thread. Any other may read `addresses`, which is replaced whole."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._clients: dict[str, DhcpClient] = {}
+        self._followed: dict[str, Lease | None] = {}
+        self._faults: dict[str, Advice | None] = {}
+        self._host_name = ""
+        self.addresses: dict[str, str] = {}
+
+    @property
+    def events(self) -> list[int]:
+        return [event for client in self._clients.values() for event in client.events]
+
+    def follow(self, document: Document) -> Document:
+        """Returns it with the leases that there are so far."""
+        names = [port.name for port in document.ports if port.dhcp]
+        for name in self._clients.keys() - names:
+            self._clients.pop(name).forget()
+        self._clients = {
+            name: self._clients.get(name) or DhcpClient(name, self._folder / name) for name in names
+        }
+        self._host_name, self._followed = document.system.host_name, self._leases()
+        self._faults = {name: _no_lease(name) for name in names}
+        for name, lease in self._followed.items():
+            if lease:
+                document, self._faults[name] = with_lease(document, name, lease)
+        self.addresses = {
+            port.name: str(lease.address)
+            for port in document.ports
+            if (lease := self._followed.get(port.name)) and lease.address in port.addresses
+        }
+        return document
+
+    def tend(self) -> bool:
+        """While the twins exist. Returns whether `follow` would now give something else."""
+        for client in self._clients.values():
+            client.tend(self._host_name)
+        return self._leases() != self._followed
+
+    def pause(self) -> None:
+        """Before the twins go."""
+        for client in self._clients.values():
+            client.stop()
+
+    def warnings(self, document: Document) -> list[Advice]:
+        faults = (self._faults.get(port.name) for port in document.ports if port.dhcp)
+        return [fault for fault in faults if fault]
+
+    def _leases(self) -> dict[str, Lease | None]:
+        return {name: client.lease for name, client in self._clients.items()}

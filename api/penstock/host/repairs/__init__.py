@@ -1,0 +1,1 @@
+"""Keeps Linux as it should be, whatever others do to it."""

@@ -1,0 +1,142 @@
+"""The TAP or TUN device through which Linux sees a port or a tunnel."""
+
+import fcntl
+import hashlib
+import io
+import ipaddress
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from penstock.config.topology import Interface, is_link_scoped
+from penstock.config.values import IPInterface
+from penstock.errors import PenstockError
+from penstock.host import sysctl
+from penstock.host.commands import ip_batch
+from penstock.host.links import Link, read_links
+
+TUN_DEVICE = "/dev/net/tun"
+_TUNSETIFF = 0x400454CA
+_IFF_TUN = 0x0001
+_IFF_TAP = 0x0002
+_IFF_NO_PI = 0x1000
+_IFF_TUN_EXCL = 0x8000
+
+_IPV4_SETTINGS = {
+    "forwarding": 0,
+    "accept_redirects": 0,
+    "send_redirects": 0,
+    "proxy_arp": 0,
+    "promote_secondaries": 1,  # removing one address leaves the others of its subnet
+    "arp_ignore": 1,  # answer only for this twin's addresses
+    "arp_announce": 2,  # and ask only from them
+    "rp_filter": 2,  # loose; the larger of this and the host's setting applies
+}
+_IPV6_SETTINGS = {
+    "forwarding": 0,
+    "accept_redirects": 0,
+    "accept_ra": 0,
+    "accept_dad": 0,
+    "autoconf": 0,
+    "proxy_ndp": 0,
+    "addr_gen_mode": 1,  # none: Linux's own link-local address has a route in the main table
+}
+
+
+class PortLink(NamedTuple):
+    """What a port's twin takes over from its device."""
+
+    mtu: int
+    mac: str
+
+
+@dataclass(frozen=True)
+class TunTap:
+    interface: Interface
+    mtu: int
+    mac: str | None = None  # a tunnel has none
+
+
+def stable_mac(seed: str) -> str:
+    """A locally administered unicast address that depends on the seed alone."""
+    return (b"\x02" + hashlib.sha256(seed.encode()).digest()[:5]).hex(":")
+
+
+def link_local_address(mac: str) -> ipaddress.IPv6Interface:
+    octets = bytes.fromhex(mac.replace(":", ""))
+    identifier = bytes([octets[0] ^ 2]) + octets[1:3] + b"\xff\xfe" + octets[3:]
+    return ipaddress.IPv6Interface((b"\xfe\x80" + bytes(6) + identifier, 64))
+
+
+def create(name: str, *, is_tunnel: bool) -> io.FileIO:
+    """The twin, with its addresses and routes, lasts until the last copy of this is closed."""
+    flags = (_IFF_TUN if is_tunnel else _IFF_TAP) | _IFF_NO_PI | _IFF_TUN_EXCL
+    descriptor = io.FileIO(TUN_DEVICE, "r+")
+    try:
+        fcntl.ioctl(descriptor, _TUNSETIFF, struct.pack("16sH22x", name.encode(), flags))
+    except OSError as error:
+        descriptor.close()
+        raise PenstockError(f"Cannot create the device '{name}': {error.strerror}.") from None
+    return descriptor
+
+
+def set_up(twins: list[TunTap]) -> list[tuple[str, IPInterface]]:
+    """Returns the addresses that do not belong, each with its twin's name."""
+    # First, since an MTU that crosses 1280 resets the IPv6 settings.
+    links = read_links()
+    ip_batch([command for twin in twins for command in _link_commands(twin, links)])
+    for twin in twins:
+        for family, name, value in settings_of(twin):
+            sysctl.write(family, twin.interface.name, name, value)
+    links = read_links()
+    commands: list[str] = []
+    stale: list[tuple[str, IPInterface]] = []
+    for twin in twins:
+        link, wanted = _link_of(twin, links), addresses_of(twin)
+        commands += [] if link.is_up else [f"link set dev {link.name} up"]
+        for address in (address for address in link.addresses if address not in wanted):
+            # An IPv6 address cannot have two prefix lengths, even for a moment.
+            if address.version == 6 and any(address.ip == new.ip for new in wanted):
+                commands.append(f"address delete {address} dev {link.name}")
+            else:
+                stale.append((link.name, address))
+        commands += [
+            f"address add {address} dev {link.name} noprefixroute"
+            + (" nodad" if address.version == 6 else "")
+            for address in wanted
+            if address not in link.addresses
+        ]
+    ip_batch(commands)
+    return stale
+
+
+def _link_of(twin: TunTap, links: dict[str, Link]) -> Link:
+    if twin.interface.name not in links:
+        raise PenstockError(f"The twin of {twin.interface} has gone.")
+    return links[twin.interface.name]
+
+
+def _link_commands(twin: TunTap, links: dict[str, Link]) -> list[str]:
+    link = _link_of(twin, links)
+    settings = [f"mtu {twin.mtu}"] * (link.mtu != twin.mtu)
+    settings += [f"address {twin.mac}"] * (twin.mac not in (None, link.mac))
+    settings += ["nomaster"] * bool(link.master)
+    settings += ["arp on"] * bool(twin.mac and not link.has_arp)
+    return [f"link set dev {link.name} {setting}" for setting in settings]
+
+
+def settings_of(twin: TunTap) -> list[tuple[int, str, int]]:
+    """Each sysctl's family, name and value."""
+    ipv6_settings = {**_IPV6_SETTINGS, "disable_ipv6": int(not twin.interface.has_ipv6)}
+    return [
+        (family, name, value)
+        for family, settings in ((4, _IPV4_SETTINGS), (6, ipv6_settings))
+        for name, value in settings.items()
+    ]
+
+
+def addresses_of(twin: TunTap) -> list[IPInterface]:
+    addresses = list(twin.interface.addresses)
+    if twin.mac and twin.interface.has_ipv6 and not any(map(is_link_scoped, addresses)):
+        addresses.append(link_local_address(twin.mac))
+    return addresses

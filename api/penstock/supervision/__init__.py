@@ -1,0 +1,1 @@
+"""Child processes: starting, finding, restarting and ending them."""

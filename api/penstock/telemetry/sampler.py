@@ -1,0 +1,157 @@
+"""The dataplane's telemetry, read five times a second by one reader, and its last minutes."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from pydantic import Field
+
+from penstock.dataplane.client import DataplaneClient, DataplaneError, DataplaneTimeoutError
+from penstock.errors import UnavailableError, log_without_values
+from penstock.telemetry.rates import (
+    QueueRates,
+    Rates,
+    Reading,
+    UnrelatedReadingsError,
+    rates_between,
+)
+from penstock.telemetry.span import HISTORY_SECONDS, UNBROKEN_SINCE
+from penstock.telemetry.verdict import Verdict
+from penstock.views import View
+
+INTERVAL_SECONDS = 0.2
+_READINGS_JUDGED = 8  # a verdict on each interval would flicker
+_PATIENCE_SECONDS = 2  # a restart may be over by then
+_SLOW_SECONDS = 5  # more, for a dataplane that is there
+_GAP_SECONDS = 5  # a line drawn across a longer interval would be a guess
+
+log = logging.getLogger(__name__)
+
+
+class Point(View):
+    """What the graphs need of a sample. Rates are for one second."""
+
+    time: float = Field(description="Unix time.")
+    busy: dict[str, float] = Field(description="By stage: its share of its cores' time.")
+    queues: dict[str, float] = Field(description="The peak fill of each that was not empty, to 1.")
+    sealed_bits: float
+    opened_bits: float
+    received_packets: float
+    sent_packets: float
+    mean_us: float | None = Field(description="Time in the gateway; null without packets.")
+    p99_us: float | None
+    drops: dict[str, float] = Field(description="For each reason that had any.")
+    unbroken_since: float = Field(default=0, description=UNBROKEN_SINCE)
+
+
+class Sample(View):
+    point: Point
+    rates: Rates
+    verdict: Verdict
+
+
+def _fill(queue: QueueRates) -> float:
+    """One batch is merely on its way through, and would fill a quarter of the shortest queue."""
+    passing = int(queue.unit == "batches")
+    return round(min(max(queue.peak - passing, 0) / max(queue.room - passing, 1), 1), 3)
+
+
+def _point(rates: Rates, unbroken_since: float | None) -> Point:
+    now = round(time.time(), 3)
+    ports, tunnels, latency = rates.ports.values(), rates.tunnels.values(), rates.latency
+    return Point(
+        time=now,
+        busy={name: round(stage.time.busy, 3) for name, stage in rates.stages.items()},
+        queues={name: fill for name, queue in rates.queues.items() if (fill := _fill(queue))},
+        sealed_bits=round(sum(tunnel.tx_bits_per_second for tunnel in tunnels)),
+        opened_bits=round(sum(tunnel.rx_bits_per_second for tunnel in tunnels)),
+        received_packets=round(sum(port.rx_packets_per_second for port in ports)),
+        sent_packets=round(sum(port.tx_packets_per_second for port in ports)),
+        mean_us=round(latency.mean_us, 1) if latency else None,
+        p99_us=latency.p99_us if latency else None,
+        drops={reason: round(rate) for reason, rate in rates.drops_per_second.items() if rate},
+        unbroken_since=unbroken_since or now,
+    )
+
+
+class Sampler:
+    """`run` is for a thread of its own, and the rest for any."""
+
+    def __init__(
+        self,
+        client: DataplaneClient,
+        judge: Callable[[Rates], Verdict],
+        past: Iterable[Point] = (),
+        record: Callable[[Sample], None] = lambda _: None,
+    ) -> None:
+        """`past` is an earlier run's history. `record` is given each sample, on `run`'s thread."""
+        self._record = record
+        self._client = client
+        self._judge = judge
+        self._changed = threading.Condition()
+        self._points: deque[Point] = deque(past, maxlen=int(HISTORY_SECONDS / INTERVAL_SECONDS))
+        self._latest: Sample | None = None
+        self._has_ended = False
+
+    def run(self, until: threading.Event) -> None:
+        readings: deque[Reading] = deque(maxlen=_READINGS_JUDGED)
+        due = time.monotonic()
+        while not until.wait(due - time.monotonic()):
+            due = max(due + INTERVAL_SECONDS, time.monotonic() + INTERVAL_SECONDS / 2)
+            try:
+                readings.append(self._client.request("telemetry"))
+                if len(readings) > 1:
+                    verdict = self._judge(rates_between(readings[0], readings[-1]))
+                    rates = rates_between(readings[-2], readings[-1])
+                    follows_gap = len(readings) == 2 or rates.seconds > _GAP_SECONDS
+                    self._publish(rates, verdict, follows_gap=follows_gap)
+            except (DataplaneTimeoutError, UnrelatedReadingsError):
+                readings.clear()
+            except DataplaneError:
+                readings.clear()
+                self._wake_callers()
+            except Exception as error:
+                log_without_values(log, error)
+                readings.clear()
+                self._wake_callers()
+                until.wait(_PATIENCE_SECONDS)
+        self._has_ended = True
+        self._wake_callers()
+
+    def history(self) -> list[Point]:
+        with self._changed:
+            return list(self._points)
+
+    def next_sample(self, *, outwait_slowness: bool = True) -> Sample:
+        """Waits for it, so it is never an old one."""
+        with self._changed:
+            old = self._latest
+            self._changed.wait_for(
+                lambda: self._latest is not old or self._has_ended, _PATIENCE_SECONDS
+            )
+            # Only a reading that fails tells a dataplane that is gone from one that is slow.
+            is_undecided = self._latest is old and not self._has_ended
+            if is_undecided and not (outwait_slowness and self._changed.wait(_SLOW_SECONDS)):
+                raise UnavailableError("The dataplane has not answered in time. Try again.")
+            if self._latest is old or not self._latest:
+                raise UnavailableError("The dataplane is not running; the status says why.")
+            return self._latest
+
+    def _wake_callers(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+
+    def _publish(self, rates: Rates, verdict: Verdict, *, follows_gap: bool) -> None:
+        since = None if follows_gap or not self._latest else self._latest.point.unbroken_since
+        sample = Sample.model_construct(point=_point(rates, since), rates=rates, verdict=verdict)
+        with self._changed:
+            while self._points and self._points[-1].time >= sample.point.time:
+                self._points.pop()  # the clock has been set back
+            self._points.append(sample.point)
+            while self._points[0].time < sample.point.time - HISTORY_SECONDS:
+                self._points.popleft()
+            self._latest = sample
+            self._changed.notify_all()
+        self._record(sample)

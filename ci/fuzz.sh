@@ -1,6 +1,6 @@
 #!/bin/bash
 # ci/fuzz.sh [SECONDS [TARGET...]]: fuzzes each target for so long, prints what its inputs cover, and
-# leaves the fewest that cover as much in dataplane/fuzz/corpus. With 0 it only does the last two.
+# leaves the fewest that cover as much in the corpus. With 0 it only does the last two.
 source "$(dirname "$0")/common.sh"
 
 seconds=${1:-900}
@@ -16,10 +16,10 @@ CC=clang-19 configure fuzz -Dtests=disabled -Dbenchmarks=disabled -Doptimization
 quietly compile fuzz fuzzer
 
 for target in "${targets[@]}"; do
-	corpus=dataplane/fuzz/corpus/$target.txt
+	corpus=dataplane/tools/fuzz/corpus/$target.txt
 	found=$work/$target
-	fuzzer=("$BUILD/fuzz/fuzz/fuzzer" "--target=$target" "-artifact_prefix=$found-" -timeout=60)
-	[[ -f $corpus ]] || die "There is no target '$target': see dataplane/fuzz/corpus."
+	fuzzer=("$BUILD/fuzz/tools/fuzz/fuzzer" "--target=$target" "-artifact_prefix=$found-" -timeout=60)
+	[[ -f $corpus ]] || die "There is no target '$target': see dataplane/tools/fuzz/corpus."
 	mkdir -p "$found"
 	number=0
 	while read -r line; do
@@ -43,5 +43,5 @@ for target in "${targets[@]}"; do
 done
 
 llvm-profdata-19 merge -o "$work/all.profdata" "$work"/*.profraw
-llvm-cov-19 report "$BUILD/fuzz/fuzz/fuzzer" "-instr-profile=$work/all.profdata" \
-	-show-region-summary=false dataplane/{base,control,esp,pipeline,ports,routing,wireguard}
+llvm-cov-19 report "$BUILD/fuzz/tools/fuzz/fuzzer" "-instr-profile=$work/all.profdata" \
+	-show-region-summary=false dataplane/{base,control,devices,interfaces,net,pipeline,policy,routing,tunnels}

@@ -30,26 +30,21 @@ cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
 subdir('base')
 subdir('crypto')
-subdir('ports')
+subdir('net')
+subdir('devices')
+subdir('interfaces')
 subdir('routing')
-subdir('wireguard')
-subdir('esp')
+subdir('policy')
+subdir('tunnels')
 subdir('pipeline')
 subdir('control')
-subdir('rig')
-subdir('fuzz')
-subdir('bench')
-subdir('wgload')
+subdir('tools')
 
 penstockd = executable('penstockd', 'main.c', dependencies: control, install: true)
-executable('penstock-calibrate', calibrate_sources, dependencies: trials, install: true)
-executable('penstock-cable', 'selftest/cable.c', 'selftest/main.c', dependencies: control,
-           install: true)
-executable('penstock-filter', 'filter/main.c', dependencies: pcap, install: true)
+executable('penstock-calibrate', 'programs/calibrate/main.c', 'programs/calibrate/memif_rings.c',
+           dependencies: trials, install: true)
+executable('penstock-cable', 'programs/cable/cable.c', 'programs/cable/main.c',
+           dependencies: control, install: true)
+executable('penstock-filter', 'programs/filter/main.c', dependencies: pcap, install: true)
 
-if cmocka.found()
-  test('capture-filter', executable('test-capture-filter', 'pipeline/tests/test_capture_filter.c',
-                                    'pipeline/capture_filter.c',
-                                    dependencies: [base, pcap, cmocka]))
-endif
 test('drop-reasons', find_program('base/tests/drop_reasons.sh'), args: penstockd)

@@ -12,8 +12,7 @@ from penstock.config.blocks import block_of, block_text, collapse
 from penstock.config.load import validate
 from penstock.config.topology import interfaces_of
 from penstock.errors import PenstockError
-from penstock.host import devices, preflight, routes, rules, sockets
-from penstock.host import tuntap
+from penstock.host import devices, preflight, routes, rules, sockets, tuntap
 from penstock.host.layout import plan_layout
 from penstock.host.links import Link
 from penstock.host.rules import SLOTS, Slot

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from lab.build import BUILD
 
-AEAD_BENCH = BUILD / "release/crypto/bench/aead-bench"
-EXPERIMENT = BUILD / "release/bench/experiment"
-PIPELINE_BENCH = BUILD / "release/bench/pipeline-bench"
+AEAD_BENCH = BUILD / "release/tools/aead_bench/aead-bench"
+EXPERIMENT = BUILD / "release/tools/bench/experiment"
+PIPELINE_BENCH = BUILD / "release/tools/bench/pipeline-bench"
 WIREGUARD_GO = BUILD / "tools/wireguard"
-WGLOAD = BUILD / "release/wgload/wgload"
+WGLOAD = BUILD / "release/tools/wgload/wgload"
 
 LONGEST_RUN = 900
 

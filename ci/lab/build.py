@@ -7,6 +7,6 @@ BUILD = Path(os.environ.get("PENSTOCK_BUILD") or Path(__file__).parents[2] / "bu
 PENSTOCK = BUILD / "bin/penstock"
 RELEASE_DATAPLANE = BUILD / "bin/penstockd"
 SANITIZED_DATAPLANE = BUILD / "sanitize/penstockd"
-MEMIF_BRIDGE = BUILD / "release/ports/memif-bridge"
+MEMIF_BRIDGE = BUILD / "release/tools/memif_bridge/memif-bridge"
 CHARON = BUILD / "strongswan/bin/charon"
 SWANCTL = BUILD / "strongswan/bin/swanctl"

@@ -14,8 +14,8 @@ struct retired {
 static struct {
 	const counter_t *classified, *sent;
 	uint64_t awaited;
-} lanes[RCU_MAX_READERS];
-static unsigned lane_count;
+} instances[RCU_MAX_READERS];
+static unsigned instance_count;
 
 /* `waiting` goes through the phases together, while `fresh` collects the next lot. */
 static struct retired *fresh, *waiting;
@@ -32,19 +32,19 @@ void retire(void *object, void (*destroy)(void *object))
 
 void reclaim_watch_batches(const counter_t *classified, const counter_t *sent)
 {
-	lanes[lane_count].classified = classified;
-	lanes[lane_count++].sent = sent;
+	instances[instance_count].classified = classified;
+	instances[instance_count++].sent = sent;
 }
 
 void reclaim_forget_batches(void)
 {
-	lane_count = 0;
+	instance_count = 0;
 }
 
 static bool batches_have_left(void)
 {
-	for (unsigned i = 0; i < lane_count; i++)
-		if (acquire(lanes[i].sent) < lanes[i].awaited)
+	for (unsigned i = 0; i < instance_count; i++)
+		if (acquire(instances[i].sent) < instances[i].awaited)
 			return false;
 	return true;
 }
@@ -58,8 +58,8 @@ bool reclaim(void)
 		phase = AWAITING_READERS;
 	}
 	if (phase == AWAITING_READERS && rcu_grace_period_over(grace_period)) {
-		for (unsigned i = 0; i < lane_count; i++)
-			lanes[i].awaited = acquire(lanes[i].classified);
+		for (unsigned i = 0; i < instance_count; i++)
+			instances[i].awaited = acquire(instances[i].classified);
 		phase = AWAITING_BATCHES;
 	}
 	if (phase == AWAITING_BATCHES && batches_have_left()) {

@@ -7,20 +7,20 @@
 #include <unistd.h>
 
 #include "base/reclaim.h"
-#include "control/command_capture.h"
-#include "control/commands.h"
+#include "control/commands/capture.h"
+#include "control/commands/commands.h"
 #include "control/inject.h"
-#include "control/mail.h"
 #include "control/neighbour_helper.h"
 #include "control/offload.h"
+#include "control/punted.h"
 #include "control/sandbox.h"
-#include "esp/mtu.h"
+#include "devices/pci/upkeep.h"
 #include "pipeline/threads.h"
-#include "ports/upkeep.h"
 #include "routing/mirror.h"
 #include "routing/neighbours.h"
 #include "routing/path_mtu.h"
-#include "wireguard/timers.h"
+#include "tunnels/esp/mtu.h"
+#include "tunnels/wireguard/timers.h"
 
 enum {
 	VISITS_PER_TURN = 16,
@@ -54,7 +54,7 @@ static void take_signal(struct watch *watch, uint32_t events)
 
 static void answer_bell(struct watch *watch, uint32_t events)
 {
-	doorbell_silence(&mailbox.bell);
+	doorbell_silence(&punt_queues.bell);
 }
 
 void daemon_follow_linux(void)
@@ -76,7 +76,7 @@ void daemon_watch_dataplane(int netlink_fd)
 {
 	static struct watch bell, netlink;
 
-	bell = (struct watch){ mailbox.bell.fd, answer_bell };
+	bell = (struct watch){ punt_queues.bell.fd, answer_bell };
 	netlink = (struct watch){ netlink_fd, follow_linux };
 	watch_add(&bell);
 	watch_add(&netlink);
@@ -109,23 +109,23 @@ static void take_turn(void)
 		watch_wait(-1);
 		return;
 	}
-	doorbell_disarm(&mailbox.bell);
+	doorbell_disarm(&punt_queues.bell);
 
 	instant_t now = clock_now();
 
 	if (mirror_is_behind())
 		daemon_follow_linux();
 
-	bool is_flooded = mail_read(now);
+	bool is_flooded = punted_read(now);
 	int timeout_ms = do_chores(now);
 
-	if (!timeout_ms || !mailbox_is_empty())
+	if (!timeout_ms || !punt_queues_are_empty())
 		timeout_ms = 0;
 	else if (is_flooded)
 		timeout_ms = FLOOD_WAIT_MS;
 	else
-		doorbell_arm(&mailbox.bell);
-	watch_wait(mailbox_is_empty() ? timeout_ms : 0);
+		doorbell_arm(&punt_queues.bell);
+	watch_wait(punt_queues_are_empty() ? timeout_ms : 0);
 }
 
 void daemon_remove_tunnels(void)

@@ -1,9 +1,9 @@
 #include "control/icmp_errors.h"
 
 #include "control/inject.h"
-#include "control/twin.h"
-#include "esp/icmp_errors.h"
-#include "routing/icmp.h"
+#include "control/tuntap.h"
+#include "net/icmp.h"
+#include "tunnels/esp/icmp_errors.h"
 
 struct offence {
 	struct address sender, destination;
@@ -63,7 +63,7 @@ static const struct address *error_source(const struct offence *offence)
 
 static struct rte_mbuf *make_error(struct rte_mbuf *offender, const struct address *source)
 {
-	const struct note *note = note_of(offender);
+	const struct metadata *metadata = metadata_of(offender);
 	const uint8_t *ip = buffer_bytes(offender);
 	struct rte_mbuf *error = source && icmp_error_is_due(ip, offender->data_len) ?
 					 inject_allocate(ICMP_ERROR_MAX_LEN) :
@@ -73,8 +73,8 @@ static struct rte_mbuf *make_error(struct rte_mbuf *offender, const struct addre
 		uint8_t *out = buffer_bytes(error);
 
 		buffer_select(error, out,
-			      icmp_write_error(out, source, ip, offender->data_len, note->reason,
-					       note->mtu));
+			      icmp_write_error(out, source, ip, offender->data_len,
+					       metadata->reason, metadata->mtu));
 	}
 	return error;
 }
@@ -85,23 +85,23 @@ void tell_sender(struct rte_mbuf *offender, instant_t now)
 	enum family family = ip_family(ip);
 	struct offence offence = { address_from(family, ip_source(ip, family)),
 				   address_from(family, ip_destination(ip, family)),
-				   interface_by_id(note_of(offender)->interface),
+				   interface_by_id(metadata_of(offender)->interface),
 				   route_lookup(INSIDE, family, ip_source(ip, family)) };
 	enum hop_kind way_back = route_kind(offence.way_back);
 	struct rte_mbuf *error;
 
 	/* Linux routed it by the outside port, and knows nothing of the tunnel's MTU. */
-	if (note_of(offender)->errand == ERRAND_INTO_TUNNEL && offence.arrival &&
+	if (metadata_of(offender)->injection == INJECT_INTO_TUNNEL && offence.arrival &&
 	    is_own_address(OUTSIDE, family, offence.sender.bytes)) {
 		error = make_error(offender, &offence.destination);
 		if (error) {
-			note_of(error)->interface = offence.arrival->id;
-			twin_deliver(error);
+			metadata_of(error)->interface = offence.arrival->id;
+			tuntap_deliver(error);
 		}
 	} else if (way_back == HOP_PORT || way_back == HOP_TUNNEL) {
 		error = make_error(offender, error_source(&offence));
 		if (error)
-			inject(error, (struct note){ .errand = ERRAND_ROUTE });
+			inject(error, (struct metadata){ .injection = INJECT_ROUTE });
 	}
 	rte_pktmbuf_free(offender);
 }

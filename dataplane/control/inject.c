@@ -6,7 +6,7 @@
 #include "pipeline/conveyor.h"
 #include "pipeline/drops.h"
 #include "pipeline/threads.h"
-#include "wireguard/output.h"
+#include "tunnels/wireguard/output.h"
 
 /* AF41, as the kernel marks handshakes. */
 enum { HANDSHAKE_TRAFFIC_CLASS = 0x88 };
@@ -31,19 +31,19 @@ struct rte_mbuf *inject_allocate(unsigned len)
 
 static void send_gathered(void)
 {
-	unsigned sent = rte_ring_sp_enqueue_burst(lanes[0]->from_control, (void **)gathered.buffers,
-						  gathered.count, NULL);
+	unsigned sent = rte_ring_sp_enqueue_burst(instances[0]->from_control,
+						  (void **)gathered.buffers, gathered.count, NULL);
 
 	while (gathered.count > sent)
-		drop_noted(&control_counters, gathered.buffers[--gathered.count],
-			   DROP_CONTROL_QUEUE_FULL, clock_now());
+		drop_with_metadata(&control_counters, gathered.buffers[--gathered.count],
+				   DROP_CONTROL_QUEUE_FULL, clock_now());
 	gathered.count = 0;
-	doorbell_ring(lanes[0]->rx_bell);
+	doorbell_ring(instances[0]->rx_bell);
 }
 
-void inject(struct rte_mbuf *buffer, struct note note)
+void inject(struct rte_mbuf *buffer, struct metadata metadata)
 {
-	*note_of(buffer) = note;
+	*metadata_of(buffer) = metadata;
 	gathered.buffers[gathered.count++] = buffer;
 	if (!gathered.is_wanted || gathered.count == BURST)
 		send_gathered();
@@ -71,9 +71,9 @@ static bool nap_unless_past(instant_t deadline)
 
 void inject_await_departure(instant_t deadline)
 {
-	const struct conveyor *conveyor = lanes[0]->conveyor;
+	const struct conveyor *conveyor = instances[0]->conveyor;
 
-	while (!rte_ring_empty(lanes[0]->from_control) && nap_unless_past(deadline))
+	while (!rte_ring_empty(instances[0]->from_control) && nap_unless_past(deadline))
 		;
 
 	/* The round that took the last of it sends it, or else puts it on the conveyor. */
@@ -92,8 +92,8 @@ void inject_await_departure(instant_t deadline)
 
 void release_held_packets(void)
 {
-	for (unsigned i = 0; i < lane_count; i++)
-		lane_request_chores(lanes[i]);
+	for (unsigned i = 0; i < instance_count; i++)
+		instance_request_chores(instances[i]);
 }
 
 void wg_send_message(const struct tunnel *tunnel, const struct endpoint *to, const void *message,
@@ -119,7 +119,7 @@ void wg_send_message(const struct tunnel *tunnel, const struct endpoint *to, con
 	*udp = (struct udp_header){ peek(&tunnel->listen_port), to->port, htobe16(udp_len), 0 };
 	memcpy(udp + 1, message, len);
 	udp_set_checksum(ip, udp);
-	inject(buffer, (struct note){ .errand = ERRAND_SEND_OUTER });
+	inject(buffer, (struct metadata){ .injection = INJECT_SEND_OUTER });
 }
 
 void wg_send_keepalive(const struct peer *peer)
@@ -127,7 +127,8 @@ void wg_send_keepalive(const struct peer *peer)
 	struct rte_mbuf *buffer = inject_allocate(0);
 
 	if (buffer)
-		inject(buffer, (struct note){ .errand = ERRAND_KEEPALIVE, .peer_id = peer->id });
+		inject(buffer,
+		       (struct metadata){ .injection = INJECT_KEEPALIVE, .peer_id = peer->id });
 }
 
 void wg_release_held_packets(void)

@@ -11,7 +11,7 @@ extern struct counters control_counters;
 struct rte_mbuf *inject_allocate(unsigned len);
 
 /* Takes the buffer. */
-void inject(struct rte_mbuf *buffer, struct note note);
+void inject(struct rte_mbuf *buffer, struct metadata metadata);
 
 /* What is injected between these two goes in bursts, each of which costs a port one call. */
 void inject_gather(void);

@@ -3,9 +3,9 @@
 #include <sodium.h>
 
 #include "base/reclaim.h"
-#include "esp/tunnel.h"
-#include "ports/port.h"
+#include "interfaces/port.h"
 #include "routing/routes.h"
+#include "tunnels/esp/tunnel.h"
 
 /* Packets are checked one by one, so a place that is out of date only costs speed. */
 static const instant_t REVIEW_INTERVAL = SECONDS(1);
@@ -56,7 +56,7 @@ static const char *find_obstacle(const struct sa *sa, const struct port *port)
 	if (sa->cipher.has_esn)
 		return "The card cannot do extended sequence numbers.";
 	if (inline_table_of(port->device->ipsec, sa->is_inbound)->has_failed)
-		return INLINE_CARD_HAS_FAILED;
+		return INLINE_NIC_HAS_FAILED;
 	return NULL;
 }
 
@@ -73,19 +73,19 @@ static bool still_fits(const struct inline_sa *place, const struct sa *sa, const
 
 static void withdraw(struct sa *sa)
 {
-	struct inline_sa *place = atomic_exchange(&sa->on_card, NULL);
+	struct inline_sa *place = atomic_exchange(&sa->on_nic, NULL);
 
 	if (place)
 		retire(place, inline_sa_release);
 }
 
-static void put_on_card(struct sa *sa, const struct port *port)
+static void put_on_nic(struct sa *sa, const struct port *port)
 {
 	const struct endpoint *ends = &peek(&sa->path)->endpoint;
 	struct inline_sa_config config = { .spi = be32toh(sa->cipher.spi),
 					   .is_inbound = sa->is_inbound,
 					   .is_ipv6 = ends->family == IPV6,
-					   .key = sa->key_for_card };
+					   .key = sa->key_for_nic };
 
 	memcpy(config.source, sa->is_inbound ? ends->remote : ends->local, 16);
 	memcpy(config.destination, sa->is_inbound ? ends->local : ends->remote, 16);
@@ -94,16 +94,16 @@ static void put_on_card(struct sa *sa, const struct port *port)
 						    &config, &sa->in_software_because);
 
 	sodium_memzero(&config, sizeof config);
-	publish(&sa->on_card, place);
+	publish(&sa->on_nic, place);
 	if (place && !inline_sa_install(place)) {
 		withdraw(sa);
-		sa->in_software_because = INLINE_CARD_HAS_FAILED;
+		sa->in_software_because = INLINE_NIC_HAS_FAILED;
 	}
 }
 
 void offload_place(struct sa *sa)
 {
-	const struct inline_sa *place = peek(&sa->on_card);
+	const struct inline_sa *place = peek(&sa->on_nic);
 	const struct port *port = port_of(sa);
 
 	if (place && !port) /* no packet passes, and the route or address may soon be back */
@@ -113,7 +113,7 @@ void offload_place(struct sa *sa)
 		return;
 	withdraw(sa);
 	if (!sa->in_software_because)
-		put_on_card(sa, port);
+		put_on_nic(sa, port);
 }
 
 static void review_all(void)

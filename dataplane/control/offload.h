@@ -1,9 +1,9 @@
 /* Which card, if any, does an SA's cipher. All of it is for the control thread. */
 #pragma once
 
-#include "esp/sa.h"
+#include "tunnels/esp/sa.h"
 
-/* For an SA that is new or has moved. Leaves it `on_card`, or with `in_software_because`. */
+/* For an SA that is new or has moved. Leaves it `on_nic`, or with `in_software_because`. */
 void offload_place(struct sa *sa);
 
 /* Follows routes, addresses and room on the cards. Returns whether it wants to be called soon. */

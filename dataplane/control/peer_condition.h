@@ -1,7 +1,7 @@
 /* Whether a peer is up, why not, and whether it should be. For the control thread. */
 #pragma once
 
-#include "wireguard/peer.h"
+#include "tunnels/wireguard/peer.h"
 
 bool peer_is_up(const struct peer *peer, instant_t now);
 

@@ -96,11 +96,11 @@ static void add_memory(struct arguments *arguments, const struct dpdk_plan *plan
 	add(arguments, "--socket-limit=%s", limits + 1);
 }
 
-static void add_cards(struct arguments *arguments, const struct dpdk_plan *plan)
+static void add_nics(struct arguments *arguments, const struct dpdk_plan *plan)
 {
-	for (unsigned i = 0; i < plan->card_count; i++)
-		add(arguments, "--allow=%.32s", plan->cards[i]);
-	if (!plan->card_count) {
+	for (unsigned i = 0; i < plan->nic_count; i++)
+		add(arguments, "--allow=%.32s", plan->nics[i]);
+	if (!plan->nic_count) {
 		add(arguments, "--no-pci");
 		add(arguments, "--iova-mode=va");
 	}
@@ -148,14 +148,13 @@ bool process_start_dpdk(const struct dpdk_plan *plan, struct error *error)
 	add(&arguments, "--no-telemetry");
 	add(&arguments, "--log-level=*:error");
 	add_memory(&arguments, plan);
-	add_cards(&arguments, plan);
+	add_nics(&arguments, plan);
 
 	sched_setaffinity(0, sizeof spare, &spare); /* where DPDK puts its interrupt thread */
 	if (init_eal(arguments.count, arguments.words) < 0)
 		return fail(error,
 			    "DPDK cannot start%s (%s); see the lines that it logged, and `dmesg`.",
-			    plan->card_count ? " with the pci: ports" : "",
-			    rte_strerror(rte_errno));
+			    plan->nic_count ? " with the pci: ports" : "", rte_strerror(rte_errno));
 	sched_setaffinity(0, sizeof spare, &spare);
 	rte_openlog_stream(stderr); /* and not to syslog too, for which it would need a socket */
 	if (rte_socket_count() > 1)

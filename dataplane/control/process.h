@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "ports/port.h"
+#include "interfaces/port.h"
 
 /* What every thread must inherit, so it comes before any is made. */
 void process_harden(void);
@@ -16,8 +16,8 @@ struct dpdk_plan {
 	/* Of hugepages, by NUMA node. If all are 0, DPDK gets `plain_megabytes` of other memory. */
 	unsigned huge_megabytes[RTE_MAX_NUMA_NODES];
 	size_t plain_megabytes;
-	const char *cards[MAX_PORTS]; /* the PCI addresses to probe; these need hugepages */
-	unsigned card_count;
+	const char *nics[MAX_PORTS]; /* the PCI addresses to probe; these need hugepages */
+	unsigned nic_count;
 };
 
 /*

@@ -3,7 +3,7 @@
 
 #include "control/text.h"
 #include "control/watch.h"
-#include "routing/interface.h"
+#include "interfaces/interface.h"
 
 enum { MAX_CLIENTS = 16, MAX_PASSED_FDS = MAX_PORTS };
 

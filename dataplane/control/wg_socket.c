@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "control/server.h"
-#include "wireguard/allowed_ips.h"
+#include "tunnels/wireguard/allowed_ips.h"
 
 /* A `wg setconf` is read to its end, so that it can be told no. */
 enum { LONGEST_REQUEST = 16 << 20 };

@@ -25,4 +25,3 @@ crypto = declare_dependency(
   dependencies: sodium)
 
 subdir('tests')
-subdir('bench')

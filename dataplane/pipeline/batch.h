@@ -3,33 +3,33 @@
 
 #include <rte_mbuf.h>
 
-#include "esp/tunnel.h"
-#include "routing/interface.h"
-#include "routing/ip.h"
-#include "wireguard/keypair.h"
+#include "interfaces/interface.h"
+#include "net/ip.h"
+#include "tunnels/esp/tunnel.h"
+#include "tunnels/wireguard/keypair.h"
 
 enum {
 	BURST = 64,
 	/* Fragments and released packets can make a batch larger than its burst. */
 	BATCH_ROOM = 8 * BURST,
 	/* A batch's source is a port, or this: buffers that carry an errand. */
-	SOURCE_ERRANDS = MAX_PORTS,
+	SOURCE_INJECTED = MAX_PORTS,
 };
 
 /* What the next stage is to do with a packet. */
 enum action {
 	/* For the crypto stage. */
-	ACTION_SEAL,
-	ACTION_OPEN,
-	ACTION_SEAL_ESP,
-	ACTION_OPEN_ESP,
+	ACTION_ENCRYPT,
+	ACTION_DECRYPT,
+	ACTION_ENCRYPT_ESP,
+	ACTION_DECRYPT_ESP,
 	ACTION_FORWARD, /* an IP packet as it is, by the next hop `route` */
 
 	/* For the tx stage, once the replay window has had its say. */
-	ACTION_TRANSMIT,	 /* a finished frame, by `port` */
-	ACTION_TRANSMIT_BY_CARD, /* likewise, but cleartext that only that port's card may get */
+	ACTION_TRANSMIT,	/* a finished frame, by `port` */
+	ACTION_TRANSMIT_BY_NIC, /* likewise, but cleartext that only that port's card may get */
 	ACTION_SEND_SLOWLY, /* an IP packet that needs fragmenting or a neighbour; see its note */
-	ACTION_TO_TWIN,
+	ACTION_PUNT,
 	ACTION_SECOND_PASS, /* from one peer to another */
 	ACTION_CONSUME,
 	ACTION_REJECT, /* drop for `reason`, and tell the sender */
@@ -39,10 +39,10 @@ enum action {
 /* What the crypto stage did with a packet's keypair or SA. */
 enum outcome {
 	OUTCOME_NONE,
-	OUTCOME_SEALED,
-	OUTCOME_OPENED,
-	OUTCOME_SEALED_ESP,
-	OUTCOME_OPENED_ESP
+	OUTCOME_ENCRYPTED,
+	OUTCOME_DECRYPTED,
+	OUTCOME_ENCRYPTED_ESP,
+	OUTCOME_DECRYPTED_ESP
 };
 
 struct packet {

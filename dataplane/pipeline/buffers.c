@@ -8,9 +8,10 @@
 
 enum { LARGE_BUFFERS = 511, POOL_CACHE = 256, SMALLEST_FRAME_ROOM = 2048 };
 enum { MOST_OUTER_BYTES = 128 };
-enum { NOTE_SIZE = RTE_CACHE_LINE_SIZE, HUGE_PAGE = 2 << 20 };
+enum { METADATA_SIZE = RTE_CACHE_LINE_SIZE, HUGE_PAGE = 2 << 20 };
 
-static_assert(sizeof(struct note) <= NOTE_SIZE, "the note lies between the mbuf and its data");
+static_assert(sizeof(struct metadata) <= METADATA_SIZE,
+	      "the note lies between the mbuf and its data");
 
 struct rte_mempool *frame_pool;
 unsigned max_frame_len;
@@ -70,9 +71,9 @@ static struct rte_mempool *make_pool(const char *name, unsigned count, unsigned 
 {
 	struct rte_pktmbuf_pool_private layout = { .mbuf_data_room_size =
 							   RTE_PKTMBUF_HEADROOM + room,
-						   .mbuf_priv_size = NOTE_SIZE };
+						   .mbuf_priv_size = METADATA_SIZE };
 	struct rte_mempool *pool = rte_mempool_create_empty(
-		name, count, sizeof(struct rte_mbuf) + NOTE_SIZE + layout.mbuf_data_room_size,
+		name, count, sizeof(struct rte_mbuf) + METADATA_SIZE + layout.mbuf_data_room_size,
 		cache, sizeof layout, rte_eal_has_hugepages() ? (int)node : SOCKET_ID_ANY,
 		rte_eal_has_hugepages() ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 

@@ -8,8 +8,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "routing/address.h"
-#include "wireguard/protocol.h"
+#include "net/address.h"
+#include "tunnels/wireguard/protocol.h"
 
 enum {
 	TAIL_ROOM = PADDING_MULTIPLE + AEAD_TAG_LEN + AEAD_SLACK,
@@ -17,21 +17,21 @@ enum {
 };
 
 /* What the packet path is to do with a buffer that does not come from a port. */
-enum errand {
-	ERRAND_ROUTE,	    /* cleartext for the inside routes; its TTL is already lowered */
-	ERRAND_INTO_TUNNEL, /* cleartext that Linux sent by the twin of `interface` */
-	ERRAND_KEEPALIVE,   /* empty, for `peer_id` */
-	ERRAND_SEND_OUTER,  /* a handshake message with its IP header, for the outside routes */
-	ERRAND_SEND_FRAME,  /* a whole frame for the port `interface` */
+enum injection {
+	INJECT_ROUTE,	    /* cleartext for the inside routes; its TTL is already lowered */
+	INJECT_INTO_TUNNEL, /* cleartext that Linux sent by the twin of `interface` */
+	INJECT_KEEPALIVE,   /* empty, for `peer_id` */
+	INJECT_SEND_OUTER,  /* a handshake message with its IP header, for the outside routes */
+	INJECT_SEND_FRAME,  /* a whole frame for the port `interface` */
 };
 
 /* Goes with a buffer that leaves its batch. The common packet never touches it. */
-struct note {
+struct metadata {
 	instant_t deadline; /* while it is held */
 	uint32_t peer_id;
 	uint16_t interface; /* where it came in, unless the errand says otherwise */
 	uint16_t mtu;	    /* that it exceeds, or must be fragmented to */
-	uint8_t errand;
+	uint8_t injection;
 	uint8_t reason;		  /* that an ICMP error is to give */
 	uint8_t port;		  /* by which it is to leave */
 	struct address neighbour; /* on that port */
@@ -54,7 +54,7 @@ unsigned buffers_in_use(void);
 /* A buffer of that length, up to MAX_PACKET_LEN; NULL if there is none. */
 struct rte_mbuf *buffer_allocate(unsigned len);
 
-static inline struct note *note_of(struct rte_mbuf *buffer)
+static inline struct metadata *metadata_of(struct rte_mbuf *buffer)
 {
 	return rte_mbuf_to_priv(buffer);
 }

@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "base/memory.h"
-#include "routing/mss.h"
-#include "wireguard/peer.h"
+#include "net/mss.h"
+#include "tunnels/wireguard/peer.h"
 
 struct capture *_Atomic tunnel_capture;
 
@@ -119,7 +119,7 @@ void capture_received(struct capture *capture, unsigned port, struct rte_mbuf **
 }
 
 /* A frame is gone once the port has taken it, so it is copied before that is known. */
-unsigned capture_transmit(struct capture *capture, struct port *port, unsigned lane,
+unsigned capture_transmit(struct capture *capture, struct port *port, unsigned instance,
 			  struct rte_mbuf **frames, unsigned count)
 {
 	struct capture_record *records[BURST];
@@ -129,7 +129,7 @@ unsigned capture_transmit(struct capture *capture, struct port *port, unsigned l
 		records[i] =
 			keep_frame(capture, port->interface.id, frames[i], DIRECTION_SENT, now_ns);
 
-	unsigned sent = port_transmit(port, lane, frames, count);
+	unsigned sent = port_transmit(port, instance, frames, count);
 
 	for (unsigned i = sent; i < count; i++)
 		if (records[i])
@@ -146,13 +146,13 @@ struct cleartext {
 
 static struct cleartext to_encrypt(const struct packet *packet)
 {
-	if (packet->action == ACTION_SEAL) {
+	if (packet->action == ACTION_ENCRYPT) {
 		const struct tunnel *tunnel = packet->keypair->peer->tunnel;
 
 		return (struct cleartext){ &tunnel->interface, packet->len,
 					   peek(&tunnel->clamps_mss) };
 	}
-	if (packet->action == ACTION_SEAL_ESP) {
+	if (packet->action == ACTION_ENCRYPT_ESP) {
 		const struct esp_tunnel *tunnel = packet->sa->tunnel;
 
 		return (struct cleartext){ &tunnel->interface, packet->len,
@@ -166,10 +166,10 @@ static struct cleartext decrypted(const struct packet *packet)
 {
 	bool is_replay = packet->action == ACTION_DROP &&
 			 (packet->reason == DROP_REPLAYED || packet->reason == DROP_TOO_OLD);
-	bool is_esp = packet->outcome == OUTCOME_OPENED_ESP;
+	bool is_esp = packet->outcome == OUTCOME_DECRYPTED_ESP;
 	struct cleartext cleartext = { 0 };
 
-	if ((!is_esp && packet->outcome != OUTCOME_OPENED) || is_replay ||
+	if ((!is_esp && packet->outcome != OUTCOME_DECRYPTED) || is_replay ||
 	    packet->action == ACTION_CONSUME)
 		return cleartext;
 

@@ -6,9 +6,9 @@
  */
 #pragma once
 
+#include "interfaces/port.h"
 #include "pipeline/batch.h"
 #include "pipeline/capture_filter.h"
-#include "ports/port.h"
 
 enum { CAPTURE_MOST_BYTES = 16 << 20, RECORD_ALIGNMENT = 8 };
 
@@ -58,7 +58,7 @@ static inline uint32_t capture_packets(const struct capture *capture)
 /* For packet threads. The second stands in for port_transmit(), for at most a burst. */
 __rte_cold void capture_received(struct capture *capture, unsigned port, struct rte_mbuf **frames,
 				 unsigned count);
-__rte_cold unsigned capture_transmit(struct capture *capture, struct port *port, unsigned lane,
+__rte_cold unsigned capture_transmit(struct capture *capture, struct port *port, unsigned instance,
 				     struct rte_mbuf **frames, unsigned count);
 
 /* A batch's packets to encrypt, once it is classified; or its decrypted ones, once committed. */

@@ -9,16 +9,16 @@
 
 #include <netinet/icmp6.h>
 
-#include "esp/outside_address.h"
+#include "net/icmp.h"
 #include "pipeline/capture.h"
 #include "pipeline/stages.h"
-#include "routing/icmp.h"
-#include "routing/outside.h"
+#include "policy/outside.h"
 #include "routing/routes.h"
+#include "tunnels/esp/outside_address.h"
 
-void discard_noted(struct classifier *classifier, struct rte_mbuf *buffer, enum drop reason)
+void discard_with_metadata(struct classifier *classifier, struct rte_mbuf *buffer, enum drop reason)
 {
-	drop_noted(&classifier->worker->counters, buffer, reason, classifier->now);
+	drop_with_metadata(&classifier->worker->counters, buffer, reason, classifier->now);
 }
 
 /* Only the hop limit shows that it comes from the link, and so deserves ARP's share of the twin. */
@@ -44,7 +44,7 @@ static bool belongs_in_tunnel(const struct ip_packet *packet, const struct trans
 				     ip_source(ip, packet->family));
 }
 
-void offer_to_twin(struct classifier *classifier, const struct port *port, struct ip_packet packet)
+void offer_to_linux(struct classifier *classifier, const struct port *port, struct ip_packet packet)
 {
 	struct transport transport;
 	enum drop reason = DROP_NONE;
@@ -58,9 +58,9 @@ void offer_to_twin(struct classifier *classifier, const struct port *port, struc
 	if (reason)
 		discard(classifier, packet.buffer, reason);
 	else
-		divert_to_twin(classifier->worker, packet.buffer,
-			       is_discovery(&packet, &transport) ? MAIL_DISCOVERY : MAIL_FOR_LINUX,
-			       port->interface.id, classifier->now);
+		punt_to_linux(classifier->worker, packet.buffer,
+			      is_discovery(&packet, &transport) ? PUNT_DISCOVERY : PUNT_FOR_LINUX,
+			      port->interface.id, classifier->now);
 }
 
 static enum drop classify_arp(struct classifier *classifier, const struct port *port,
@@ -74,8 +74,8 @@ static enum drop classify_arp(struct classifier *classifier, const struct port *
 	enum drop reason = port->interface.zone == OUTSIDE ? outside_admits_arp(arp) : DROP_NONE;
 
 	if (!reason)
-		divert_to_twin(classifier->worker, frame, MAIL_DISCOVERY, port->interface.id,
-			       classifier->now);
+		punt_to_linux(classifier->worker, frame, PUNT_DISCOVERY, port->interface.id,
+			      classifier->now);
 	return reason;
 }
 
@@ -95,7 +95,7 @@ static enum drop classify_group_frame(struct classifier *classifier, const struc
 
 	if (!is_multicast(family, destination) && kind != HOP_LOCAL && kind != HOP_BROADCAST)
 		return DROP_OTHER_MAC;
-	offer_to_twin(classifier, port, packet);
+	offer_to_linux(classifier, port, packet);
 	return DROP_NONE;
 }
 
@@ -138,7 +138,7 @@ static void reserve_nonces(struct packet *packet, const struct packet *end)
 	while (packet < end) {
 		const struct packet *run_end = packet + 1;
 
-		if (packet->action != ACTION_SEAL && packet->action != ACTION_SEAL_ESP) {
+		if (packet->action != ACTION_ENCRYPT && packet->action != ACTION_ENCRYPT_ESP) {
 			packet++;
 			continue;
 		}
@@ -146,7 +146,7 @@ static void reserve_nonces(struct packet *packet, const struct packet *end)
 		       run_end->action == packet->action)
 			run_end++;
 
-		_Atomic uint64_t *next = packet->action == ACTION_SEAL ?
+		_Atomic uint64_t *next = packet->action == ACTION_ENCRYPT ?
 						 &packet->keypair->next_nonce :
 						 &packet->sa->next_sequence;
 		uint64_t nonce =
@@ -162,14 +162,14 @@ void classify_stage(struct worker *worker, struct batch *batch)
 	struct rte_mbuf *leaving[BURST];
 	struct classifier classifier = { worker, batch, batch->packets, .now = batch->now,
 					 .leaving = leaving };
-	struct lane *lane = worker->lane;
+	struct instance *instance = worker->instance;
 
 	if (unlikely(batch->has_chores)) {
-		reassembly_expire(&lane->classify.reassembly, &worker->counters, batch->now);
+		reassembly_expire(&instance->classify.reassembly, &worker->counters, batch->now);
 		retry_packets_awaiting_keys(&classifier);
 	}
-	if (batch->source == SOURCE_ERRANDS)
-		classify_errands(&classifier);
+	if (batch->source == SOURCE_INJECTED)
+		classify_injected_packets(&classifier);
 	else if (ports[batch->source].interface.zone == INSIDE)
 		classify_inside_frames(&classifier, &ports[batch->source]);
 	else
@@ -179,5 +179,5 @@ void classify_stage(struct worker *worker, struct batch *batch)
 	batch->packet_count = classifier.next - batch->packets;
 	reserve_nonces(batch->packets, classifier.next);
 	capture_tunnels(batch, DIRECTION_SENT);
-	publish(&lane->classify.batches, peek(&lane->classify.batches) + 1);
+	publish(&instance->classify.batches, peek(&instance->classify.batches) + 1);
 }

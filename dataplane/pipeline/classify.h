@@ -1,10 +1,10 @@
 /* What the parts of the classify stage share. Each function takes the buffer that it is given. */
 #pragma once
 
+#include "interfaces/port.h"
 #include "pipeline/buffers.h"
-#include "pipeline/divert.h"
 #include "pipeline/drops.h"
-#include "ports/port.h"
+#include "pipeline/punt.h"
 
 /* The stage's state for one batch. */
 struct classifier {
@@ -22,7 +22,7 @@ struct classifier {
 	struct sa *sa;
 
 	/* Cleartext that is about to go to another lane. */
-	struct lane *other_lane;
+	struct instance *other_instance;
 	struct rte_mbuf **leaving;
 	unsigned leaving_count;
 
@@ -47,8 +47,8 @@ static __rte_noinline __rte_cold __rte_unused void discard(struct classifier *cl
 		classifier->now);
 }
 
-__rte_cold void discard_noted(struct classifier *classifier, struct rte_mbuf *buffer,
-			      enum drop reason);
+__rte_cold void discard_with_metadata(struct classifier *classifier, struct rte_mbuf *buffer,
+				      enum drop reason);
 
 static inline struct packet *add_packet(struct classifier *classifier, struct rte_mbuf *buffer,
 					uint8_t *bytes, unsigned len, enum action action)
@@ -64,7 +64,8 @@ void classify_unusual_frame(struct classifier *classifier, const struct port *po
 			    struct rte_mbuf *frame);
 
 /* Hands the frame of a validated packet to the port's twin, if its zone allows. */
-void offer_to_twin(struct classifier *classifier, const struct port *port, struct ip_packet packet);
+void offer_to_linux(struct classifier *classifier, const struct port *port,
+		    struct ip_packet packet);
 
 /* Whether it is for the port's MAC, of a length that a buffer holds, and of that family. */
 static __rte_always_inline bool is_usual_frame(const struct port *port,
@@ -125,12 +126,12 @@ void classify_esp_or_offer(struct classifier *classifier, const struct port *por
 			   struct ip_packet packet, struct transport transport);
 
 /* Takes frames while they are sound ESP like the last record's; returns how many. */
-unsigned esp_open_run(struct classifier *classifier, const struct port *port,
-		      struct rte_mbuf *const *frames, unsigned frame_count);
+unsigned esp_decrypt_run(struct classifier *classifier, const struct port *port,
+			 struct rte_mbuf *const *frames, unsigned frame_count);
 
 void finish_hand_over(struct classifier *classifier);
 
 void classify_inside_frames(struct classifier *classifier, const struct port *port);
 void classify_outside_frames(struct classifier *classifier, const struct port *port);
-void classify_errands(struct classifier *classifier);
+void classify_injected_packets(struct classifier *classifier);
 void retry_packets_awaiting_keys(struct classifier *classifier);

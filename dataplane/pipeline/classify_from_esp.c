@@ -1,6 +1,6 @@
 /* Finds the SA for ESP from outside, and tells ESP in UDP from IKE (RFC 3948). */
 #include "pipeline/classify.h"
-#include "routing/outside.h"
+#include "policy/outside.h"
 
 /* What the packets of a run have in common. */
 struct arrival {
@@ -45,7 +45,7 @@ static __rte_always_inline enum drop describe(struct packet *record, struct arri
 				   .is_in_udp = arrival.is_in_udp,
 				   .interface = arrival.interface,
 				   .outer_header_len = arrival.outer_header_len,
-				   .action = ACTION_OPEN_ESP };
+				   .action = ACTION_DECRYPT_ESP };
 	return DROP_NONE;
 }
 
@@ -87,7 +87,7 @@ static enum drop classify_behind_nat(struct classifier *classifier, const struct
 	if (len == 1 && *(const uint8_t *)header == NAT_KEEPALIVE)
 		consume(&classifier->worker->counters, packet.buffer);
 	else if (len >= sizeof header->spi && !header->spi)
-		offer_to_twin(classifier, port, packet);
+		offer_to_linux(classifier, port, packet);
 	else
 		return classify_esp(classifier, packet, offset, len, true);
 	return DROP_NONE;
@@ -106,14 +106,14 @@ void classify_esp_or_offer(struct classifier *classifier, const struct port *por
 		 udp->destination_port == htobe16(IKE_BEHIND_NAT))
 		reason = classify_behind_nat(classifier, port, packet, transport.offset);
 	else
-		offer_to_twin(classifier, port, packet);
+		offer_to_linux(classifier, port, packet);
 	if (unlikely(reason))
 		discard(classifier, packet.buffer, reason);
 }
 
-static __rte_always_inline unsigned open_run(struct classifier *classifier, const struct port *port,
-					     struct rte_mbuf *const *frames, unsigned frame_count,
-					     enum family family, bool is_in_udp)
+static __rte_always_inline unsigned
+decrypt_run(struct classifier *classifier, const struct port *port, struct rte_mbuf *const *frames,
+	    unsigned frame_count, enum family family, bool is_in_udp)
 {
 	struct packet *record = classifier->next;
 	const unsigned offset = ip_fixed_header_len(family);
@@ -149,13 +149,13 @@ static __rte_always_inline unsigned open_run(struct classifier *classifier, cons
 	return taken;
 }
 
-unsigned esp_open_run(struct classifier *classifier, const struct port *port,
-		      struct rte_mbuf *const *frames, unsigned frame_count)
+unsigned esp_decrypt_run(struct classifier *classifier, const struct port *port,
+			 struct rte_mbuf *const *frames, unsigned frame_count)
 {
 	const struct packet *last = classifier->next - 1;
 
 	if (ip_family(esp_outer_ip(last)) == IPV6)
-		return open_run(classifier, port, frames, frame_count, IPV6, last->is_in_udp);
-	return last->is_in_udp ? open_run(classifier, port, frames, frame_count, IPV4, true) :
-				 open_run(classifier, port, frames, frame_count, IPV4, false);
+		return decrypt_run(classifier, port, frames, frame_count, IPV6, last->is_in_udp);
+	return last->is_in_udp ? decrypt_run(classifier, port, frames, frame_count, IPV4, true) :
+				 decrypt_run(classifier, port, frames, frame_count, IPV4, false);
 }

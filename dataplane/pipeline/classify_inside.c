@@ -4,10 +4,10 @@
 /* Long enough for the third initiation to be answered. */
 static const instant_t KEY_WAIT = 2 * (REKEY_TIMEOUT + REKEY_JITTER_MS) + SECONDS(1);
 
-static __rte_always_inline void add_to_seal(struct classifier *classifier, struct rte_mbuf *buffer,
-					    uint8_t *ip, unsigned len)
+static __rte_always_inline void add_to_encrypt(struct classifier *classifier,
+					       struct rte_mbuf *buffer, uint8_t *ip, unsigned len)
 {
-	add_packet(classifier, buffer, ip, len, ACTION_SEAL)->keypair = classifier->keypair;
+	add_packet(classifier, buffer, ip, len, ACTION_ENCRYPT)->keypair = classifier->keypair;
 }
 
 /* Makes the peer the classifier's own, if it has a key and nothing older is waiting for one. */
@@ -16,7 +16,7 @@ static __rte_always_inline bool choose_key(struct classifier *classifier, struct
 	struct keypair *keypair = acquire(&peer->sending);
 
 	if (unlikely(!keypair_can_send(keypair, classifier->now) ||
-		     hold_has(&classifier->worker->lane->classify.awaiting_key, peer->id)))
+		     hold_has(&classifier->worker->instance->classify.awaiting_key, peer->id)))
 		return false;
 	if (unlikely(keypair_is_worn(keypair, classifier->now)))
 		report(classifier->worker, peer, PEER_WANTS_HANDSHAKE);
@@ -37,25 +37,25 @@ static void await_key(struct classifier *classifier, struct ip_packet packet, st
 	}
 	if (!origin.deadline)
 		origin.deadline = classifier->now + KEY_WAIT;
-	hold_add(&worker->lane->classify.awaiting_key, &worker->counters,
-		 (struct held){ with_note(packet, origin), peer->id }, classifier->now);
+	hold_add(&worker->instance->classify.awaiting_key, &worker->counters,
+		 (struct held){ with_metadata(packet, origin), peer->id }, classifier->now);
 	if (keypair_can_send(acquire(&peer->sending), classifier->now))
-		lane_request_chores(worker->lane);
+		instance_request_chores(worker->instance);
 	else
 		report(worker, peer, PEER_WANTS_HANDSHAKE);
 }
 
-static void seal_fragments(struct classifier *classifier, struct ip_packet packet,
-			   struct origin origin)
+static void encrypt_fragments(struct classifier *classifier, struct ip_packet packet,
+			      struct origin origin)
 {
 	struct rte_mbuf *fragments[MAX_FRAGMENTS];
-	unsigned made =
-		fragment(&classifier->worker->counters, with_note(packet, origin), classifier->mtu,
-			 fragments, RTE_MIN(spare_records(classifier), (unsigned)MAX_FRAGMENTS));
+	unsigned made = fragment(&classifier->worker->counters, with_metadata(packet, origin),
+				 classifier->mtu, fragments,
+				 RTE_MIN(spare_records(classifier), (unsigned)MAX_FRAGMENTS));
 
 	for (unsigned i = 0; i < made; i++)
-		add_to_seal(classifier, fragments[i], buffer_bytes(fragments[i]),
-			    fragments[i]->data_len);
+		add_to_encrypt(classifier, fragments[i], buffer_bytes(fragments[i]),
+			       fragments[i]->data_len);
 }
 
 static __rte_noinline void send_to_peer_slowly(struct classifier *classifier,
@@ -71,9 +71,9 @@ static __rte_noinline void send_to_peer_slowly(struct classifier *classifier,
 	else if (!choose_key(classifier, peer))
 		await_key(classifier, packet, origin, peer);
 	else if (packet.len <= classifier->mtu)
-		add_to_seal(classifier, packet.buffer, packet.ip, packet.len);
+		add_to_encrypt(classifier, packet.buffer, packet.ip, packet.len);
 	else if (packet.len > mtu)
-		seal_fragments(classifier, packet, origin);
+		encrypt_fragments(classifier, packet, origin);
 	else /* the MTU shrank just now */
 		refuse(classifier, packet, origin, DROP_TOO_BIG, classifier->mtu);
 }
@@ -85,7 +85,7 @@ static __rte_always_inline void send_to_peer(struct classifier *classifier, stru
 
 	if (likely(peer && (peer == classifier->peer || choose_key(classifier, peer)) &&
 		   packet.len <= classifier->mtu))
-		add_to_seal(classifier, packet.buffer, packet.ip, packet.len);
+		add_to_encrypt(classifier, packet.buffer, packet.ip, packet.len);
 	else
 		send_to_peer_slowly(classifier, packet, origin, peer);
 }
@@ -131,7 +131,7 @@ static __rte_always_inline void follow_route(struct classifier *classifier, stru
 		refuse(classifier, packet, origin, DROP_NO_ROUTE, 0);
 		break;
 	default:
-		discard_noted(classifier, with_note(packet, origin), DROP_BLACKHOLE);
+		discard_with_metadata(classifier, with_metadata(packet, origin), DROP_BLACKHOLE);
 	}
 }
 
@@ -139,11 +139,11 @@ static __rte_always_inline void classify_cleartext(struct classifier *classifier
 						   const struct port *port, struct ip_packet packet,
 						   enum family family, route_t route)
 {
-	struct origin origin = { ERRAND_ROUTE, port->interface.id, 0 };
+	struct origin origin = { INJECT_ROUTE, port->interface.id, 0 };
 	enum hop_kind kind = route_kind(route);
 
 	if (unlikely(kind == HOP_LOCAL || kind == HOP_BROADCAST))
-		offer_to_twin(classifier, port, packet);
+		offer_to_linux(classifier, port, packet);
 	else if (unlikely(!ip_is_forwardable(packet.ip, family)))
 		discard(classifier, packet.buffer, DROP_UNROUTABLE_ADDRESS);
 	else if (unlikely(!ip_lower_ttl(packet.ip, family)))
@@ -202,9 +202,9 @@ static void look_up_routes(struct rte_mbuf *const *frames, unsigned frame_count,
  * Takes frames while they are sound, and for the classifier's own peer; returns how many. This is
  * classify_cleartext() without its calls, so that all it needs stays in registers.
  */
-static __rte_always_inline unsigned seal_run(struct classifier *classifier, const struct port *port,
-					     struct rte_mbuf *const *frames, const route_t *routes,
-					     unsigned frame_count, enum family family)
+static __rte_always_inline unsigned
+encrypt_run(struct classifier *classifier, const struct port *port, struct rte_mbuf *const *frames,
+	    const route_t *routes, unsigned frame_count, enum family family)
 {
 	if (!classifier->peer)
 		return 0;
@@ -222,7 +222,7 @@ static __rte_always_inline unsigned seal_run(struct classifier *classifier, cons
 			     !ip_lower_ttl(ip, family)))
 			break;
 		*record++ = (struct packet){
-			frame, ip, { keypair }, .len = len, .action = ACTION_SEAL
+			frame, ip, { keypair }, .len = len, .action = ACTION_ENCRYPT
 		};
 	}
 	classifier->next = record;
@@ -230,14 +230,14 @@ static __rte_always_inline unsigned seal_run(struct classifier *classifier, cons
 }
 
 /* Apart from its caller, whose many variables would push the run's out of the registers. */
-static __rte_noinline unsigned wireguard_seal_run(struct classifier *classifier,
-						  const struct port *port,
-						  struct rte_mbuf *const *frames,
-						  const route_t *routes, unsigned frame_count,
-						  enum family family)
+static __rte_noinline unsigned wireguard_encrypt_run(struct classifier *classifier,
+						     const struct port *port,
+						     struct rte_mbuf *const *frames,
+						     const route_t *routes, unsigned frame_count,
+						     enum family family)
 {
-	return family == IPV4 ? seal_run(classifier, port, frames, routes, frame_count, IPV4) :
-				seal_run(classifier, port, frames, routes, frame_count, IPV6);
+	return family == IPV4 ? encrypt_run(classifier, port, frames, routes, frame_count, IPV4) :
+				encrypt_run(classifier, port, frames, routes, frame_count, IPV6);
 }
 
 void classify_inside_frames(struct classifier *classifier, const struct port *port)
@@ -260,7 +260,7 @@ void classify_inside_frames(struct classifier *classifier, const struct port *po
 			classify_cleartext(classifier, port, packet, IPV6, routes[i]);
 		if (routes[i] < ROUTE_TO_ESP || next == frame_count || routes[next] != routes[i])
 			continue;
-		i += (routes[i] & ROUTE_TO_PEER ? wireguard_seal_run : esp_seal_run)(
+		i += (routes[i] & ROUTE_TO_PEER ? wireguard_encrypt_run : esp_encrypt_run)(
 			classifier, port, frames + next, routes + next, frame_count - next,
 			packet.family);
 	}
@@ -268,11 +268,11 @@ void classify_inside_frames(struct classifier *classifier, const struct port *po
 
 static void classify_keepalive(struct classifier *classifier, struct rte_mbuf *buffer)
 {
-	struct peer *peer = peer_by_id(note_of(buffer)->peer_id);
+	struct peer *peer = peer_by_id(metadata_of(buffer)->peer_id);
 
 	/* Without a key there is nothing to keep alive; behind held packets, those will do. */
 	if (peer && choose_key(classifier, peer))
-		add_to_seal(classifier, buffer, buffer_bytes(buffer), 0);
+		add_to_encrypt(classifier, buffer, buffer_bytes(buffer), 0);
 	else
 		consume(&classifier->worker->counters, buffer);
 }
@@ -286,59 +286,59 @@ static void classify_outer_packet(struct classifier *classifier, struct ip_packe
 		add_packet(classifier, packet.buffer, packet.ip, packet.len, ACTION_FORWARD)
 			->route = route;
 	else
-		discard_noted(classifier, packet.buffer, DROP_NO_ROUTE);
+		discard_with_metadata(classifier, packet.buffer, DROP_NO_ROUTE);
 }
 
-static void classify_errand(struct classifier *classifier, struct rte_mbuf *buffer)
+static void classify_injected(struct classifier *classifier, struct rte_mbuf *buffer)
 {
-	const struct note *note = note_of(buffer);
+	const struct metadata *metadata = metadata_of(buffer);
 	uint8_t *bytes = buffer_bytes(buffer);
 	struct ip_packet packet = { buffer, bytes, buffer->data_len, ip_family(bytes) };
-	struct origin origin = { note->errand, note->interface, note->deadline };
+	struct origin origin = { metadata->injection, metadata->interface, metadata->deadline };
 
-	switch (origin.errand) {
-	case ERRAND_ROUTE:
+	switch (origin.injection) {
+	case INJECT_ROUTE:
 		follow_route(
 			classifier, packet, origin,
 			route_lookup(INSIDE, packet.family, ip_destination(bytes, packet.family)));
 		break;
-	case ERRAND_INTO_TUNNEL:
-		send_into_tunnel(classifier, packet, origin, note->interface);
+	case INJECT_INTO_TUNNEL:
+		send_into_tunnel(classifier, packet, origin, metadata->interface);
 		break;
-	case ERRAND_KEEPALIVE:
+	case INJECT_KEEPALIVE:
 		classify_keepalive(classifier, buffer);
 		break;
-	case ERRAND_SEND_OUTER:
+	case INJECT_SEND_OUTER:
 		classify_outer_packet(classifier, packet);
 		break;
-	case ERRAND_SEND_FRAME:
+	case INJECT_SEND_FRAME:
 		add_packet(classifier, buffer, bytes, packet.len, ACTION_TRANSMIT)->port =
-			note->interface;
+			metadata->interface;
 		break;
 	}
 }
 
-void classify_errands(struct classifier *classifier)
+void classify_injected_packets(struct classifier *classifier)
 {
 	for (unsigned i = 0; i < classifier->batch->frame_count; i++)
-		classify_errand(classifier, classifier->batch->frames[i]);
+		classify_injected(classifier, classifier->batch->frames[i]);
 }
 
 void retry_packets_awaiting_keys(struct classifier *classifier)
 {
 	struct worker *worker = classifier->worker;
-	struct hold *hold = &worker->lane->classify.awaiting_key;
+	struct hold *hold = &worker->instance->classify.awaiting_key;
 	struct held all[HOLD_ROOM];
 	unsigned held_count = hold_take_all(hold, all), i = 0;
 
 	for (; i < held_count && spare_records(classifier) > BATCH_ROOM / 2; i++) {
-		if (note_of(all[i].buffer)->deadline <= classifier->now)
-			discard_noted(classifier, all[i].buffer, DROP_HANDSHAKE_TIMEOUT);
+		if (metadata_of(all[i].buffer)->deadline <= classifier->now)
+			discard_with_metadata(classifier, all[i].buffer, DROP_HANDSHAKE_TIMEOUT);
 		else
-			classify_errand(classifier, all[i].buffer);
+			classify_injected(classifier, all[i].buffer);
 	}
 	if (i < held_count)
-		lane_request_chores(worker->lane);
+		instance_request_chores(worker->instance);
 	for (; i < held_count; i++)
 		hold_add(hold, &worker->counters, all[i], classifier->now);
 	classifier->peer = NULL; /* it may have packets in the hold again */

@@ -6,24 +6,24 @@
 
 /* How a packet came to be here, so that it can be held and classified again. */
 struct origin {
-	enum errand errand;
+	enum injection injection;
 	unsigned interface;
 	instant_t deadline; /* 0 until it has been held */
 };
 
-static inline struct rte_mbuf *with_note(struct ip_packet packet, struct origin origin)
+static inline struct rte_mbuf *with_metadata(struct ip_packet packet, struct origin origin)
 {
 	buffer_select(packet.buffer, packet.ip, packet.len);
-	*note_of(packet.buffer) = (struct note){ .errand = origin.errand,
-						 .interface = origin.interface,
-						 .deadline = origin.deadline };
+	*metadata_of(packet.buffer) = (struct metadata){ .injection = origin.injection,
+							 .interface = origin.interface,
+							 .deadline = origin.deadline };
 	return packet.buffer;
 }
 
 static inline void refuse(struct classifier *classifier, struct ip_packet packet,
 			  struct origin origin, enum drop reason, unsigned mtu)
 {
-	note_of(with_note(packet, origin))->mtu = mtu;
+	metadata_of(with_metadata(packet, origin))->mtu = mtu;
 	reject(classifier->worker, packet.buffer, reason, classifier->now);
 }
 
@@ -51,6 +51,6 @@ void send_into_esp_tunnel(struct classifier *classifier, struct ip_packet packet
 			  struct origin origin, struct esp_tunnel *tunnel);
 
 /* Takes frames while they are sound, and for the classifier's own SA; returns how many. */
-unsigned esp_seal_run(struct classifier *classifier, const struct port *port,
-		      struct rte_mbuf *const *frames, const route_t *routes, unsigned frame_count,
-		      enum family family);
+unsigned esp_encrypt_run(struct classifier *classifier, const struct port *port,
+			 struct rte_mbuf *const *frames, const route_t *routes,
+			 unsigned frame_count, enum family family);

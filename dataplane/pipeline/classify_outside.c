@@ -18,7 +18,7 @@ static __rte_always_inline enum drop classify_transport(struct classifier *class
 		return DROP_TOO_OLD;
 
 	struct packet *record = add_packet(classifier, packet.buffer, (uint8_t *)(header + 1),
-					   len - TRANSPORT_OVERHEAD, ACTION_OPEN);
+					   len - TRANSPORT_OVERHEAD, ACTION_DECRYPT);
 
 	record->keypair = keypair;
 	record->counter = header->counter;
@@ -46,7 +46,7 @@ static __rte_always_inline enum drop classify_message(struct classifier *classif
 	if (!is_handshake_message(type, len))
 		return DROP_BAD_MESSAGE;
 	buffer_select(packet.buffer, packet.ip, offset + udp_len);
-	divert_handshake(classifier->worker, packet.buffer, tunnel, udp + 1);
+	punt_handshake(classifier->worker, packet.buffer, tunnel, udp + 1);
 	return DROP_NONE;
 }
 
@@ -76,7 +76,7 @@ static __rte_noinline void classify_fragment(struct classifier *classifier, cons
 {
 	struct worker *worker = classifier->worker;
 
-	packet.buffer = reassemble(&worker->lane->classify.reassembly, &worker->counters,
+	packet.buffer = reassemble(&worker->instance->classify.reassembly, &worker->counters,
 				   packet.buffer, packet.len, &transport, classifier->now);
 	if (!packet.buffer)
 		return;
@@ -107,7 +107,7 @@ static __rte_always_inline void classify_outer(struct classifier *classifier,
 	struct transport transport;
 
 	if (unlikely(!is_for_gateway(classifier, family, ip_destination(packet.ip, family))))
-		offer_to_twin(classifier, port, packet);
+		offer_to_linux(classifier, port, packet);
 	else if (unlikely(!ip_find_transport(packet.ip, family, packet.len, &transport)))
 		discard(classifier, packet.buffer, DROP_BAD_IP_HEADER);
 	else if (unlikely(transport.is_fragment))
@@ -154,9 +154,10 @@ static void prefetch_sessions(struct rte_mbuf *const *frames, unsigned frame_cou
  * Takes frames while they are sound transport messages with the addresses, port and key of the last
  * record's; returns how many. They need no look-up, and all else stays in registers.
  */
-static __rte_always_inline unsigned open_run(struct classifier *classifier, const struct port *port,
-					     struct rte_mbuf *const *frames, unsigned frame_count,
-					     enum family family)
+static __rte_always_inline unsigned decrypt_run(struct classifier *classifier,
+						const struct port *port,
+						struct rte_mbuf *const *frames,
+						unsigned frame_count, enum family family)
 {
 	struct packet *record = classifier->next;
 	const struct packet model = record[-1];
@@ -194,7 +195,7 @@ static __rte_always_inline unsigned open_run(struct classifier *classifier, cons
 					     .message_len = len,
 					     .interface = model.interface,
 					     .outer_header_len = offset,
-					     .action = ACTION_OPEN };
+					     .action = ACTION_DECRYPT };
 	}
 	classifier->next = record;
 	return taken;
@@ -219,11 +220,11 @@ void classify_outside_frames(struct classifier *classifier, const struct port *p
 			classify_outer(classifier, port, packet, IPV6);
 		if (classifier->next == record || !rest_count)
 			continue;
-		if (record->action == ACTION_OPEN_ESP)
-			i += esp_open_run(classifier, port, rest, rest_count);
+		if (record->action == ACTION_DECRYPT_ESP)
+			i += esp_decrypt_run(classifier, port, rest, rest_count);
 		else if (guess_receiver(*rest) == record->keypair->local_index)
 			i += packet.family == IPV4 ?
-				     open_run(classifier, port, rest, rest_count, IPV4) :
-				     open_run(classifier, port, rest, rest_count, IPV6);
+				     decrypt_run(classifier, port, rest, rest_count, IPV4) :
+				     decrypt_run(classifier, port, rest, rest_count, IPV6);
 	}
 }

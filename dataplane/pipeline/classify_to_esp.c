@@ -1,17 +1,17 @@
 /* Finds the SA for cleartext that is routed into an IPsec tunnel. */
-#include "esp/icmp_errors.h"
 #include "pipeline/classify_inside.h"
 #include "pipeline/threads.h"
+#include "tunnels/esp/icmp_errors.h"
 
 void finish_hand_over(struct classifier *classifier)
 {
-	struct lane *lane = classifier->other_lane;
-	unsigned taken = rte_ring_enqueue_burst(lane->handed_over, (void **)classifier->leaving,
+	struct instance *instance = classifier->other_instance;
+	unsigned taken = rte_ring_enqueue_burst(instance->handed_over, (void **)classifier->leaving,
 						classifier->leaving_count, NULL);
 
-	doorbell_ring(lane->rx_bell);
+	doorbell_ring(instance->rx_bell);
 	while (taken < classifier->leaving_count)
-		discard_noted(classifier, classifier->leaving[taken++], DROP_LANE_FULL);
+		discard_with_metadata(classifier, classifier->leaving[taken++], DROP_LANE_FULL);
 	classifier->leaving_count = 0;
 }
 
@@ -22,15 +22,15 @@ void finish_hand_over(struct classifier *classifier)
 static bool hand_over(struct classifier *classifier, struct ip_packet packet, struct origin origin,
 		      const struct esp_tunnel *tunnel)
 {
-	struct lane *home = lanes[tunnel->interface.id % lane_count];
+	struct instance *home = instances[tunnel->interface.id % instance_count];
 
-	if (home == classifier->worker->lane)
+	if (home == classifier->worker->instance)
 		return false;
 	if (classifier->leaving_count == BURST ||
-	    (classifier->leaving_count && classifier->other_lane != home))
+	    (classifier->leaving_count && classifier->other_instance != home))
 		finish_hand_over(classifier);
-	classifier->other_lane = home;
-	classifier->leaving[classifier->leaving_count++] = with_note(packet, origin);
+	classifier->other_instance = home;
+	classifier->leaving[classifier->leaving_count++] = with_metadata(packet, origin);
 	return true;
 }
 
@@ -49,8 +49,8 @@ static struct sa *choose_sa(struct classifier *classifier, struct ip_packet pack
 	return NULL;
 }
 
-static void seal_fragments(struct classifier *classifier, struct rte_mbuf *whole, struct sa *sa,
-			   unsigned mtu)
+static void encrypt_fragments(struct classifier *classifier, struct rte_mbuf *whole, struct sa *sa,
+			      unsigned mtu)
 {
 	struct rte_mbuf *fragments[MAX_FRAGMENTS];
 	unsigned made = fragment(&classifier->worker->counters, whole, mtu, fragments,
@@ -58,7 +58,7 @@ static void seal_fragments(struct classifier *classifier, struct rte_mbuf *whole
 
 	for (unsigned i = 0; i < made; i++)
 		add_packet(classifier, fragments[i], buffer_bytes(fragments[i]),
-			   fragments[i]->data_len, ACTION_SEAL_ESP)
+			   fragments[i]->data_len, ACTION_ENCRYPT_ESP)
 			->sa = sa;
 }
 
@@ -66,36 +66,38 @@ void send_into_esp_tunnel(struct classifier *classifier, struct ip_packet packet
 			  struct origin origin, struct esp_tunnel *tunnel)
 {
 	if (unlikely(!tunnel)) {
-		discard_noted(classifier, with_note(packet, origin), DROP_NOT_CONFIGURED);
+		discard_with_metadata(classifier, with_metadata(packet, origin),
+				      DROP_NOT_CONFIGURED);
 		return;
 	}
-	if (classifier->worker->lane->has_siblings && hand_over(classifier, packet, origin, tunnel))
+	if (classifier->worker->instance->has_siblings &&
+	    hand_over(classifier, packet, origin, tunnel))
 		return;
 
 	unsigned mtu = peek(&tunnel->interface.mtu);
 	struct sa *sa = choose_sa(classifier, packet, tunnel);
 
 	if (unlikely(!sa))
-		sa = esp_adopt_outbound_error(tunnel, packet.ip, packet.len,
-					      origin.errand == ERRAND_ROUTE ? origin.interface : 0,
-					      classifier->now);
+		sa = esp_adopt_outbound_error(
+			tunnel, packet.ip, packet.len,
+			origin.injection == INJECT_ROUTE ? origin.interface : 0, classifier->now);
 	if (unlikely(!sa))
 		refuse(classifier, packet, origin,
 		       esp_tunnel_is_up(tunnel, classifier->now) ? DROP_NO_SELECTOR :
 								   DROP_IPSEC_DOWN,
 		       0);
 	else if (likely(packet.len <= mtu))
-		add_packet(classifier, packet.buffer, packet.ip, packet.len, ACTION_SEAL_ESP)->sa =
-			sa;
+		add_packet(classifier, packet.buffer, packet.ip, packet.len, ACTION_ENCRYPT_ESP)
+			->sa = sa;
 	else if (ip_may_fragment(packet.ip, packet.family))
-		seal_fragments(classifier, with_note(packet, origin), sa, mtu);
+		encrypt_fragments(classifier, with_metadata(packet, origin), sa, mtu);
 	else
 		refuse(classifier, packet, origin, DROP_TOO_BIG, mtu);
 }
 
-static __rte_always_inline unsigned seal_run(struct classifier *classifier, const struct port *port,
-					     struct rte_mbuf *const *frames, const route_t *routes,
-					     unsigned frame_count, enum family family)
+static __rte_always_inline unsigned
+encrypt_run(struct classifier *classifier, const struct port *port, struct rte_mbuf *const *frames,
+	    const route_t *routes, unsigned frame_count, enum family family)
 {
 	struct sa *sa = classifier->sa;
 	const struct policy policy = sa->policy;
@@ -111,18 +113,18 @@ static __rte_always_inline unsigned seal_run(struct classifier *classifier, cons
 			     !policy_holds(&policy, ip, family, len) || !ip_lower_ttl(ip, family)))
 			break;
 		*record++ = (struct packet){ frame, ip, .sa = sa, .len = len,
-					     .action = ACTION_SEAL_ESP };
+					     .action = ACTION_ENCRYPT_ESP };
 	}
 	classifier->next = record;
 	return taken;
 }
 
-unsigned esp_seal_run(struct classifier *classifier, const struct port *port,
-		      struct rte_mbuf *const *frames, const route_t *routes, unsigned frame_count,
-		      enum family family)
+unsigned esp_encrypt_run(struct classifier *classifier, const struct port *port,
+			 struct rte_mbuf *const *frames, const route_t *routes,
+			 unsigned frame_count, enum family family)
 {
 	if (!classifier->sa)
 		return 0;
-	return family == IPV4 ? seal_run(classifier, port, frames, routes, frame_count, IPV4) :
-				seal_run(classifier, port, frames, routes, frame_count, IPV6);
+	return family == IPV4 ? encrypt_run(classifier, port, frames, routes, frame_count, IPV4) :
+				encrypt_run(classifier, port, frames, routes, frame_count, IPV6);
 }

@@ -2,9 +2,9 @@
 #include "pipeline/commit.h"
 
 #include "base/lock.h"
-#include "pipeline/divert.h"
-#include "wireguard/learned.h"
-#include "wireguard/session.h"
+#include "pipeline/punt.h"
+#include "tunnels/wireguard/learned.h"
+#include "tunnels/wireguard/session.h"
 
 /* What a run of packets under one key adds up to. */
 struct run {
@@ -27,8 +27,8 @@ static bool carried_data(struct run run)
 static void count_run(struct worker *worker, struct traffic *of_peer, struct traffic *of_tunnel,
 		      struct run run)
 {
-	count_shared(&of_peer->packets, run.packets, worker->lane->has_siblings);
-	count_shared(&of_peer->bytes, run.bytes, worker->lane->has_siblings);
+	count_shared(&of_peer->packets, run.packets, worker->instance->has_siblings);
+	count_shared(&of_peer->bytes, run.bytes, worker->instance->has_siblings);
 	count_traffic(of_tunnel, run.packets, run.bytes);
 }
 
@@ -40,8 +40,8 @@ static bool continues_run(const struct packet *packet, const struct packet *firs
 }
 
 /* Each of these takes the run that starts at `first`, and returns the packet after it. */
-static struct packet *commit_sealed(struct worker *worker, struct packet *first,
-				    const struct packet *end, instant_t now)
+static struct packet *commit_encrypted(struct worker *worker, struct packet *first,
+				       const struct packet *end, instant_t now)
 {
 	struct peer *peer = first->keypair->peer;
 	struct packet *packet = first;
@@ -58,7 +58,7 @@ static struct packet *commit_sealed(struct worker *worker, struct packet *first,
 }
 
 /* Batches under way may have been compared with the old endpoint, so they are compared again. */
-static void follow_peer(struct lane *lane, struct peer *peer, const struct packet *packet)
+static void follow_peer(struct instance *instance, struct peer *peer, const struct packet *packet)
 {
 	struct endpoint known = peer_endpoint(peer);
 
@@ -70,7 +70,7 @@ static void follow_peer(struct lane *lane, struct peer *peer, const struct packe
 	peer_set_endpoint(peer, &sender);
 	learned_note(peer);
 	atomic_thread_fence(memory_order_seq_cst);
-	lane->tx.first_batch_after_roaming = peek(&lane->classify.batches);
+	instance->tx.first_batch_after_roaming = peek(&instance->classify.batches);
 }
 
 static void hear_from_peer(struct worker *worker, struct keypair *keypair, struct run run,
@@ -78,11 +78,11 @@ static void hear_from_peer(struct worker *worker, struct keypair *keypair, struc
 {
 	const struct packet *latest = run.latest;
 	struct peer *peer = keypair->peer;
-	struct lane *lane = worker->lane;
+	struct instance *instance = worker->instance;
 
 	if (unlikely(latest->has_roamed ||
-		     peek(&lane->tx.batches) < lane->tx.first_batch_after_roaming))
-		follow_peer(lane, peer, latest);
+		     peek(&instance->tx.batches) < instance->tx.first_batch_after_roaming))
+		follow_peer(instance, peer, latest);
 	if (unlikely(peek(&keypair->awaits_confirmation)) && session_confirm(keypair))
 		report(worker, peer, PEER_KEY_CONFIRMED);
 	if (unlikely(keypair_is_about_to_expire(keypair, now)) && keypair == peek(&peer->sending))
@@ -112,11 +112,11 @@ static __rte_always_inline struct packet *pass_window(struct replay_window *wind
 	return packet;
 }
 
-static struct packet *commit_opened(struct worker *worker, struct packet *first,
-				    const struct packet *end, instant_t now)
+static struct packet *commit_decrypted(struct worker *worker, struct packet *first,
+				       const struct packet *end, instant_t now)
 {
 	struct keypair *keypair = first->keypair;
-	bool shared = worker->lane->has_siblings;
+	bool shared = worker->instance->has_siblings;
 	struct run run = { 0 };
 
 	if (shared)
@@ -131,8 +131,8 @@ static struct packet *commit_opened(struct worker *worker, struct packet *first,
 	return next;
 }
 
-static struct packet *commit_sealed_esp(struct worker *worker, struct packet *first,
-					const struct packet *end, instant_t now)
+static struct packet *commit_encrypted_esp(struct worker *worker, struct packet *first,
+					   const struct packet *end, instant_t now)
 {
 	struct sa *sa = first->sa;
 	struct packet *packet = first;
@@ -147,11 +147,11 @@ static struct packet *commit_sealed_esp(struct worker *worker, struct packet *fi
 	return packet;
 }
 
-static struct packet *commit_opened_esp(struct worker *worker, struct packet *first,
-					const struct packet *end, instant_t now)
+static struct packet *commit_decrypted_esp(struct worker *worker, struct packet *first,
+					   const struct packet *end, instant_t now)
 {
 	struct sa *sa = first->sa;
-	bool shared = worker->lane->has_siblings;
+	bool shared = worker->instance->has_siblings;
 	struct run run = { 0 };
 
 	if (shared)
@@ -186,10 +186,10 @@ static void prefetch_peers(const struct packet *packet, const struct packet *end
 	for (; packet < end; packet++) {
 		const struct keypair *keypair = packet->keypair;
 
-		if (packet->outcome != OUTCOME_SEALED && packet->outcome != OUTCOME_OPENED)
+		if (packet->outcome != OUTCOME_ENCRYPTED && packet->outcome != OUTCOME_DECRYPTED)
 			continue;
 		__builtin_prefetch(&keypair->peer->activity);
-		if (packet->outcome == OUTCOME_OPENED) {
+		if (packet->outcome == OUTCOME_DECRYPTED) {
 			__builtin_prefetch(&keypair->window);
 			__builtin_prefetch(
 				&keypair->window.seen[packet->counter / 64 % REPLAY_WORDS]);
@@ -203,14 +203,14 @@ void commit_batch(struct worker *worker, struct batch *batch)
 
 	prefetch_peers(batch->packets, end);
 	for (struct packet *packet = batch->packets; packet < end;) {
-		if (packet->outcome == OUTCOME_SEALED)
-			packet = commit_sealed(worker, packet, end, batch->now);
-		else if (packet->outcome == OUTCOME_OPENED)
-			packet = commit_opened(worker, packet, end, batch->now);
-		else if (packet->outcome == OUTCOME_SEALED_ESP)
-			packet = commit_sealed_esp(worker, packet, end, batch->now);
-		else if (packet->outcome == OUTCOME_OPENED_ESP)
-			packet = commit_opened_esp(worker, packet, end, batch->now);
+		if (packet->outcome == OUTCOME_ENCRYPTED)
+			packet = commit_encrypted(worker, packet, end, batch->now);
+		else if (packet->outcome == OUTCOME_DECRYPTED)
+			packet = commit_decrypted(worker, packet, end, batch->now);
+		else if (packet->outcome == OUTCOME_ENCRYPTED_ESP)
+			packet = commit_encrypted_esp(worker, packet, end, batch->now);
+		else if (packet->outcome == OUTCOME_DECRYPTED_ESP)
+			packet = commit_decrypted_esp(worker, packet, end, batch->now);
 		else
 			packet++;
 	}

@@ -70,7 +70,8 @@ static int64_t fill_after(const struct conveyor *conveyor, enum stage stage, uin
 
 static bool stalls(struct worker *worker, enum stage stage, int64_t fill)
 {
-	return meter_stall(&worker->meters, stage, fill > worker->lane->conveyor->room[stage + 1]);
+	return meter_stall(&worker->meters, stage,
+			   fill > worker->instance->conveyor->room[stage + 1]);
 }
 
 static void meter_wait(struct worker *worker, enum stage stage, const struct slot *slot)
@@ -90,7 +91,7 @@ static enum turn finish(struct worker *worker, enum stage stage, struct slot *sl
 
 static void wake(const struct worker *worker, enum stage stage)
 {
-	struct worker *other = worker->lane->conveyor->threads[stage];
+	struct worker *other = worker->instance->conveyor->threads[stage];
 
 	if (other != worker)
 		doorbell_ring(&other->bell);
@@ -224,7 +225,7 @@ static bool sheds(struct worker *worker, instant_t now, enum turn rx, enum turn 
 
 bool conveyor_round(struct worker *worker)
 {
-	struct conveyor *conveyor = worker->lane->conveyor;
+	struct conveyor *conveyor = worker->instance->conveyor;
 	instant_t now = runs_stage(worker, STAGE_RX) ? clock_now() : 0;
 	enum turn rx = NOTHING, others = NOTHING;
 
@@ -245,7 +246,7 @@ bool conveyor_round(struct worker *worker)
 
 bool conveyor_has_batch_for(const struct worker *worker)
 {
-	const struct conveyor *conveyor = worker->lane->conveyor;
+	const struct conveyor *conveyor = worker->instance->conveyor;
 
 	for (enum stage stage = STAGE_CLASSIFY; stage <= STAGE_CRYPTO; stage++)
 		if (runs_stage(worker, stage) && !is_stalled(&worker->meters, stage) &&

@@ -8,8 +8,8 @@
 
 #include "base/atomics.h"
 #include "base/drop.h"
+#include "interfaces/interface.h"
 #include "pipeline/drop_samples.h"
-#include "routing/interface.h"
 
 struct counters {
 	counter_t created, consumed;

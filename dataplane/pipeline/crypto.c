@@ -5,11 +5,11 @@
  *
  * This file has WireGuard, and crypto_esp.c has ESP.
  */
+#include "net/mss.h"
 #include "pipeline/framer.h"
 #include "pipeline/stages.h"
-#include "routing/mss.h"
 
-static __rte_always_inline void prepare_to_seal(struct packet *packet)
+static __rte_always_inline void prepare_to_encrypt(struct packet *packet)
 {
 	const struct tunnel *tunnel = packet->keypair->peer->tunnel;
 	unsigned mtu = peek(&tunnel->interface.mtu), len = packet->len;
@@ -25,7 +25,7 @@ static __rte_always_inline void prepare_to_seal(struct packet *packet)
 	packet->message_len = packet->len + TRANSPORT_OVERHEAD;
 }
 
-static __rte_always_inline void frame_sealed(struct framer *framer, struct packet *packet)
+static __rte_always_inline void frame_encrypted(struct framer *framer, struct packet *packet)
 {
 	const struct keypair *keypair = packet->keypair;
 	struct transport_header *header = (struct transport_header *)packet->bytes - 1;
@@ -36,18 +36,18 @@ static __rte_always_inline void frame_sealed(struct framer *framer, struct packe
 		framer->local_port = peek(&keypair->peer->tunnel->listen_port);
 		route_endpoint(framer);
 	}
-	packet->outcome = OUTCOME_SEALED;
+	packet->outcome = OUTCOME_ENCRYPTED;
 	*header = (struct transport_header){ MESSAGE_TRANSPORT, keypair->remote_index,
 					     packet->counter };
-	send_sealed(framer, packet, (uint8_t *)header, IPPROTO_UDP,
-		    packet->counter + keypair->remote_index);
+	send_encrypted(framer, packet, (uint8_t *)header, IPPROTO_UDP,
+		       packet->counter + keypair->remote_index);
 }
 
 /*
  * The tag covers the payload better than the UDP checksum does, but not the addresses. So the
  * checksum is looked at only when they would move the endpoint.
  */
-static __rte_always_inline bool prepare_to_open(struct framer *framer, struct packet *packet)
+static __rte_always_inline bool prepare_to_decrypt(struct framer *framer, struct packet *packet)
 {
 	const uint8_t *ip = outer_ip(packet);
 
@@ -83,8 +83,8 @@ static __rte_always_inline enum drop check_inner(struct framer *framer, const st
 	return DROP_NONE;
 }
 
-static __rte_always_inline void route_opened(struct framer *framer, struct packet *packet,
-					     enum family family)
+static __rte_always_inline void route_decrypted(struct framer *framer, struct packet *packet,
+						enum family family)
 {
 	unsigned len;
 	enum drop reason = check_inner(framer, packet, family, &len);
@@ -92,25 +92,26 @@ static __rte_always_inline void route_opened(struct framer *framer, struct packe
 	if (unlikely(reason))
 		decide(packet, ACTION_DROP, reason);
 	else
-		deliver_opened(framer, packet,
-			       route_inside(framer, family, ip_destination(packet->bytes, family)),
-			       family, len);
+		deliver_decrypted(
+			framer, packet,
+			route_inside(framer, family, ip_destination(packet->bytes, family)), family,
+			len);
 }
 
-static __rte_always_inline void finish_opened(struct framer *framer, struct packet *packet,
-					      bool authentic)
+static __rte_always_inline void finish_decrypted(struct framer *framer, struct packet *packet,
+						 bool authentic)
 {
 	if (unlikely(!authentic)) {
 		decide(packet, ACTION_DROP, DROP_BAD_TAG);
 		return;
 	}
-	packet->outcome = OUTCOME_OPENED;
+	packet->outcome = OUTCOME_DECRYPTED;
 	if (unlikely(!packet->len))
 		decide(packet, ACTION_CONSUME, DROP_NONE);
 	else if (ip_family(packet->bytes) == IPV4)
-		route_opened(framer, packet, IPV4);
+		route_decrypted(framer, packet, IPV4);
 	else
-		route_opened(framer, packet, IPV6);
+		route_decrypted(framer, packet, IPV6);
 }
 
 static __rte_always_inline struct aead_job job_for(const struct packet *packet, const uint8_t *key)
@@ -120,41 +121,42 @@ static __rte_always_inline struct aead_job job_for(const struct packet *packet, 
 
 void crypto_stage(struct worker *worker, struct batch *batch)
 {
-	struct aead_job to_seal[BATCH_ROOM], to_open[BURST];
-	struct aead_job *sealing = to_seal, *opening = to_open;
+	struct aead_job to_encrypt[BATCH_ROOM], to_decrypt[BURST];
+	struct aead_job *encrypting = to_encrypt, *opening = to_decrypt;
 	struct packet *end = batch->packets + batch->packet_count;
 	struct framer framer = { .worker = worker };
 	unsigned esp_count = 0;
 
 	for (struct packet *packet = batch->packets; packet < end; packet++) {
-		if (packet->action == ACTION_SEAL) {
-			prepare_to_seal(packet);
-			*sealing++ = job_for(packet, packet->keypair->keys.send);
-		} else if (packet->action == ACTION_OPEN && prepare_to_open(&framer, packet)) {
+		if (packet->action == ACTION_ENCRYPT) {
+			prepare_to_encrypt(packet);
+			*encrypting++ = job_for(packet, packet->keypair->keys.send);
+		} else if (packet->action == ACTION_DECRYPT &&
+			   prepare_to_decrypt(&framer, packet)) {
 			__builtin_prefetch(&packet->keypair->keys.receive[KEY_LEN - 1]);
 			*opening++ = job_for(packet, packet->keypair->keys.receive);
 		} else {
-			esp_count += packet->action == ACTION_SEAL_ESP ||
-				     packet->action == ACTION_OPEN_ESP;
+			esp_count += packet->action == ACTION_ENCRYPT_ESP ||
+				     packet->action == ACTION_DECRYPT_ESP;
 		}
 	}
 	if (esp_count)
 		crypto_stage_esp(worker, batch);
 	if (esp_count == batch->packet_count)
 		return;
-	if (sealing > to_seal)
-		worker->aead->seal(to_seal, sealing - to_seal);
-	if (opening > to_open)
-		worker->aead->open(to_open, opening - to_open);
+	if (encrypting > to_encrypt)
+		worker->aead->seal(to_encrypt, encrypting - to_encrypt);
+	if (opening > to_decrypt)
+		worker->aead->open(to_decrypt, opening - to_decrypt);
 
 	framer.peer = NULL;
-	opening = to_open;
+	opening = to_decrypt;
 	for (struct packet *packet = batch->packets; packet < end; packet++) {
-		if (packet->action == ACTION_SEAL)
-			frame_sealed(&framer, packet);
-		else if (packet->action == ACTION_OPEN)
+		if (packet->action == ACTION_ENCRYPT)
+			frame_encrypted(&framer, packet);
+		else if (packet->action == ACTION_DECRYPT)
 			// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): each has had its job
-			finish_opened(&framer, packet, opening++->authentic);
+			finish_decrypted(&framer, packet, opening++->authentic);
 		else if (packet->action == ACTION_FORWARD)
 			forward(&framer, packet, packet->route, ip_family(packet->bytes),
 				packet->len);

@@ -1,17 +1,17 @@
 /* What the crypto stage does to ESP before and after the cipher, whoever runs that. */
 #pragma once
 
-#include "esp/icmp_errors.h"
-#include "esp/outside_address.h"
+#include "net/mss.h"
 #include "pipeline/framer.h"
-#include "routing/mss.h"
+#include "tunnels/esp/icmp_errors.h"
+#include "tunnels/esp/outside_address.h"
 
 static_assert(ESP_LARGEST_BLOCK + sizeof(struct esp_trailer) + ESP_LONGEST_TAG <= TAIL_ROOM &&
 		      sizeof(uint32_t) + sizeof(struct esp_trailer) + AEAD_TAG_LEN + AEAD_SLACK <=
 			      TAIL_ROOM,
 	      "a trailer and a tag fit behind any packet");
 
-static __rte_always_inline bool prepare_to_seal(struct packet *packet)
+static __rte_always_inline bool prepare_to_encrypt(struct packet *packet)
 {
 	const struct sa *sa = packet->sa;
 	const struct esp_tunnel *tunnel = sa->tunnel;
@@ -44,7 +44,7 @@ static __rte_always_inline void follow_sa(struct framer *framer, const struct sa
 }
 
 /* As for WireGuard, the UDP checksum is looked at only when the far end seems to have moved. */
-static __rte_always_inline bool prepare_to_open(struct packet *packet)
+static __rte_always_inline bool prepare_to_decrypt(struct packet *packet)
 {
 	const uint8_t *ip = esp_outer_ip(packet);
 
@@ -84,8 +84,8 @@ static __rte_always_inline bool is_for_outside_address(const struct esp_tunnel *
 }
 
 /* Whatever follows the inner packet in `room` is padding against traffic analysis. */
-static __rte_always_inline enum drop route_opened(struct framer *framer, struct packet *packet,
-						  enum family family, unsigned room)
+static __rte_always_inline enum drop route_decrypted(struct framer *framer, struct packet *packet,
+						     enum family family, unsigned room)
 {
 	const struct esp_tunnel *tunnel = packet->sa->tunnel;
 	uint8_t *ip = packet->bytes;
@@ -106,26 +106,26 @@ static __rte_always_inline enum drop route_opened(struct framer *framer, struct 
 	route_t route = route_inside(framer, family, ip_destination(ip, family));
 
 	if (likely(!is_for_outside_address(tunnel, route, ip, family)))
-		deliver_opened(framer, packet, route, family, len);
+		deliver_decrypted(framer, packet, route, family, len);
 	else if (outside_admits_from_tunnel(ip, len))
-		set_aside(packet, ip, len, ACTION_TO_TWIN, DROP_NONE);
+		set_aside(packet, ip, len, ACTION_PUNT, DROP_NONE);
 	else
 		return DROP_OUTSIDE_REFUSED;
 	return DROP_NONE;
 }
 
-static __rte_always_inline enum drop finish_opened(struct framer *framer, struct packet *packet)
+static __rte_always_inline enum drop finish_decrypted(struct framer *framer, struct packet *packet)
 {
 	uint8_t next_header;
 	unsigned room;
 
-	packet->outcome = OUTCOME_OPENED_ESP;
+	packet->outcome = OUTCOME_DECRYPTED_ESP;
 	if (unlikely(!esp_read_trailer(packet->bytes, packet->len, &room, &next_header)))
 		return DROP_BAD_PADDING;
 	if (next_header == IPPROTO_IPIP)
-		return route_opened(framer, packet, IPV4, room);
+		return route_decrypted(framer, packet, IPV4, room);
 	if (next_header == IPPROTO_IPV6)
-		return route_opened(framer, packet, IPV6, room);
+		return route_decrypted(framer, packet, IPV6, room);
 	if (next_header != IPPROTO_NONE)
 		return DROP_BAD_INNER_PACKET;
 	decide(packet, ACTION_CONSUME, DROP_NONE); /* a dummy packet */

@@ -2,8 +2,8 @@
  * The crypto stage's ESP when a card does the cipher. It runs before crypto_esp.c, and leaves to
  * that whatever the card is not sure to get, or has not decrypted.
  */
+#include "devices/pci/inline_ipsec.h"
 #include "pipeline/crypto_esp.h"
-#include "ports/inline_ipsec.h"
 
 /*
  * Cleartext must go straight to the card: not to another port, into fragments, or to wait for a
@@ -56,21 +56,21 @@ static void frame_cleartext(const struct framer *framer, struct packet *packet)
 	packet->len = egress_frame(&framer->egress, packet->buffer, ip, endpoint->family, len);
 }
 
-static void offer_to_card(struct framer *framer, struct packet *packet)
+static void offer_to_nic(struct framer *framer, struct packet *packet)
 {
-	const struct inline_sa *place = acquire(&packet->sa->on_card);
-	void *session = place ? inline_session_to_seal(place) : NULL;
+	const struct inline_sa *place = acquire(&packet->sa->on_nic);
+	void *session = place ? inline_session_to_encrypt(place) : NULL;
 
 	if (!session)
 		return;
 	follow_sa(framer, packet->sa);
-	if (!goes_straight_to(place, framer, packet) || !prepare_to_seal(packet))
+	if (!goes_straight_to(place, framer, packet) || !prepare_to_encrypt(packet))
 		return;
 	frame_cleartext(framer, packet);
-	packet->outcome = OUTCOME_SEALED_ESP;
+	packet->outcome = OUTCOME_ENCRYPTED_ESP;
 	packet->port = place->port;
 	if (likely(inline_mark_frame(place, session, packet->buffer)))
-		packet->action = ACTION_TRANSMIT_BY_CARD;
+		packet->action = ACTION_TRANSMIT_BY_NIC;
 	else
 		decide(packet, ACTION_DROP, DROP_BAD_ESP);
 }
@@ -79,9 +79,9 @@ static void offer_to_card(struct framer *framer, struct packet *packet)
  * The card does not say which key it used. It chooses by SPI and destination, and only for raw ESP
  * behind a fixed header; a reassembled packet is in a fresh buffer, which has no flags.
  */
-static bool was_opened_under_its_sa(const struct packet *packet, unsigned port)
+static bool was_decrypted_under_its_sa(const struct packet *packet, unsigned port)
 {
-	const struct inline_sa *place = acquire(&packet->sa->on_card);
+	const struct inline_sa *place = acquire(&packet->sa->on_nic);
 	const uint8_t *ip = esp_outer_ip(packet);
 	enum family family = ip_family(ip);
 
@@ -92,12 +92,12 @@ static bool was_opened_under_its_sa(const struct packet *packet, unsigned port)
 	       !memcmp(ip_destination(ip, family), place->config.destination, address_size(family));
 }
 
-static void take_from_card(struct framer *framer, struct packet *packet, unsigned port)
+static void take_from_nic(struct framer *framer, struct packet *packet, unsigned port)
 {
 	enum drop reason = DROP_BAD_TAG;
 
-	if (likely(was_opened_under_its_sa(packet, port) && prepare_to_open(packet)))
-		reason = finish_opened(framer, packet);
+	if (likely(was_decrypted_under_its_sa(packet, port) && prepare_to_decrypt(packet)))
+		reason = finish_decrypted(framer, packet);
 	if (unlikely(reason))
 		decide(packet, ACTION_DROP, reason);
 }
@@ -107,13 +107,13 @@ void crypto_stage_inline(struct worker *worker, struct batch *batch)
 	struct packet *end = batch->packets + batch->packet_count;
 	struct framer framer = { .worker = worker };
 	/* Any other device may leave a buffer's flags as they were. */
-	bool is_from_card = batch->source != SOURCE_ERRANDS && ports[batch->source].device->ipsec;
+	bool is_from_nic = batch->source != SOURCE_INJECTED && ports[batch->source].device->ipsec;
 
 	for (struct packet *packet = batch->packets; packet < end; packet++) {
-		if (packet->action == ACTION_SEAL_ESP)
-			offer_to_card(&framer, packet);
-		else if (packet->action == ACTION_OPEN_ESP && is_from_card &&
+		if (packet->action == ACTION_ENCRYPT_ESP)
+			offer_to_nic(&framer, packet);
+		else if (packet->action == ACTION_DECRYPT_ESP && is_from_nic &&
 			 packet->buffer->ol_flags & RTE_MBUF_F_RX_SEC_OFFLOAD)
-			take_from_card(&framer, packet, batch->source);
+			take_from_nic(&framer, packet, batch->source);
 	}
 }

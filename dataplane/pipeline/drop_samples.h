@@ -8,8 +8,8 @@
 
 #include "base/rate_limit.h"
 #include "base/seqlock.h"
-#include "routing/ip.h"
-#include "wireguard/protocol.h"
+#include "net/ip.h"
+#include "tunnels/wireguard/protocol.h"
 
 enum { SAMPLES_PER_REASON = 5, NO_INTERFACE = UINT16_MAX };
 

@@ -1,8 +1,8 @@
 #include "pipeline/drops.h"
 
+#include "interfaces/port.h"
 #include "pipeline/buffers.h"
-#include "ports/port.h"
-#include "routing/outside.h"
+#include "policy/outside.h"
 #include "routing/routes.h"
 
 static const instant_t REFUSED_SOURCE_INTERVAL = 100;
@@ -134,10 +134,10 @@ void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned f
 }
 
 /* Once it has a next hop there, it is encrypted, whatever else its note says. */
-static bool is_leaving_outside(const struct note *note)
+static bool is_leaving_outside(const struct metadata *metadata)
 {
-	return !is_unspecified(note->neighbour.family, note->neighbour.bytes) &&
-	       ports[note->port].interface.zone == OUTSIDE;
+	return !is_unspecified(metadata->neighbour.family, metadata->neighbour.bytes) &&
+	       ports[metadata->port].interface.zone == OUTSIDE;
 }
 
 /* The note of the gateway's own ICMP error names no interface, which reads as the first port. */
@@ -148,24 +148,25 @@ static bool is_own_error(const struct drop_sample *sample)
 		is_own_address(INSIDE, sample->source.family, sample->source.bytes));
 }
 
-static __rte_noinline __rte_cold void
-sample_noted(struct counters *counters, struct rte_mbuf *buffer, enum drop reason, instant_t now)
+static __rte_noinline __rte_cold void sample_with_metadata(struct counters *counters,
+							   struct rte_mbuf *buffer,
+							   enum drop reason, instant_t now)
 {
-	const struct note *note = note_of(buffer);
+	const struct metadata *metadata = metadata_of(buffer);
 	const uint8_t *bytes = buffer_bytes(buffer);
-	struct drop_sample sample = sample_on(note->interface, now);
+	struct drop_sample sample = sample_on(metadata->interface, now);
 
-	if (is_leaving_outside(note) || note->errand == ERRAND_SEND_OUTER) {
-		sample.interface = is_leaving_outside(note) ? note->port : NO_INTERFACE;
+	if (is_leaving_outside(metadata) || metadata->injection == INJECT_SEND_OUTER) {
+		sample.interface = is_leaving_outside(metadata) ? metadata->port : NO_INTERFACE;
 		name_session(&sample, sample_read_ip(&sample, bytes, buffer->data_len));
-	} else if (note->errand == ERRAND_SEND_FRAME) {
+	} else if (metadata->injection == INJECT_SEND_FRAME) {
 		read_bytes_on(&sample, bytes, buffer->data_len);
-	} else if (note->errand == ERRAND_KEEPALIVE) {
+	} else if (metadata->injection == INJECT_KEEPALIVE) {
 		sample.interface = NO_INTERFACE;
-		name_peer(&sample, peer_by_id(note->peer_id));
-	} else if (note->errand == ERRAND_INTO_TUNNEL) {
+		name_peer(&sample, peer_by_id(metadata->peer_id));
+	} else if (metadata->injection == INJECT_INTO_TUNNEL) {
 		sample_read_ip(&sample, bytes, buffer->data_len);
-		name_owner(&sample, note->interface, &sample.destination);
+		name_owner(&sample, metadata->interface, &sample.destination);
 	} else {
 		sample_read_ip(&sample, bytes, buffer->data_len);
 		if (is_own_error(&sample))
@@ -175,16 +176,17 @@ sample_noted(struct counters *counters, struct rte_mbuf *buffer, enum drop reaso
 	samples_add(&counters->samples, reason, &sample);
 }
 
-void count_noted_drop(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
-		      instant_t now)
+void count_drop_with_metadata(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
+			      instant_t now)
 {
 	if (count_drop(counters, reason, now))
-		sample_noted(counters, buffer, reason, now);
+		sample_with_metadata(counters, buffer, reason, now);
 }
 
-void drop_noted(struct counters *counters, struct rte_mbuf *buffer, enum drop reason, instant_t now)
+void drop_with_metadata(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
+			instant_t now)
 {
-	count_noted_drop(counters, buffer, reason, now);
+	count_drop_with_metadata(counters, buffer, reason, now);
 	rte_pktmbuf_free(buffer);
 }
 
@@ -192,7 +194,7 @@ void drop_handshake(struct counters *counters, struct rte_mbuf *ip_packet, const
 		    enum drop reason, instant_t now)
 {
 	if (count_drop(counters, reason, now)) {
-		struct drop_sample sample = sample_on(note_of(ip_packet)->interface, now);
+		struct drop_sample sample = sample_on(metadata_of(ip_packet)->interface, now);
 
 		sample.tunnel = sample.interface;
 		sample_read_ip(&sample, buffer_bytes(ip_packet), ip_packet->data_len);
@@ -257,7 +259,7 @@ static __rte_noinline __rte_cold void sample_record(struct counters *counters,
 
 		if (tunnel)
 			read_received(&sample, packet, tunnel->is_esp);
-	} else if (packet->outcome == OUTCOME_SEALED) {
+	} else if (packet->outcome == OUTCOME_ENCRYPTED) {
 		struct endpoint endpoint = peer_endpoint(packet->keypair->peer);
 
 		name_peer(&sample, packet->keypair->peer);
@@ -283,7 +285,7 @@ static __rte_noinline __rte_cold void note_refused_source(const struct packet *p
 
 void drop_record(struct counters *counters, const struct packet *packet, instant_t now)
 {
-	if (packet->reason == DROP_SOURCE_NOT_ALLOWED && packet->outcome == OUTCOME_OPENED &&
+	if (packet->reason == DROP_SOURCE_NOT_ALLOWED && packet->outcome == OUTCOME_DECRYPTED &&
 	    now >= peek(&packet->keypair->peer->source_refused_at) + REFUSED_SOURCE_INTERVAL)
 		note_refused_source(packet, now);
 	if (count_drop(counters, packet->reason, now))

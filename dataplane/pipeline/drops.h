@@ -7,7 +7,7 @@
 
 #include "pipeline/batch.h"
 #include "pipeline/counters.h"
-#include "wireguard/peer.h"
+#include "tunnels/wireguard/peer.h"
 
 /* A frame if the interface is a port, and a cleartext IP packet if it is a tunnel. */
 void drop_on(struct counters *counters, struct rte_mbuf *buffer, unsigned interface_id,
@@ -17,8 +17,8 @@ void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned f
 		 unsigned port, enum drop reason);
 
 /* A buffer whose note says what it holds. */
-void drop_noted(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
-		instant_t now);
+void drop_with_metadata(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
+			instant_t now);
 
 /* An IP packet with a handshake message, whose note has its tunnel. The peer may be NULL. */
 void drop_handshake(struct counters *counters, struct rte_mbuf *ip_packet, const struct peer *peer,
@@ -28,8 +28,8 @@ void drop_handshake(struct counters *counters, struct rte_mbuf *ip_packet, const
 void drop_record(struct counters *counters, const struct packet *packet, instant_t now);
 
 /* These count and sample, and free nothing. */
-void count_noted_drop(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
-		      instant_t now);
+void count_drop_with_metadata(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
+			      instant_t now);
 void count_drop_on(struct counters *counters, const uint8_t *bytes, unsigned len,
 		   unsigned interface_id, enum drop reason, instant_t now);
 

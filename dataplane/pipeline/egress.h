@@ -1,9 +1,9 @@
 /* The last step of an IP packet: the neighbour that it goes to, and its Ethernet header. */
 #pragma once
 
+#include "interfaces/port.h"
 #include "pipeline/buffers.h"
-#include "pipeline/divert.h"
-#include "ports/port.h"
+#include "pipeline/punt.h"
 #include "routing/neighbours.h"
 
 struct egress {

@@ -3,9 +3,9 @@
 #include <netinet/ip.h>
 #include <rte_random.h>
 
+#include "net/ip.h"
 #include "pipeline/buffers.h"
 #include "pipeline/drops.h"
-#include "routing/ip.h"
 
 /* The header of the next fragment. */
 struct header {
@@ -78,7 +78,7 @@ unsigned fragment(struct counters *counters, struct rte_mbuf *whole, unsigned mt
 	unsigned base = is_ipv4 ? (be16toh(as_ipv4(ip)->fragment) & IPV4_OFFSET) * 8 : 0, made = 0;
 
 	if (payload_len > room * step || base + payload_len > UINT16_MAX) {
-		drop_noted(counters, whole, DROP_CANNOT_FRAGMENT, clock_now());
+		drop_with_metadata(counters, whole, DROP_CANNOT_FRAGMENT, clock_now());
 		return 0;
 	}
 	for (unsigned offset = 0; offset < payload_len; offset += step) {
@@ -87,10 +87,10 @@ unsigned fragment(struct counters *counters, struct rte_mbuf *whole, unsigned mt
 
 		if (!piece) {
 			rte_pktmbuf_free_bulk(fragments, made);
-			drop_noted(counters, whole, DROP_NO_BUFFER, clock_now());
+			drop_with_metadata(counters, whole, DROP_NO_BUFFER, clock_now());
 			return 0;
 		}
-		*note_of(piece) = *note_of(whole);
+		*metadata_of(piece) = *metadata_of(whole);
 		memcpy(buffer_bytes(piece), header.bytes, header.len);
 		memcpy(buffer_bytes(piece) + header.len, ip + start + offset, len);
 		finish_header(buffer_bytes(piece), header.len + len, offset,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "pipeline/egress.h"
+#include "policy/sources.h"
 #include "routing/path_mtu.h"
-#include "routing/sources.h"
 
 /* The stage's state for one batch: what the last packet needed, as the next often needs it too. */
 struct framer {
@@ -18,8 +18,8 @@ struct framer {
 	route_t route_to_peer;
 
 	struct admitted_sources admitted;
-	uint32_t opened_for;  /* the last IPv4 destination inside */
-	route_t route_inside; /* its route, or 0 */
+	uint32_t decrypted_for; /* the last IPv4 destination inside */
+	route_t route_inside;	/* its route, or 0 */
 
 	route_t route; /* by which `egress` was resolved, or 0 */
 	struct address neighbour;
@@ -33,15 +33,15 @@ static inline void decide(struct packet *packet, enum action action, enum drop r
 }
 
 /* For the actions that take an IP packet and its note. */
-static inline struct note *set_aside(struct packet *packet, uint8_t *ip, unsigned len,
-				     enum action action, enum drop reason)
+static inline struct metadata *set_aside(struct packet *packet, uint8_t *ip, unsigned len,
+					 enum action action, enum drop reason)
 {
-	struct note *note = note_of(packet->buffer);
+	struct metadata *metadata = metadata_of(packet->buffer);
 
 	decide(packet, action, reason);
 	buffer_select(packet->buffer, ip, len);
-	*note = (struct note){ .errand = ERRAND_ROUTE, .interface = packet->interface };
-	return note;
+	*metadata = (struct metadata){ .injection = INJECT_ROUTE, .interface = packet->interface };
+	return metadata;
 }
 
 static __rte_noinline __rte_unused bool find_egress(struct framer *framer, route_t route,
@@ -82,11 +82,11 @@ static __rte_always_inline void send_by(struct framer *framer, struct packet *pa
 		return;
 	}
 
-	struct note *note = set_aside(packet, ip, len, ACTION_SEND_SLOWLY, DROP_NONE);
+	struct metadata *metadata = set_aside(packet, ip, len, ACTION_SEND_SLOWLY, DROP_NONE);
 
-	note->port = packet->port;
-	note->neighbour = framer->neighbour;
-	note->mtu = mtu;
+	metadata->port = packet->port;
+	metadata->neighbour = framer->neighbour;
+	metadata->mtu = mtu;
 }
 
 static __rte_always_inline unsigned mtu_by(route_t route)
@@ -138,8 +138,8 @@ static __rte_always_inline void route_endpoint(struct framer *framer)
  * Sends a sealed message to the framer's endpoint, in UDP or as raw ESP. Routers on the way may
  * fragment it, so its `id` must not repeat soon.
  */
-static __rte_always_inline void send_sealed(struct framer *framer, struct packet *packet,
-					    uint8_t *payload, uint8_t protocol, uint16_t id)
+static __rte_always_inline void send_encrypted(struct framer *framer, struct packet *packet,
+					       uint8_t *payload, uint8_t protocol, uint16_t id)
 {
 	const struct endpoint *endpoint = &framer->endpoint;
 	struct udp_header *udp = (struct udp_header *)payload - 1;
@@ -182,22 +182,22 @@ static __rte_always_inline route_t route_inside(struct framer *framer, enum fami
 	if (family == IPV6)
 		return route_lookup(INSIDE, IPV6, destination);
 	memcpy(&ipv4, destination, sizeof ipv4);
-	if (ipv4 != framer->opened_for || !framer->route_inside) {
-		framer->opened_for = ipv4;
+	if (ipv4 != framer->decrypted_for || !framer->route_inside) {
+		framer->decrypted_for = ipv4;
 		framer->route_inside = route_lookup(INSIDE, IPV4, destination);
 	}
 	return framer->route_inside;
 }
 
 /* For an opened packet that its tunnel's rules admit. */
-static __rte_always_inline void deliver_opened(struct framer *framer, struct packet *packet,
-					       route_t route, enum family family, unsigned len)
+static __rte_always_inline void deliver_decrypted(struct framer *framer, struct packet *packet,
+						  route_t route, enum family family, unsigned len)
 {
 	uint8_t *ip = packet->bytes;
 	enum hop_kind kind = route_kind(route);
 
 	if (unlikely(kind == HOP_LOCAL || is_multicast(family, ip_destination(ip, family))))
-		set_aside(packet, ip, len, ACTION_TO_TWIN, DROP_NONE);
+		set_aside(packet, ip, len, ACTION_PUNT, DROP_NONE);
 	else if (unlikely(!ip_is_forwardable(ip, family) || kind == HOP_BROADCAST))
 		decide(packet, ACTION_DROP, DROP_UNROUTABLE_ADDRESS);
 	else if (unlikely(!ip_lower_ttl(ip, family)))

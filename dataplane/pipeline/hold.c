@@ -15,11 +15,11 @@ static struct held take_oldest(struct hold *hold)
 void hold_add(struct hold *hold, struct counters *counters, struct held held, instant_t now)
 {
 	if (hold->waiting[held.target] >= hold->limit_per_target) {
-		drop_noted(counters, held.buffer, hold->when_full, now);
+		drop_with_metadata(counters, held.buffer, hold->when_full, now);
 		return;
 	}
 	if (peek(&hold->count) == HOLD_ROOM)
-		drop_noted(counters, take_oldest(hold).buffer, hold->when_full, now);
+		drop_with_metadata(counters, take_oldest(hold).buffer, hold->when_full, now);
 
 	unsigned before = peek(&hold->count);
 

@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include "base/rcu.h"
+#include "interfaces/port.h"
 #include "pipeline/conveyor.h"
-#include "ports/port.h"
 
 /*
  * Nothing announces a frame on a port without interrupts, or room in a full queue. Those are
@@ -25,22 +25,22 @@ static bool receives(const struct worker *worker)
 
 static bool has_work(const struct worker *worker)
 {
-	const struct lane *lane = worker->lane;
+	const struct instance *instance = worker->instance;
 
-	if (lane->conveyor && conveyor_has_batch_for(worker))
+	if (instance->conveyor && conveyor_has_batch_for(worker))
 		return true;
 	return receives(worker) &&
-	       (!rte_ring_empty(lane->from_control) || !rte_ring_empty(lane->second_pass) ||
-		!rte_ring_empty(lane->handed_over) || peek(&lane->chores_wanted));
+	       (!rte_ring_empty(instance->from_control) || !rte_ring_empty(instance->second_pass) ||
+		!rte_ring_empty(instance->handed_over) || peek(&instance->chores_wanted));
 }
 
-static void listen_to_ports(struct sleep *sleep, unsigned lane)
+static void listen_to_ports(struct sleep *sleep, unsigned instance)
 {
 	for (unsigned i = 0; i < port_count; i++) {
-		if (!port_feeds_lane(&ports[i], lane))
+		if (!port_feeds_instance(&ports[i], instance))
 			continue;
 
-		int fd = ports[i].device->ops->wakeup_fd(ports[i].device, lane);
+		int fd = ports[i].device->ops->wakeup_fd(ports[i].device, instance);
 
 		if (fd >= 0)
 			sleep->fds[sleep->fd_count++] = (struct pollfd){ fd, POLLIN, 0 };
@@ -55,10 +55,10 @@ static void sleep_until_work(struct worker *worker, uint64_t quiet_us)
 			       1,
 			       any_is_stalled(&worker->meters) };
 	struct conveyor *conveyor =
-		runs_stage(worker, STAGE_CRYPTO) ? worker->lane->conveyor : NULL;
+		runs_stage(worker, STAGE_CRYPTO) ? worker->instance->conveyor : NULL;
 
 	if (receives(worker))
-		listen_to_ports(&sleep, worker->lane->index);
+		listen_to_ports(&sleep, worker->instance->index);
 
 	uint64_t sleep_us = sleep.is_nap ? RTE_MIN(quiet_us / NAP_SHARE, (uint64_t)LONGEST_NAP_US) :
 					   CHORE_INTERVAL_MS * 1000UL;

@@ -2,13 +2,13 @@ pipeline = declare_dependency(
   link_with: static_library('pipeline',
     'rx.c', 'classify.c', 'classify_inside.c', 'classify_outside.c', 'classify_to_esp.c',
     'classify_from_esp.c', 'crypto.c', 'crypto_esp.c', 'crypto_inline.c', 'commit.c', 'tx.c',
-    'shed.c', 'conveyor.c', 'buffers.c', 'capture.c', 'divert.c', 'fragment.c', 'hold.c', 'idle.c',
+    'shed.c', 'conveyor.c', 'buffers.c', 'capture.c', 'punt.c', 'fragment.c', 'hold.c', 'idle.c',
     'drops.c', 'drop_samples.c',
-    'lane.c', 'mailbox.c', 'reassembly.c', 'threads.c', '../ports/port.c',
+    'instance.c', 'punt_queues.c', 'reassembly.c', 'threads.c',
     'capture_filter.c',
     get_option('slow_stage') ? ['slow_stage.c'] : [],
-    dependencies: [wireguard, esp, devices, crypto, pcap]),
-  dependencies: [wireguard, esp, devices, crypto, pcap])
+    dependencies: [wireguard, esp, policy, crypto, pcap]),
+  dependencies: [wireguard, esp, policy, crypto, pcap])
 
 if cmocka.found()
   foreach name : ['fragments', 'drop_samples']
@@ -16,4 +16,6 @@ if cmocka.found()
                           link_with: test_eal, dependencies: [pipeline, cmocka]),
          timeout: 300)
   endforeach
+  test('capture-filter', executable('test-capture-filter', 'tests/test_capture_filter.c',
+                                    'capture_filter.c', dependencies: [base, pcap, cmocka]))
 endif

@@ -2,9 +2,9 @@
 
 #include <rte_ether.h>
 
+#include "interfaces/port.h"
 #include "pipeline/buffers.h"
 #include "pipeline/drops.h"
-#include "ports/port.h"
 
 enum { LONGEST_HEADERS = RTE_ETHER_HDR_LEN + 60, MAX_PAYLOAD = MAX_PACKET_LEN - LONGEST_HEADERS };
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/clock.h"
+#include "net/ip.h"
 #include "pipeline/fragment.h"
-#include "routing/ip.h"
 
 enum { REASSEMBLY_DATAGRAMS = 128, REASSEMBLY_BUFFERS = 512 };
 

@@ -1,8 +1,8 @@
 /* The first stage: takes a burst from the lane's sources, each in its turn. */
+#include "interfaces/port.h"
 #include "pipeline/capture.h"
 #include "pipeline/drops.h"
 #include "pipeline/stages.h"
-#include "ports/port.h"
 
 _Atomic bool is_configured;
 
@@ -17,7 +17,7 @@ unsigned receive_frames(struct worker *worker, unsigned port, struct rte_mbuf **
 {
 	struct device *device = ports[port].device;
 	uint64_t start = rte_rdtsc(), bytes = 0;
-	unsigned received = device->ops->receive(device, worker->lane->index, frames, room);
+	unsigned received = device->ops->receive(device, worker->instance->index, frames, room);
 
 	if (!received)
 		return 0;
@@ -39,9 +39,9 @@ unsigned receive_frames(struct worker *worker, unsigned port, struct rte_mbuf **
 }
 
 /* For telemetry: each millisecond while bursts are full, and otherwise now and then. */
-static void sample_backlog(struct lane *lane, unsigned port, unsigned taken, instant_t now)
+static void sample_backlog(struct instance *instance, unsigned port, unsigned taken, instant_t now)
 {
-	struct intake *intake = &lane->rx.intakes[port];
+	struct intake *intake = &instance->rx.intakes[port];
 	struct device *device = ports[port].device;
 
 	if (now < intake->sampled_at + (taken == BURST ? 1 : CHORE_INTERVAL_MS)) {
@@ -51,7 +51,7 @@ static void sample_backlog(struct lane *lane, unsigned port, unsigned taken, ins
 		return;
 	}
 
-	struct backlog backlog = device->ops->backlog(device, lane->index);
+	struct backlog backlog = device->ops->backlog(device, instance->index);
 
 	intake->sampled_at = now;
 	poke(&intake->room, backlog.room);
@@ -62,10 +62,10 @@ static void sample_backlog(struct lane *lane, unsigned port, unsigned taken, ins
 static unsigned take_frames(struct worker *worker, unsigned port, struct rte_mbuf **frames,
 			    instant_t now)
 {
-	struct intake *intake = &worker->lane->rx.intakes[port];
+	struct intake *intake = &worker->instance->rx.intakes[port];
 	unsigned spared = intake->spared_count;
 
-	if (!port_feeds_lane(&ports[port], worker->lane->index))
+	if (!port_feeds_instance(&ports[port], worker->instance->index))
 		return 0;
 	if (unlikely(spared)) {
 		memcpy(frames, intake->spared, spared * sizeof(struct rte_mbuf *));
@@ -76,7 +76,7 @@ static unsigned take_frames(struct worker *worker, unsigned port, struct rte_mbu
 
 	if (taken < BURST)
 		intake->backed_up_since = 0;
-	sample_backlog(worker->lane, port, taken, now);
+	sample_backlog(worker->instance, port, taken, now);
 	return taken;
 }
 
@@ -90,49 +90,51 @@ static unsigned take_from(struct rte_ring *ring, peak_t *peak, struct rte_mbuf *
 }
 
 /* The control thread's come first: they are few, and handshakes and ARP are among them. */
-static unsigned take_errands(struct lane *lane, struct rte_mbuf **buffers)
+static unsigned take_injected(struct instance *instance, struct rte_mbuf **buffers)
 {
-	unsigned taken = take_from(lane->from_control, &lane->rx.from_control_peak, buffers, BURST);
+	unsigned taken =
+		take_from(instance->from_control, &instance->rx.from_control_peak, buffers, BURST);
 
-	taken += take_from(lane->second_pass, &lane->rx.second_pass_peak, buffers + taken,
+	taken += take_from(instance->second_pass, &instance->rx.second_pass_peak, buffers + taken,
 			   BURST - taken);
-	if (lane->has_siblings)
-		taken += take_from(lane->handed_over, &lane->rx.handed_over_peak, buffers + taken,
-				   BURST - taken);
+	if (instance->has_siblings)
+		taken += take_from(instance->handed_over, &instance->rx.handed_over_peak,
+				   buffers + taken, BURST - taken);
 	return taken;
 }
 
-static bool chores_are_due(struct lane *lane, instant_t now)
+static bool chores_are_due(struct instance *instance, instant_t now)
 {
-	if (now < lane->rx.next_chores_at && !peek(&lane->chores_wanted))
+	if (now < instance->rx.next_chores_at && !peek(&instance->chores_wanted))
 		return false;
-	atomic_exchange(&lane->chores_wanted, false);
-	lane->rx.next_chores_at = now + CHORE_INTERVAL_MS;
+	atomic_exchange(&instance->chores_wanted, false);
+	instance->rx.next_chores_at = now + CHORE_INTERVAL_MS;
 	return true;
 }
 
 bool rx_stage(struct worker *worker, struct batch *batch, instant_t now)
 {
-	struct lane *lane = worker->lane;
+	struct instance *instance = worker->instance;
 
 	/* Work has been spent on a second pass already, so it goes before new frames. */
-	batch->source = SOURCE_ERRANDS;
-	batch->frame_count =
-		rte_ring_count(lane->second_pass) >= BURST ? take_errands(lane, batch->frames) : 0;
+	batch->source = SOURCE_INJECTED;
+	batch->frame_count = rte_ring_count(instance->second_pass) >= BURST ?
+				     take_injected(instance, batch->frames) :
+				     0;
 	for (unsigned tried = 0; tried <= port_count && !batch->frame_count; tried++) {
-		unsigned source = lane->rx.next_source;
+		unsigned source = instance->rx.next_source;
 
-		lane->rx.next_source = source < port_count ? source + 1 : 0;
+		instance->rx.next_source = source < port_count ? source + 1 : 0;
 		if (source < port_count) {
 			batch->source = source;
 			batch->frame_count = take_frames(worker, source, batch->frames, now);
 		} else {
-			batch->source = SOURCE_ERRANDS;
-			batch->frame_count = take_errands(lane, batch->frames);
+			batch->source = SOURCE_INJECTED;
+			batch->frame_count = take_injected(instance, batch->frames);
 		}
 	}
 	batch->now = now;
 	batch->received_at = worker->meters.mark;
-	batch->has_chores = chores_are_due(lane, now);
+	batch->has_chores = chores_are_due(instance, now);
 	return batch->frame_count || batch->has_chores;
 }

@@ -5,12 +5,12 @@
  */
 #include <netinet/icmp6.h>
 
+#include "interfaces/port.h"
 #include "pipeline/buffers.h"
 #include "pipeline/drops.h"
 #include "pipeline/stages.h"
-#include "ports/port.h"
-#include "routing/outside.h"
-#include "wireguard/tunnel.h"
+#include "policy/outside.h"
+#include "tunnels/wireguard/tunnel.h"
 
 enum {
 	STANDING_MS = 3,
@@ -64,7 +64,7 @@ static enum worth worth_of(const struct rte_mbuf *frame, enum zone zone)
 static unsigned shed_burst(struct worker *worker, unsigned port)
 {
 	static const unsigned room_for[] = { 0, ROOM_FOR_KEY_EXCHANGE, BURST };
-	struct intake *intake = &worker->lane->rx.intakes[port];
+	struct intake *intake = &worker->instance->rx.intakes[port];
 	enum zone zone = ports[port].interface.zone;
 	struct rte_mbuf *frames[BURST];
 	unsigned received = receive_frames(worker, port, frames, BURST), shed = 0;
@@ -79,12 +79,12 @@ static unsigned shed_burst(struct worker *worker, unsigned port)
 	return received;
 }
 
-static bool is_overloaded(struct lane *lane, unsigned port, instant_t now)
+static bool is_overloaded(struct instance *instance, unsigned port, instant_t now)
 {
-	struct intake *intake = &lane->rx.intakes[port];
+	struct intake *intake = &instance->rx.intakes[port];
 	struct device *device = ports[port].device;
 
-	if (!device->ops->is_backed_up(device, lane->index)) {
+	if (!device->ops->is_backed_up(device, instance->index)) {
 		if (now > intake->last_backed_up + STANDING_MS)
 			intake->backed_up_since = 0;
 		return false;
@@ -103,26 +103,26 @@ static bool is_overloaded(struct lane *lane, unsigned port, instant_t now)
 
 unsigned shed_load(struct worker *worker, instant_t now, bool is_waiting)
 {
-	struct lane *lane = worker->lane;
+	struct instance *instance = worker->instance;
 	uint64_t start = worker->meters.mark;
 	bool is_free = is_waiting && !worker->shares_core;
 	unsigned looked_at = 0;
 
-	if (!is_free && start < lane->rx.may_shed_at)
+	if (!is_free && start < instance->rx.may_shed_at)
 		return 0;
 	for (unsigned port = 0; port < port_count; port++) {
 		/* A sender that is held up can choose what to drop, at no cost to the gateway. */
-		if (!port_feeds_lane(&ports[port], lane->index) ||
+		if (!port_feeds_instance(&ports[port], instance->index) ||
 		    (ports[port].device->pushes_back && !is_waiting))
 			continue;
-		for (unsigned i = 0; i < BURSTS_PER_CALL && is_overloaded(lane, port, now); i++)
+		for (unsigned i = 0; i < BURSTS_PER_CALL && is_overloaded(instance, port, now); i++)
 			looked_at += shed_burst(worker, port);
 	}
 	if (looked_at && !is_free) {
 		uint64_t end = rte_rdtsc();
 
 		/* At most a millisecond, in case the time went to another thread. */
-		lane->rx.may_shed_at =
+		instance->rx.may_shed_at =
 			end + RTE_MIN(PAUSE_FACTOR * (end - start), rte_get_tsc_hz() / MS_PER_S);
 	}
 	return looked_at;

@@ -13,9 +13,9 @@
 
 enum { BUFFERS_CACHED_PER_THREAD = 512 };
 
-struct lane *lanes[MAX_LANES];
+struct instance *instances[MAX_INSTANCES];
 struct worker *workers[MAX_WORKERS];
-unsigned lane_count, worker_count;
+unsigned instance_count, worker_count;
 
 const char *const stage_names[STAGES] = { "rx", "classify", "crypto", "tx" };
 
@@ -46,7 +46,7 @@ static void *run(void *argument)
 {
 	struct worker *worker = argument;
 	struct meters *meters = &worker->meters;
-	struct batch *batch = worker->lane->conveyor ? NULL : allocate_aligned(sizeof *batch);
+	struct batch *batch = worker->instance->conveyor ? NULL : allocate_aligned(sizeof *batch);
 	uint64_t last_worked = meters->mark = rte_rdtsc();
 
 	poke(&worker->thread_id, gettid());
@@ -57,9 +57,9 @@ static void *run(void *argument)
 		uint64_t start = meters->mark;
 		bool had_packets = batch ? run_all_stages(worker, batch) : conveyor_round(worker);
 
-		if (worker->has_mailed) {
-			worker->has_mailed = false;
-			doorbell_ring(&mailbox.bell);
+		if (worker->has_punted) {
+			worker->has_punted = false;
+			doorbell_ring(&punt_queues.bell);
 		}
 		rcu_quiescent(worker->index);
 		count(&worker->rounds, 1);
@@ -78,21 +78,22 @@ static void *run(void *argument)
 }
 
 /* How many of a lane's threads run one of these stages. */
-static unsigned seats_for(const struct placement *placement, unsigned lane, unsigned stages)
+static unsigned seats_for(const struct placement *placement, unsigned instance, unsigned stages)
 {
 	unsigned seats = 0;
 
 	for (unsigned i = 0; i < placement->worker_count; i++)
-		seats += placement->seats[i].lane == lane && placement->seats[i].stages & stages;
+		seats += placement->seats[i].instance == instance &&
+			 placement->seats[i].stages & stages;
 	return seats;
 }
 
 /* 0 if the lane is one thread's, and needs no conveyor. */
-static unsigned conveyor_threads(const struct placement *placement, unsigned lane)
+static unsigned conveyor_threads(const struct placement *placement, unsigned instance)
 {
-	bool is_spread = seats_for(placement, lane, ALL_STAGES) > 1;
+	bool is_spread = seats_for(placement, instance, ALL_STAGES) > 1;
 
-	return is_spread ? seats_for(placement, lane, 1U << STAGE_CRYPTO) : 0;
+	return is_spread ? seats_for(placement, instance, 1U << STAGE_CRYPTO) : 0;
 }
 
 bool placement_is_sound(const struct placement *placement, struct error *error)
@@ -100,13 +101,13 @@ bool placement_is_sound(const struct placement *placement, struct error *error)
 	for (unsigned i = 0; i < placement->worker_count; i++)
 		if (!placement->seats[i].stages)
 			return fail(error, "Give every thread a stage.");
-	for (unsigned lane = 0; lane < placement->lane_count; lane++) {
+	for (unsigned instance = 0; instance < placement->instance_count; instance++) {
 		for (enum stage stage = 0; stage < STAGES; stage++) {
-			unsigned seats = seats_for(placement, lane, 1U << stage);
+			unsigned seats = seats_for(placement, instance, 1U << stage);
 
 			if (!seats || (seats > 1 && stage != STAGE_CRYPTO))
-				return fail(error, "Lane %u has %u threads for its %s stage.", lane,
-					    seats, stage_names[stage]);
+				return fail(error, "Lane %u has %u threads for its %s stage.",
+					    instance, seats, stage_names[stage]);
 		}
 	}
 	return true;
@@ -115,13 +116,13 @@ bool placement_is_sound(const struct placement *placement, struct error *error)
 unsigned placement_buffers(const struct placement *placement)
 {
 	unsigned buffers = (placement->worker_count + 1) * BUFFERS_CACHED_PER_THREAD +
-			   MAIL_KINDS * MAIL_QUEUE_SIZE;
+			   PUNT_KINDS * PUNT_QUEUE_SIZE;
 
-	for (unsigned lane = 0; lane < placement->lane_count; lane++) {
-		unsigned threads = conveyor_threads(placement, lane);
+	for (unsigned instance = 0; instance < placement->instance_count; instance++) {
+		unsigned threads = conveyor_threads(placement, instance);
 
 		/* Twice a burst, so that every packet under way may be in two fragments. */
-		buffers += LANE_BUFFERS + BATCH_ROOM +
+		buffers += INSTANCE_BUFFERS + BATCH_ROOM +
 			   (threads ? conveyor_batches(threads) * 2 * BURST : 0);
 	}
 	return buffers;
@@ -158,14 +159,14 @@ static struct worker *seat_worker(const struct placement *placement, unsigned in
 	worker->index = index;
 	worker->core = seat->core;
 	worker->stages = seat->stages;
-	worker->lane = lanes[seat->lane];
+	worker->instance = instances[seat->instance];
 	worker->meters.started_at = rte_rdtsc();
 	for (unsigned i = 0; i < placement->worker_count; i++)
 		worker->shares_core |= i != index && placement->seats[i].core == seat->core;
 	if (runs_stage(worker, STAGE_RX))
-		worker->lane->rx_bell = &worker->bell;
-	if (worker->lane->conveyor)
-		conveyor_add_thread(worker->lane->conveyor, worker);
+		worker->instance->rx_bell = &worker->bell;
+	if (worker->instance->conveyor)
+		conveyor_add_thread(worker->instance->conveyor, worker);
 	return worker;
 }
 
@@ -173,11 +174,12 @@ bool threads_start(const struct placement *placement, const struct aead_backend 
 		   bool may_sleep, struct error *error)
 {
 	sleeps_when_idle = may_sleep;
-	for (; lane_count < placement->lane_count; lane_count++) {
-		unsigned threads = conveyor_threads(placement, lane_count);
+	for (; instance_count < placement->instance_count; instance_count++) {
+		unsigned threads = conveyor_threads(placement, instance_count);
 
-		lanes[lane_count] = lane_create(lane_count, placement->lane_count);
-		lanes[lane_count]->conveyor = threads ? conveyor_create(threads) : NULL;
+		instances[instance_count] =
+			instance_create(instance_count, placement->instance_count);
+		instances[instance_count]->conveyor = threads ? conveyor_create(threads) : NULL;
 	}
 	for (unsigned i = 0; i < placement->worker_count; i++) {
 		workers[i] = seat_worker(placement, i);

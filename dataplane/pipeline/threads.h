@@ -1,22 +1,22 @@
 /* Places the stages on packet threads, and runs them. For the control thread. */
 #pragma once
 
+#include "interfaces/port.h"
 #include "pipeline/worker.h"
-#include "ports/port.h"
 
 enum { MAX_WORKERS = 120, ALL_STAGES = (1 << STAGES) - 1 };
 
 struct placement {
-	unsigned lane_count, worker_count;
+	unsigned instance_count, worker_count;
 	struct seat {
-		unsigned core, lane;
+		unsigned core, instance;
 		unsigned stages; /* a bit for each */
 	} seats[MAX_WORKERS];
 };
 
-extern struct lane *lanes[MAX_LANES];
+extern struct instance *instances[MAX_INSTANCES];
 extern struct worker *workers[MAX_WORKERS];
-extern unsigned lane_count, worker_count;
+extern unsigned instance_count, worker_count;
 
 extern const char *const stage_names[STAGES];
 

@@ -23,7 +23,7 @@ struct transmitter {
 	struct burst {
 		unsigned count;
 		uint64_t bytes;
-		uint64_t for_card; /* a bit for each frame that the card is to seal */
+		uint64_t for_nic; /* a bit for each frame that the card is to seal */
 		struct rte_mbuf *frames[BURST];
 	} bursts[MAX_PORTS];
 };
@@ -34,7 +34,7 @@ static_assert(BURST <= 64, "a burst's frames have a bit each");
 static __rte_noinline void clear_other_flags(struct burst *burst)
 {
 	for (unsigned i = 0; i < burst->count; i++)
-		if (!(burst->for_card >> i & 1))
+		if (!(burst->for_nic >> i & 1))
 			burst->frames[i]->ol_flags = 0;
 }
 
@@ -44,15 +44,16 @@ static void flush(struct transmitter *transmitter, unsigned port)
 	struct counters *counters = &transmitter->worker->counters;
 	struct burst *burst = &transmitter->bursts[port];
 	struct capture *capture = acquire(&ports[port].capture);
-	unsigned lane = transmitter->worker->lane->index, sent;
+	unsigned instance = transmitter->worker->instance->index, sent;
 	uint64_t start = rte_rdtsc();
 
 	if (unlikely(ports[port].device->ipsec))
 		clear_other_flags(burst);
 	if (unlikely(capture))
-		sent = capture_transmit(capture, &ports[port], lane, burst->frames, burst->count);
+		sent = capture_transmit(capture, &ports[port], instance, burst->frames,
+					burst->count);
 	else
-		sent = port_transmit(&ports[port], lane, burst->frames, burst->count);
+		sent = port_transmit(&ports[port], instance, burst->frames, burst->count);
 	transmitter->in_driver += rte_rdtsc() - start;
 	for (unsigned i = sent; i < burst->count; i++) {
 		burst->bytes -= burst->frames[i]->pkt_len;
@@ -63,7 +64,7 @@ static void flush(struct transmitter *transmitter, unsigned port)
 }
 
 static __rte_always_inline void transmit(struct transmitter *transmitter, unsigned port,
-					 struct rte_mbuf *frame, unsigned len, bool is_for_card)
+					 struct rte_mbuf *frame, unsigned len, bool is_for_nic)
 {
 	struct burst *burst = &transmitter->bursts[port];
 
@@ -71,52 +72,53 @@ static __rte_always_inline void transmit(struct transmitter *transmitter, unsign
 		transmitter->ports_used |= 1U << port;
 		burst->count = 0;
 		burst->bytes = 0;
-		burst->for_card = 0;
+		burst->for_nic = 0;
 	}
-	if (is_for_card)
-		burst->for_card |= 1ULL << burst->count;
+	if (is_for_nic)
+		burst->for_nic |= 1ULL << burst->count;
 	burst->bytes += len;
 	burst->frames[burst->count++] = frame;
 	if (burst->count == BURST)
 		flush(transmitter, port);
 }
 
-static void solicit_now_and_then(struct transmitter *transmitter, const struct note *note,
+static void solicit_now_and_then(struct transmitter *transmitter, const struct metadata *metadata,
 				 uint32_t target)
 {
-	struct solicited *last = &transmitter->worker->lane->tx.solicited[target % SOLICITED_SLOTS];
+	struct solicited *last =
+		&transmitter->worker->instance->tx.solicited[target % SOLICITED_SLOTS];
 
 	if ((last->target != target || transmitter->now >= last->at + SOLICIT_INTERVAL) &&
-	    solicit(transmitter->worker, note->port, &note->neighbour))
+	    solicit(transmitter->worker, metadata->port, &metadata->neighbour))
 		*last = (struct solicited){ target, transmitter->now };
 }
 
-static uint32_t hold_target_of(const struct note *note)
+static uint32_t hold_target_of(const struct metadata *metadata)
 {
 	uint32_t words[4]; /* the hash reads whole words, and an address is not aligned */
 
-	memcpy(words, note->neighbour.bytes, sizeof words);
-	return rte_jhash_32b(words, RTE_DIM(words), note->port) % HOLD_TARGETS;
+	memcpy(words, metadata->neighbour.bytes, sizeof words);
+	return rte_jhash_32b(words, RTE_DIM(words), metadata->port) % HOLD_TARGETS;
 }
 
 static void send_or_hold(struct transmitter *transmitter, struct rte_mbuf *buffer)
 {
 	struct worker *worker = transmitter->worker;
-	struct hold *hold = &worker->lane->tx.awaiting_neighbour;
-	struct note *note = note_of(buffer);
-	uint32_t target = hold_target_of(note);
+	struct hold *hold = &worker->instance->tx.awaiting_neighbour;
+	struct metadata *metadata = metadata_of(buffer);
+	uint32_t target = hold_target_of(metadata);
 	uint8_t *ip = buffer_bytes(buffer);
 	struct egress egress;
 
 	if (!hold_has(hold, target) &&
-	    egress_resolve(worker, note->port, &note->neighbour, &egress)) {
-		transmit(transmitter, note->port, buffer,
+	    egress_resolve(worker, metadata->port, &metadata->neighbour, &egress)) {
+		transmit(transmitter, metadata->port, buffer,
 			 egress_frame(&egress, buffer, ip, ip_family(ip), buffer->data_len), false);
 		return;
 	}
-	if (!note->deadline) {
-		note->deadline = transmitter->now + NEIGHBOUR_WAIT;
-		solicit_now_and_then(transmitter, note, target);
+	if (!metadata->deadline) {
+		metadata->deadline = transmitter->now + NEIGHBOUR_WAIT;
+		solicit_now_and_then(transmitter, metadata, target);
 	}
 	hold_add(hold, &worker->counters, (struct held){ buffer, target }, transmitter->now);
 }
@@ -124,7 +126,7 @@ static void send_or_hold(struct transmitter *transmitter, struct rte_mbuf *buffe
 static void send_slowly(struct transmitter *transmitter, struct rte_mbuf *buffer)
 {
 	struct rte_mbuf *pieces[MAX_FRAGMENTS] = { buffer };
-	unsigned mtu = note_of(buffer)->mtu, piece_count = 1;
+	unsigned mtu = metadata_of(buffer)->mtu, piece_count = 1;
 
 	if (buffer->data_len > mtu)
 		piece_count = fragment(&transmitter->worker->counters, buffer, mtu, pieces,
@@ -136,30 +138,30 @@ static void send_slowly(struct transmitter *transmitter, struct rte_mbuf *buffer
 static void retry_packets_awaiting_neighbours(struct transmitter *transmitter, bool has_chores)
 {
 	struct worker *worker = transmitter->worker;
-	struct lane *lane = worker->lane;
+	struct instance *instance = worker->instance;
 	uint64_t arrivals = acquire(&neighbour_arrivals);
 	struct held all[HOLD_ROOM];
 
-	if (!has_chores && arrivals % 2 == 0 && arrivals == lane->tx.neighbour_arrivals)
+	if (!has_chores && arrivals % 2 == 0 && arrivals == instance->tx.neighbour_arrivals)
 		return;
-	lane->tx.neighbour_arrivals = arrivals;
+	instance->tx.neighbour_arrivals = arrivals;
 
-	unsigned held_count = hold_take_all(&lane->tx.awaiting_neighbour, all);
+	unsigned held_count = hold_take_all(&instance->tx.awaiting_neighbour, all);
 
 	for (unsigned i = 0; i < held_count; i++) {
 		struct rte_mbuf *buffer = all[i].buffer;
-		const struct note *note = note_of(buffer);
+		const struct metadata *metadata = metadata_of(buffer);
 
-		if (transmitter->now < note->deadline) {
+		if (transmitter->now < metadata->deadline) {
 			/* Linux may have forgotten the neighbour since it was last asked. */
 			if (has_chores)
-				solicit_now_and_then(transmitter, note, all[i].target);
+				solicit_now_and_then(transmitter, metadata, all[i].target);
 			send_or_hold(transmitter, buffer);
-		} else if (ports[note->port].interface.zone == INSIDE) {
+		} else if (ports[metadata->port].interface.zone == INSIDE) {
 			reject(worker, buffer, DROP_NEIGHBOUR_TIMEOUT, transmitter->now);
 		} else {
-			drop_noted(&worker->counters, buffer, DROP_NEIGHBOUR_TIMEOUT,
-				   transmitter->now);
+			drop_with_metadata(&worker->counters, buffer, DROP_NEIGHBOUR_TIMEOUT,
+					   transmitter->now);
 		}
 	}
 }
@@ -169,20 +171,20 @@ static __rte_noinline void dispose(struct transmitter *transmitter, const struct
 	struct worker *worker = transmitter->worker;
 
 	switch (packet->action) {
-	case ACTION_TRANSMIT_BY_CARD:
+	case ACTION_TRANSMIT_BY_NIC:
 		transmit(transmitter, packet->port, packet->buffer, packet->len, true);
 		break;
 	case ACTION_SEND_SLOWLY:
 		send_slowly(transmitter, packet->buffer);
 		break;
-	case ACTION_TO_TWIN:
-		divert_to_twin(worker, packet->buffer, MAIL_FOR_LINUX, packet->interface,
-			       transmitter->now);
+	case ACTION_PUNT:
+		punt_to_linux(worker, packet->buffer, PUNT_FOR_LINUX, packet->interface,
+			      transmitter->now);
 		break;
 	case ACTION_SECOND_PASS: /* waiting for room here could wait for this very stage */
-		if (rte_ring_sp_enqueue(worker->lane->second_pass, packet->buffer) != 0)
-			drop_noted(&worker->counters, packet->buffer, DROP_SECOND_PASS_FULL,
-				   transmitter->now);
+		if (rte_ring_sp_enqueue(worker->instance->second_pass, packet->buffer) != 0)
+			drop_with_metadata(&worker->counters, packet->buffer, DROP_SECOND_PASS_FULL,
+					   transmitter->now);
 		transmitter->has_passed_back = true;
 		break;
 	case ACTION_CONSUME:
@@ -199,7 +201,7 @@ static __rte_noinline void dispose(struct transmitter *transmitter, const struct
 void tx_stage(struct worker *worker, struct batch *batch)
 {
 	struct packet *end = batch->packets + batch->packet_count;
-	struct lane *lane = worker->lane;
+	struct instance *instance = worker->instance;
 	struct transmitter transmitter;
 
 	transmitter.worker = worker;
@@ -209,7 +211,7 @@ void tx_stage(struct worker *worker, struct batch *batch)
 	transmitter.ports_used = 0;
 	commit_batch(worker, batch);
 	capture_tunnels(batch, DIRECTION_RECEIVED);
-	if (unlikely(peek(&lane->tx.awaiting_neighbour.count)))
+	if (unlikely(peek(&instance->tx.awaiting_neighbour.count)))
 		retry_packets_awaiting_neighbours(&transmitter, batch->has_chores);
 	for (const struct packet *packet = batch->packets; packet < end; packet++) {
 		if (likely(packet->action == ACTION_TRANSMIT))
@@ -222,6 +224,6 @@ void tx_stage(struct worker *worker, struct batch *batch)
 	if (batch->packet_count) /* only then is the stage charged */
 		count(&worker->meters.stages[STAGE_TX].driver, transmitter.in_driver);
 	if (unlikely(transmitter.has_passed_back))
-		doorbell_ring(lane->rx_bell);
-	publish(&lane->tx.batches, peek(&lane->tx.batches) + 1);
+		doorbell_ring(instance->rx_bell);
+	publish(&instance->tx.batches, peek(&instance->tx.batches) + 1);
 }

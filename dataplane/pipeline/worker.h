@@ -4,9 +4,9 @@
 #include <pthread.h>
 
 #include "base/rate_limit.h"
-#include "pipeline/lane.h"
-#include "pipeline/mailbox.h"
+#include "pipeline/instance.h"
 #include "pipeline/meters.h"
+#include "pipeline/punt_queues.h"
 
 struct worker {
 	struct doorbell bell;
@@ -15,12 +15,12 @@ struct worker {
 	bool shares_core; /* with another packet thread */
 	pthread_t thread;
 	_Atomic pid_t thread_id;
-	struct lane *lane;
+	struct instance *instance;
 	const struct aead_backend *aead;
 	struct esp_engine *esp;
-	bool has_mailed; /* so the control thread's bell is rung once a round */
+	bool has_punted; /* so the control thread's bell is rung once a round */
 	/* For what it mails, by port; all tunnels share the last. */
-	struct bucket limits[MAIL_KINDS][MAX_PORTS + 1];
+	struct bucket limits[PUNT_KINDS][MAX_PORTS + 1];
 	counter_t rounds; /* stands still only if the thread does */
 	struct meters meters;
 	struct counters counters;

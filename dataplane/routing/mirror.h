@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "routing/interface.h"
+#include "interfaces/interface.h"
 
 /*
  * Returns a descriptor that is readable when mirror_update() has work, or -1. `helper_socket` takes

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "routing/interface.h"
+#include "interfaces/interface.h"
 #include "routing/prefix_table.h"
 
 enum { NEIGHBOUR_IDS = 1 << 17, MAC_LEN = 6 };

@@ -97,13 +97,13 @@ static unsigned read_path(struct attributes *attributes, struct next_hop *hop)
 	return index;
 }
 
-static bool read_local_route(unsigned type, const struct interface *twin, struct route *route)
+static bool read_local_route(unsigned type, const struct interface *tuntap, struct route *route)
 {
-	if (!twin || (type != RTN_LOCAL && (type != RTN_BROADCAST || !is_port(twin))))
+	if (!tuntap || (type != RTN_LOCAL && (type != RTN_BROADCAST || !is_port(tuntap))))
 		return false;
-	route->zone = twin->zone;
+	route->zone = tuntap->zone;
 	route->hop = (struct next_hop){ .kind = type == RTN_LOCAL ? HOP_LOCAL : HOP_BROADCAST,
-					.interface = twin->id };
+					.interface = tuntap->id };
 	return true;
 }
 
@@ -124,14 +124,14 @@ bool netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZO
 				 .prefix = prefix_of(&destination, header->rtm_dst_len),
 				 .metric = number_or(attributes.of[RTA_PRIORITY], 0) };
 
-	const struct interface *twin =
+	const struct interface *tuntap =
 		interface_by_linux_index(read_path(&attributes, &route->hop));
 
 	if (table == RT_TABLE_LOCAL)
-		return read_local_route(header->rtm_type, twin, route);
-	if (header->rtm_type == RTN_UNICAST && twin && twin->zone == route->zone) {
-		route->hop.kind = is_port(twin) ? HOP_PORT : HOP_TUNNEL;
-		route->hop.interface = twin->id;
+		return read_local_route(header->rtm_type, tuntap, route);
+	if (header->rtm_type == RTN_UNICAST && tuntap && tuntap->zone == route->zone) {
+		route->hop.kind = is_port(tuntap) ? HOP_PORT : HOP_TUNNEL;
+		route->hop.interface = tuntap->id;
 	} else {
 		bool tell_sender =
 			header->rtm_type == RTN_UNREACHABLE || header->rtm_type == RTN_PROHIBIT;
@@ -145,13 +145,13 @@ bool netlink_read_neighbour(const struct nlmsghdr *message, struct linux_neighbo
 {
 	const unsigned usable = NUD_PERMANENT | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
 	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
-	const struct interface *twin = interface_by_linux_index(header->ndm_ifindex);
+	const struct interface *tuntap = interface_by_linux_index(header->ndm_ifindex);
 	struct attributes attributes = attributes_of(message, sizeof *header);
 	const struct nlattr *mac = attributes.of[NDA_LLADDR];
 
-	if (!twin || !is_port(twin) || header->ndm_flags & NTF_PROXY)
+	if (!tuntap || !is_port(tuntap) || header->ndm_flags & NTF_PROXY)
 		return false;
-	*neighbour = (struct linux_neighbour){ .port = twin->id,
+	*neighbour = (struct linux_neighbour){ .port = tuntap->id,
 					       .stale = header->ndm_state & NUD_STALE };
 	if (message->nlmsg_type == RTM_NEWNEIGH && header->ndm_state & usable && mac &&
 	    mnl_attr_get_payload_len(mac) == MAC_LEN)

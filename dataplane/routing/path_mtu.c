@@ -1,6 +1,6 @@
 #include "routing/path_mtu.h"
 
-#include "routing/ip.h"
+#include "net/ip.h"
 
 enum { MAX_REPORTS = 4096 };
 

@@ -1,7 +1,7 @@
 /* Lists of prefixes, for the control thread. */
 #pragma once
 
-#include "routing/address.h"
+#include "net/address.h"
 
 struct prefix_list {
 	struct prefix *each;

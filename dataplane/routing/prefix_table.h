@@ -10,7 +10,7 @@
 #include <endian.h>
 
 #include "base/atomics.h"
-#include "routing/address.h"
+#include "net/address.h"
 
 enum { TRIE_STEP = 4, TRIE_SLOTS = 1 << TRIE_STEP, TRIE_VALUE_BITS = 24 };
 

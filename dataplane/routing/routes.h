@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "routing/interface.h"
+#include "interfaces/interface.h"
 #include "routing/prefix_list.h"
 #include "routing/prefix_table.h"
 

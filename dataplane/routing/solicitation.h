@@ -3,7 +3,7 @@
 
 #include <linux/netlink.h>
 
-#include "routing/interface.h"
+#include "interfaces/interface.h"
 
 struct neighbour_request {
 	uint8_t port;

@@ -10,8 +10,7 @@ from penstock.config.model import MAX_PEERS, Document, IpsecConnection, Peer, Tu
 from penstock.config.values import IPAddress
 from penstock.dataplane.client import DataplaneClient
 from penstock.dataplane.record import Record
-from penstock.host import sockets
-from penstock.host import tuntap
+from penstock.host import sockets, tuntap
 from penstock.host.rules import Slot
 
 DATAPLANE_USER = 65530

@@ -11,7 +11,7 @@ from penstock.host.cpu import Cpu
 PageSize = Literal["2MiB", "1GiB"]
 PAGE_MEGABYTES: dict[PageSize, int] = {"2MiB": 2, "1GiB": 1024}
 
-# Upper bounds on what buffers_per_node() counts, in dataplane/control/command_start.c.
+# Upper bounds on what buffers_per_node() counts, in dataplane/control/commands/start.c.
 _SHARED_BUFFERS = 8192
 _BUFFERS_PER_THREAD = 1280
 _BUFFERS_PER_LANE = 10_240

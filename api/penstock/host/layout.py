@@ -9,8 +9,7 @@ from penstock.config.model import Document
 from penstock.config.mtu import tunnel_mtus
 from penstock.config.topology import Interface, interfaces_of
 from penstock.config.values import IPInterface
-from penstock.host import routes, rules, sysctl
-from penstock.host import tuntap
+from penstock.host import routes, rules, sysctl, tuntap
 from penstock.host.commands import ip_batch
 from penstock.host.routes import Table, Tables
 from penstock.host.rules import Rule, Slot

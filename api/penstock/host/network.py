@@ -8,8 +8,7 @@ from functools import partial
 from penstock.config.model import DEFAULT_PORT_MTU, Document, Port
 from penstock.config.topology import Interface, interfaces_of
 from penstock.errors import PenstockError
-from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl
-from penstock.host import tuntap
+from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl, tuntap
 from penstock.host.links import Link, read_links
 from penstock.host.locks import NameTakenError, try_lock
 from penstock.host.rules import SLOTS, Slot

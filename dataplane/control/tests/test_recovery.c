@@ -2,15 +2,15 @@
 #include <sodium.h>
 
 #include "control/tests/world.h"
-#include "pipeline/mailbox.h"
-#include "wireguard/learned.h"
-#include "wireguard/pacer.h"
-#include "wireguard/timers.h"
+#include "pipeline/punt_queues.h"
+#include "tunnels/wireguard/learned.h"
+#include "tunnels/wireguard/pacer.h"
+#include "tunnels/wireguard/timers.h"
 
 #include "base/tests/test.h"
 
 enum { INITIATION = MESSAGE_INITIATION, RESPONSE = MESSAGE_RESPONSE, DATA = MESSAGE_TRANSPORT };
-enum { NOBODYS_PORT = 9, LOAD = MAIL_QUEUE_SIZE / 4 };
+enum { NOBODYS_PORT = 9, LOAD = PUNT_QUEUE_SIZE / 4 };
 
 static void connect_a_to_b(void)
 {
@@ -67,7 +67,7 @@ static void flood_a_with(struct response forgery)
 {
 	struct cookie_holder holder = { 0 };
 
-	forgery.sealed_nothing[0] ^= 1;
+	forgery.encrypted_nothing[0] ^= 1;
 	cookie_add_macs(&holder, a.tunnel->identity.public_key, &forgery, sizeof forgery,
 			world_now);
 	for (unsigned i = 0; i < LOAD; i++)

@@ -1,6 +1,6 @@
 /* WireGuard's timers and key rotation, each to its deadline, under an injected clock. */
 #include "control/tests/world.h"
-#include "wireguard/timers.h"
+#include "tunnels/wireguard/timers.h"
 
 #include "base/tests/test.h"
 
@@ -145,7 +145,7 @@ static void either_side_rekeys_after_enough_messages(void **state)
 	assert_int_equal(a.delivered, 2);
 }
 
-static void a_key_stops_sealing_before_its_counter_runs_out(void **state)
+static void a_key_stops_encrypting_before_its_counter_runs_out(void **state)
 {
 	connect_a_to_b();
 	a.mute[INITIATION] = true;
@@ -155,7 +155,7 @@ static void a_key_stops_sealing_before_its_counter_runs_out(void **state)
 	assert_true(a.peer->sending->next_nonce < REJECT_AFTER_MESSAGES);
 }
 
-static void a_key_neither_seals_nor_opens_from_180_seconds(void **state)
+static void a_key_neither_encrypts_nor_decrypts_from_180_seconds(void **state)
 {
 	connect_a_to_b();
 	a.mute[INITIATION] = b.mute[INITIATION] = true;
@@ -268,7 +268,7 @@ static void a_late_packet_survives_crossed_handshakes(void **state)
 	assert_int_equal(a.delivered, 3);
 }
 
-static void a_key_that_only_opens_is_erased_while_we_keep_initiating(void **state)
+static void a_key_that_only_decrypts_is_erased_while_we_keep_initiating(void **state)
 {
 	cross_handshakes();
 
@@ -367,15 +367,15 @@ int main(void)
 		TEST(the_initiator_rekeys_on_sending_at_120_seconds),
 		TEST(the_initiator_rekeys_on_receiving_at_165_seconds),
 		TEST(either_side_rekeys_after_enough_messages),
-		TEST(a_key_stops_sealing_before_its_counter_runs_out),
-		TEST(a_key_neither_seals_nor_opens_from_180_seconds),
+		TEST(a_key_stops_encrypting_before_its_counter_runs_out),
+		TEST(a_key_neither_encrypts_nor_decrypts_from_180_seconds),
 		TEST(all_keys_are_erased_at_540_seconds),
 		TEST(a_persistent_keepalive_calls_at_once_and_fills_silences),
 		TEST(a_responder_sends_nothing_under_an_unconfirmed_key),
 		TEST(the_old_key_serves_until_the_new_one_is_confirmed),
 		TEST(both_sides_may_initiate_at_once_again_and_again),
 		TEST(a_late_packet_survives_crossed_handshakes),
-		TEST(a_key_that_only_opens_is_erased_while_we_keep_initiating),
+		TEST(a_key_that_only_decrypts_is_erased_while_we_keep_initiating),
 		TEST(a_replayed_initiation_changes_nothing),
 		TEST(a_wrong_preshared_key_never_connects),
 		TEST(under_load_a_cookie_gets_the_retry_through),

@@ -5,15 +5,15 @@
 #include "base/memory.h"
 #include "base/reclaim.h"
 #include "control/inject.h"
-#include "control/mail.h"
-#include "control/twin.h"
+#include "control/punted.h"
+#include "control/tuntap.h"
+#include "devices/tests/eal.h"
 #include "pipeline/stages.h"
 #include "pipeline/threads.h"
-#include "ports/tests/eal.h"
 #include "routing/neighbours.h"
 #include "routing/routes.h"
-#include "wireguard/output.h"
-#include "wireguard/timers.h"
+#include "tunnels/wireguard/output.h"
+#include "tunnels/wireguard/timers.h"
 
 #include "base/tests/test.h"
 
@@ -68,9 +68,9 @@ static struct backlog unknown(struct device *device, uint16_t queue)
 	return (struct backlog){ 0 };
 }
 
-void twin_deliver(struct rte_mbuf *buffer)
+void tuntap_deliver(struct rte_mbuf *buffer)
 {
-	(note_of(buffer)->interface == a.tunnel->interface.id ? &a : &b)->delivered++;
+	(metadata_of(buffer)->interface == a.tunnel->interface.id ? &a : &b)->delivered++;
 	rte_pktmbuf_free(buffer);
 }
 
@@ -83,7 +83,7 @@ void world_init(void)
 
 	eal_start();
 	assert_true(sodium_init() >= 0 && buffers_init(8191, 1500, &error));
-	mailbox_init();
+	punt_queues_init();
 	wire = ring_create(WIRE_ROOM, sizeof(void *), 0);
 	ports[port_count++] = (struct port){ .interface = { .zone = OUTSIDE, .mtu = 1500 },
 					     .mac = { { 2 } },
@@ -92,8 +92,8 @@ void world_init(void)
 
 	worker = allocate_aligned(sizeof *worker);
 	worker->aead = aead_select("auto", &why);
-	worker->lane = lanes[lane_count++] = lane_create(0, 1);
-	worker->lane->rx_bell = &worker->bell;
+	worker->instance = instances[instance_count++] = instance_create(0, 1);
+	worker->instance->rx_bell = &worker->bell;
 	is_configured = true;
 
 	prefix_parse("10.0.0.1/32", &inside[0][HOST]);
@@ -161,8 +161,8 @@ void send_data(struct side *from)
 
 	ip_write_header(buffer_bytes(buffer), &inside[from == &b][HOST].address,
 			&inside[from == &a][GROUP].address, IPPROTO_UDP, 0, 0);
-	inject(buffer, (struct note){ .errand = ERRAND_INTO_TUNNEL,
-				      .interface = from->tunnel->interface.id });
+	inject(buffer, (struct metadata){ .injection = INJECT_INTO_TUNNEL,
+					  .interface = from->tunnel->interface.id });
 }
 
 void deliver_message(struct side *from, const void *message, unsigned len)
@@ -182,11 +182,11 @@ static void settle(void)
 			crypto_stage(worker, &batch);
 			tx_stage(worker, &batch);
 		}
-		mail_read(world_now);
+		punted_read(world_now);
 		timers_run(world_now, UINT_MAX);
 		reclaim();
-	} while (!mailbox_is_empty() || !rte_ring_empty(worker->lane->from_control) ||
-		 worker->lane->chores_wanted);
+	} while (!punt_queues_are_empty() || !rte_ring_empty(worker->instance->from_control) ||
+		 worker->instance->chores_wanted);
 }
 
 void pass(instant_t milliseconds)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "wireguard/peer.h"
+#include "tunnels/wireguard/peer.h"
 
 enum { LOG_ROOM = 4096 };
 enum { KEEPALIVE = MESSAGE_TRANSPORT + 1, MESSAGE_KINDS };

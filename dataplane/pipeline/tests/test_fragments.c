@@ -1,7 +1,7 @@
 /* Fragmenting and reassembly, each as the other's check. */
+#include "devices/tests/eal.h"
 #include "pipeline/buffers.h"
 #include "pipeline/reassembly.h"
-#include "ports/tests/eal.h"
 
 #include "base/tests/test.h"
 
@@ -25,7 +25,7 @@ static unsigned split(enum family family, unsigned len, unsigned mtu, struct rte
 		ipv4_set_checksum(original);
 	}
 	memcpy(buffer_bytes(whole), original, len);
-	*note_of(whole) = (struct note){ .errand = ERRAND_ROUTE };
+	*metadata_of(whole) = (struct metadata){ .injection = INJECT_ROUTE };
 	return fragment(&counters, whole, mtu, pieces, MAX_FRAGMENTS);
 }
 

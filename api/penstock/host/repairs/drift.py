@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple, get_args
 from penstock.config.blocks import block_text
 from penstock.config.model import Port
 from penstock.config.values import IPInterface
-from penstock.host import devices, ingress_filter, routes, rules, sysctl
-from penstock.host import tuntap
+from penstock.host import devices, ingress_filter, routes, rules, sysctl, tuntap
 from penstock.host.commands import ip_json
 from penstock.host.devices import Claim
 from penstock.host.layout import Layout

@@ -1,9 +1,0 @@
-/* What `status` says of a port that DPDK drives: the card's own view. */
-#pragma once
-
-#include <jansson.h>
-
-#include "ports/device.h"
-
-/* Adds `card` to the port's entry; for another kind of device, nothing. */
-void add_card_status(json_t *port, struct device *device);

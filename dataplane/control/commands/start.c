@@ -1,0 +1,286 @@
+/* `start` and `commit`: from an idle process to one that forwards. */
+#include <rte_ether.h>
+
+#include "base/rcu.h"
+#include "control/commands/commands.h"
+#include "control/daemon.h"
+#include "control/neighbour_helper.h"
+#include "control/process.h"
+#include "control/sandbox.h"
+#include "control/tuntap.h"
+#include "devices/pci/ethdev.h"
+#include "devices/pci/pci.h"
+#include "pipeline/buffers.h"
+#include "pipeline/stages.h"
+#include "pipeline/threads.h"
+#include "routing/mirror.h"
+#include "tunnels/wireguard/timers.h"
+#include "tunnels/wireguard/timestamp.h"
+
+/* Frames that a port's queues may hold in our buffers. */
+enum {
+	BUFFERS_PER_QUEUE = 256,
+	BUFFERS_PER_NIC_QUEUE = BUFFERS_PER_QUEUE + ETHDEV_RECEIVE_RING + ETHDEV_TRANSMIT_RING,
+};
+
+struct port_plan {
+	const char *name;
+	enum zone zone;
+	unsigned tuntap_index;
+	struct device_config device;
+};
+
+struct plan {
+	const struct aead_backend *aead;
+	bool may_sleep;
+	uint32_t tables[ZONES];
+	json_int_t timestamp_floor_ms, uid, gid; /* the ids are -1 if the user is to stay */
+	struct placement placement;
+	struct dpdk_plan dpdk;
+	struct port_plan ports[MAX_PORTS];
+	unsigned port_count;
+};
+
+static unsigned stage_bit(const char *name)
+{
+	for (enum stage stage = 0; name && stage < STAGES; stage++)
+		if (!strcmp(name, stage_names[stage]))
+			return 1U << stage;
+	return 0;
+}
+
+static bool read_seat(struct call *call, json_t *thread, struct seat *seat)
+{
+	json_int_t core, instance;
+	json_t *stages;
+
+	if (!unpack(call, thread, "{s:I,s:I,s:o}", "core", &core, "lane", &instance, "stages",
+		    &stages) ||
+	    !check_range(call, "core", core, 0, CPU_SETSIZE - 1) ||
+	    !check_range(call, "lane", instance, 0, MAX_INSTANCES - 1))
+		return false;
+	*seat = (struct seat){ .core = core, .instance = instance };
+	for (size_t i = 0; i < json_array_size(stages); i++) {
+		unsigned bit = stage_bit(json_string_value(json_array_get(stages, i)));
+
+		if (!bit)
+			return fail(&call->error, "A stage is rx, classify, crypto or tx.");
+		seat->stages |= bit;
+	}
+	return true;
+}
+
+static bool read_placement(struct call *call, json_t *threads, struct placement *placement)
+{
+	if (!check_range(call, "The number of threads", (json_int_t)json_array_size(threads), 1,
+			 MAX_WORKERS))
+		return false;
+	placement->worker_count = json_array_size(threads);
+	for (unsigned i = 0; i < placement->worker_count; i++) {
+		if (!read_seat(call, json_array_get(threads, i), &placement->seats[i]))
+			return false;
+		placement->instance_count =
+			RTE_MAX(placement->instance_count, placement->seats[i].instance + 1);
+	}
+	return placement_is_sound(placement, &call->error);
+}
+
+static bool read_port(struct call *call, json_t *entry, int tuntap_fd, struct port_plan *port)
+{
+	const char *zone, *mac;
+	json_int_t mtu;
+	int inline_ipsec = false;
+
+	if (!unpack(call, entry, "{s:s,s:s,s:s,s:s,s:I,s?b}", "name", &port->name, "zone", &zone,
+		    "device", &port->device.name, "mac", &mac, "mtu", &mtu, "inline_ipsec",
+		    &inline_ipsec) ||
+	    !check_name(call, port->name) ||
+	    !check_range(call, "mtu", mtu, IPV4_MIN_MTU, MAX_PORT_MTU))
+		return false;
+	if (strcmp(zone, "inside") != 0 && strcmp(zone, "outside") != 0)
+		return fail(&call->error, "A zone is inside or outside.");
+	if (rte_ether_unformat_addr(mac, &port->device.mac) != 0)
+		return fail(&call->error, "The MAC address of %s is malformed.", port->name);
+	port->zone = strcmp(zone, "inside") == 0 ? INSIDE : OUTSIDE;
+	port->device.mtu = mtu;
+	port->device.inline_ipsec = inline_ipsec;
+	port->tuntap_index = tuntap_index(tuntap_fd, port->name, &call->error);
+	return port->tuntap_index;
+}
+
+static bool read_ports(struct call *call, json_t *entries, struct plan *plan)
+{
+	if (!check_range(call, "The number of ports", (json_int_t)json_array_size(entries), 0,
+			 MAX_PORTS))
+		return false;
+	plan->port_count = json_array_size(entries);
+	if (call->passed->count != plan->port_count)
+		return fail(&call->error, "Pass one twin for each port.");
+	for (unsigned i = 0; i < plan->port_count; i++)
+		if (!read_port(call, json_array_get(entries, i), call->passed->fds[i],
+			       &plan->ports[i]))
+			return false;
+	return true;
+}
+
+static bool read_hugepages(struct call *call, json_t *entries, struct plan *plan)
+{
+	for (size_t i = 0; i < json_array_size(entries); i++) {
+		json_int_t node, megabytes;
+
+		if (!unpack(call, json_array_get(entries, i), "{s:I,s:I}", "node", &node,
+			    "megabytes", &megabytes) ||
+		    !check_range(call, "node", node, 0, RTE_MAX_NUMA_NODES - 1) ||
+		    !check_range(call, "megabytes", megabytes, 1, RTE_MAX_MEM_MB))
+			return false;
+		plan->dpdk.huge_megabytes[node] = megabytes;
+	}
+	for (unsigned i = 0; i < plan->port_count && !json_array_size(entries); i++)
+		if (pci_address(plan->ports[i].device.name))
+			return fail(&call->error, "A pci: port needs hugepages.");
+	return true;
+}
+
+static bool read_plan(struct call *call, struct plan *plan)
+{
+	const char *crypto, *idle, *why;
+	json_int_t inside, outside;
+	json_t *threads, *entries;
+
+	plan->uid = plan->gid = -1;
+	if (!unpack(call, call->request, "{s:s,s:s,s:I,s:I,s:I,s?{s:I,s:I},s:o,s:o}", "crypto",
+		    &crypto, "idle", &idle, "inside_table", &inside, "outside_table", &outside,
+		    "timestamp_floor_ms", &plan->timestamp_floor_ms, "user", "uid", &plan->uid,
+		    "gid", &plan->gid, "threads", &threads, "ports", &entries) ||
+	    !check_range(call, "inside_table", inside, 1, UINT32_MAX) ||
+	    !check_range(call, "outside_table", outside, 1, UINT32_MAX) ||
+	    !check_range(call, "timestamp_floor_ms", plan->timestamp_floor_ms, 0, INT64_MAX / 2) ||
+	    !read_placement(call, threads, &plan->placement) || !read_ports(call, entries, plan) ||
+	    !read_hugepages(call, json_object_get(call->request, "hugepages"), plan))
+		return false;
+	plan->tables[INSIDE] = inside;
+	plan->tables[OUTSIDE] = outside;
+	plan->may_sleep = strcmp(idle, "poll") != 0;
+	plan->aead = aead_select(crypto, &why);
+	return plan->aead || fail(&call->error, "%s", why);
+}
+
+/* Whose buffers a port receives into. */
+static unsigned node_of(const struct port_plan *port)
+{
+	int node = pci_node(port->device.name);
+
+	return node >= 0 ? (unsigned)node : rte_socket_id();
+}
+
+/*
+ * Any node's buffers may fill all the stages and every port's transmit queues. The agent reserves
+ * hugepages by a bound on this, in hardware/memory.py.
+ */
+static unsigned buffers_per_node(const struct plan *plan)
+{
+	unsigned per_instance = 0;
+
+	for (unsigned i = 0; i < plan->port_count; i++)
+		per_instance += pci_address(plan->ports[i].device.name) ? BUFFERS_PER_NIC_QUEUE :
+									  BUFFERS_PER_QUEUE;
+	return placement_buffers(&plan->placement) + per_instance * plan->placement.instance_count;
+}
+
+static bool start_dpdk(struct plan *plan, struct error *error)
+{
+	struct dpdk_plan *dpdk = &plan->dpdk;
+	unsigned largest_mtu = 0, buffers = buffers_per_node(plan);
+
+	for (unsigned i = 0; i < plan->port_count; i++) {
+		const struct device_config *device = &plan->ports[i].device;
+
+		largest_mtu = RTE_MAX(largest_mtu, device->mtu);
+		if (pci_address(device->name))
+			dpdk->nics[dpdk->nic_count++] = pci_address(device->name);
+	}
+	for (unsigned i = 0; i < plan->placement.worker_count; i++)
+		CPU_SET(plan->placement.seats[i].core, &dpdk->busy_cores);
+	dpdk->plain_megabytes = buffers_megabytes(buffers);
+	return process_start_dpdk(dpdk, error) && buffers_init(buffers, largest_mtu, error);
+}
+
+static bool open_ports(struct call *call, struct plan *plan)
+{
+	for (unsigned i = 0; i < plan->port_count; i++) {
+		struct port_plan *wanted = &plan->ports[i];
+
+		wanted->device.queues = plan->placement.instance_count;
+		wanted->device.may_sleep = plan->may_sleep;
+		wanted->device.pool =
+			buffers_on_node(node_of(wanted), buffers_per_node(plan), &call->error);
+		if (!wanted->device.pool ||
+		    !port_open(wanted->name, wanted->zone, &wanted->device, &call->error))
+			return false;
+	}
+	return true;
+}
+
+/* Returns the descriptor that mirror_open() does. */
+static int open_mirror(const struct plan *plan, const struct user *user, struct error *error)
+{
+	struct tap_indexes taps = { .count = plan->port_count };
+
+	for (unsigned i = 0; i < plan->port_count; i++)
+		taps.of[i] = plan->ports[i].tuntap_index;
+
+	int helper_socket = neighbour_helper_start(&taps, user, error);
+
+	return helper_socket < 0 ? -1 : mirror_open(plan->tables, helper_socket, error);
+}
+
+static bool give_up_root(const struct user *user, struct error *error)
+{
+	return process_become(user, "=", error) && sandbox_enter(error);
+}
+
+bool command_start(struct call *call)
+{
+	struct plan plan = { 0 };
+
+	if (daemon_state.has_tried_to_start)
+		return fail(&call->error, "A dataplane starts only once; run another.");
+	if (!read_plan(call, &plan))
+		return false;
+	daemon_state.has_tried_to_start = true;
+	rcu_init();
+	punt_queues_init();
+
+	const struct user *user = plan.uid >= 0 ? &(struct user){ plan.uid, plan.gid } : NULL;
+	int netlink_fd = open_mirror(&plan, user, &call->error);
+
+	if (netlink_fd < 0 || !start_dpdk(&plan, &call->error) || !open_ports(call, &plan) ||
+	    !threads_start(&plan.placement, plan.aead, plan.may_sleep, &call->error) ||
+	    (user && !give_up_root(user, &call->error)))
+		return false;
+	for (unsigned i = 0; i < plan.port_count; i++)
+		tuntap_attach(&ports[i].interface, take_fd(call, i), plan.ports[i].tuntap_index);
+	timestamp_set_floor(plan.timestamp_floor_ms, clock_now());
+	daemon_watch_dataplane(netlink_fd);
+	daemon_state.crypto = plan.aead->name;
+	daemon_state.is_started = true;
+	return true;
+}
+
+bool command_commit(struct call *call)
+{
+	json_int_t revision;
+	int call_peers = false;
+
+	if (!unpack(call, call->request, "{s:I,s?b}", "revision", &revision, "call_peers",
+		    &call_peers) ||
+	    !check_range(call, "revision", revision, 1, INT64_MAX))
+		return false;
+	daemon_follow_linux();
+	for (uint32_t id = 1; call_peers && id < PEER_IDS; id++)
+		if (peer_by_id(id))
+			timers_start_initiating(peer_by_id(id));
+	daemon_state.revision = revision;
+	publish(&is_configured, true);
+	return true;
+}

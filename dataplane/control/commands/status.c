@@ -1,0 +1,165 @@
+/* `status`: adds up every thread's counters. It only reads them, so it slows nothing. */
+#include "control/commands/commands.h"
+#include "control/commands/nic_status.h"
+#include "control/daemon.h"
+#include "control/inject.h"
+#include "pipeline/threads.h"
+#include "tunnels/wireguard/handshake.h"
+#include "tunnels/wireguard/learned.h"
+#include "tunnels/wireguard/timestamp.h"
+
+struct totals {
+	uint64_t rx_packets, rx_bytes, tx_packets, tx_bytes;
+};
+
+static struct totals baselines[INTERFACE_IDS];
+static instant_t counting_since[INTERFACE_IDS];
+
+uint64_t status_total(const counter_t *counter)
+{
+	size_t offset = (const char *)counter - (const char *)&control_counters;
+	uint64_t sum = peek(counter);
+
+	for (unsigned i = 0; i < worker_count; i++)
+		sum += peek((const counter_t *)((const char *)&workers[i]->counters + offset));
+	return sum;
+}
+
+static struct totals totals_of(unsigned interface_id)
+{
+	const struct traffic *received = &control_counters.interfaces[interface_id].received;
+	const struct traffic *sent = &control_counters.interfaces[interface_id].sent;
+
+	return (struct totals){ status_total(&received->packets), status_total(&received->bytes),
+				status_total(&sent->packets), status_total(&sent->bytes) };
+}
+
+void status_start_counting(unsigned interface_id)
+{
+	baselines[interface_id] = totals_of(interface_id);
+	counting_since[interface_id] = clock_now();
+}
+
+instant_t status_counting_since(unsigned interface_id)
+{
+	return counting_since[interface_id];
+}
+
+static json_t *add_interface(json_t *list, const struct interface *interface, struct totals totals)
+{
+	const struct totals *baseline = &baselines[interface->id];
+	json_t *entry = json_pack("{s:s}", "name", interface->name);
+
+	put_number(entry, "rx_packets", totals.rx_packets - baseline->rx_packets);
+	put_number(entry, "rx_bytes", totals.rx_bytes - baseline->rx_bytes);
+	put_number(entry, "tx_packets", totals.tx_packets - baseline->tx_packets);
+	put_number(entry, "tx_bytes", totals.tx_bytes - baseline->tx_bytes);
+	json_array_append_new(list, entry);
+	return entry;
+}
+
+static void add_ports_and_packets(json_t *reply)
+{
+	json_t *list = put_list(reply, "ports"), *packets = put_object(reply, "packets");
+	json_t *reasons = put_object(reply, "drops");
+	uint64_t drops[DROP_END] = { 0 }, received = 0, transmitted = 0, dropped = 0;
+
+	for (unsigned i = 0; i < port_count; i++) {
+		struct device *device = ports[i].device;
+		struct device_losses losses = device->ops->losses(device);
+		struct totals totals = totals_of(i);
+		json_t *entry = add_interface(list, &ports[i].interface, totals);
+
+		json_object_set_new(entry, "link_up",
+				    json_boolean(device->ops->link_is_up(device)));
+		put_number(entry, "queues", device->queues);
+		put_number(entry, "active_queues", device->ops->active_queues(device));
+		add_nic_status(entry, device);
+		drops[DROP_DEVICE_OVERFLOW] += losses.overflow;
+		drops[DROP_DEVICE_UNUSABLE] += losses.unusable;
+		received += totals.rx_packets + losses.overflow + losses.unusable;
+		transmitted += totals.tx_packets;
+	}
+	for (enum drop reason = DROP_NONE + 1; reason < DROP_END; reason++) {
+		drops[reason] += status_total(&control_counters.drops[reason]);
+		dropped += drops[reason];
+		put_number(reasons, drop_name(reason), drops[reason]);
+	}
+	put_number(packets, "received", received);
+	put_number(packets, "created", status_total(&control_counters.created));
+	put_number(packets, "transmitted", transmitted);
+	put_number(packets, "consumed", status_total(&control_counters.consumed));
+	put_number(packets, "dropped", dropped);
+}
+
+static void add_wireguard(json_t *reply)
+{
+	json_t *list = put_list(reply, "tunnels"), *handshakes = put_object(reply, "handshakes");
+
+	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+		const struct tunnel *tunnel = tunnel_by_id(id);
+
+		if (!tunnel)
+			continue;
+
+		json_t *entry = add_interface(list, &tunnel->interface, totals_of(id));
+
+		put_number(entry, "number", tunnel->interface.linux_index);
+		put_number(entry, "peers", tunnel->peer_count);
+		put_number(entry, "listen_port", be16toh(peek(&tunnel->listen_port)));
+	}
+	put_number(handshakes, "initiated", handshake_counters.initiated);
+	put_number(handshakes, "answered", handshake_counters.answered);
+	put_number(handshakes, "completed", handshake_counters.completed);
+	put_number(handshakes, "cookies_sent", handshake_counters.cookies_sent);
+	put_number(reply, "timestamp_floor_ms", timestamp_floor());
+	json_object_set_new(reply, "has_endpoints_to_collect", json_boolean(learned_has_news()));
+}
+
+static void add_ipsec(json_t *reply)
+{
+	json_t *list = put_list(reply, "ipsec");
+	instant_t now = clock_now();
+
+	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+		const struct esp_tunnel *tunnel = esp_tunnel_by_id(id);
+
+		if (!tunnel)
+			continue;
+
+		json_t *entry = add_interface(list, &tunnel->interface, totals_of(id));
+
+		put_number(entry, "number", tunnel->interface.linux_index);
+		json_object_set_new(entry, "up", json_boolean(esp_tunnel_is_up(tunnel, now)));
+		put_number(entry, "sas", sas_count_unexpired(tunnel, now));
+		if (esp_tunnel_is_up(tunnel, now))
+			put_number(entry, "mtu", peek(&tunnel->interface.mtu));
+	}
+	json_object_set_new(reply, "ike_attached", json_boolean(ike_is_attached()));
+}
+
+static void add_pulses(json_t *reply)
+{
+	json_t *list = put_list(reply, "pulses");
+
+	for (unsigned i = 0; i < worker_count; i++)
+		json_array_append_new(list,
+				      json_pack("{s:i,s:I}", "thread", peek(&workers[i]->thread_id),
+						"rounds", (json_int_t)peek(&workers[i]->rounds)));
+}
+
+bool command_status(struct call *call)
+{
+	json_t *reply = call->reply, *buffers = put_object(reply, "buffers");
+
+	json_object_set_new(reply, "version", json_string(PENSTOCK_VERSION));
+	json_object_set_new(reply, "crypto", json_string(daemon_state.crypto));
+	put_number(reply, "revision", daemon_state.revision);
+	add_ports_and_packets(reply);
+	add_wireguard(reply);
+	add_ipsec(reply);
+	add_pulses(reply);
+	put_number(buffers, "total", buffers_total());
+	put_number(buffers, "in_use", buffers_in_use());
+	return true;
+}

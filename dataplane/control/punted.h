@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/clock.h"
+
+/*
+ * Deals with some of each kind of mail from the packet threads, so that none waits long. Returns
+ * whether it turned a handshake away because of the load.
+ */
+bool punted_read(instant_t now);

@@ -1,0 +1,17 @@
+devices = declare_dependency(
+  link_with: static_library('devices',
+    'device.c',
+    'pci/drivers.c', 'pci/ethdev.c', 'pci/ethdev_receive.c', 'pci/pci.c',
+    'pci/ethdev_multicast.c', 'pci/ethdev_reset.c', 'pci/multicast.c', 'pci/upkeep.c',
+    'pci/inline_driver.c', 'pci/inline_ipsec.c',
+    'linux/linux.c', 'linux/receive.c', 'linux/transmit.c', 'linux/segmentation.c',
+    'linux/coalesce.c',
+    'memif/memif.c', 'memif/client.c', 'memif/queue.c', 'memif/server.c', 'memif/wakeup.c',
+    'memif/socket_file.c',
+    dependencies: base),
+  dependencies: base)
+
+if cmocka.found()
+  test_eal = static_library('test-eal', 'tests/eal.c', dependencies: devices)
+  subdir('tests')
+endif

@@ -1,0 +1,125 @@
+#include "interfaces/interface.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/ids.h"
+#include "base/memory.h"
+
+struct interface *_Atomic interfaces[INTERFACE_IDS];
+
+static struct id_pool tunnel_ids = { .end = INTERFACE_IDS, .highest = MAX_PORTS - 1 };
+static unsigned id_end, tunnel_count;
+
+void interface_register(struct interface *interface)
+{
+	publish(&interfaces[interface->id], interface);
+	if (interface->id >= id_end)
+		id_end = interface->id + 1U;
+}
+
+static void forget_addresses(struct interface *interface)
+{
+	free(interface->addresses);
+	interface->addresses = NULL;
+	interface->address_count = 0;
+}
+
+void interface_unregister(struct interface *interface)
+{
+	publish(&interfaces[interface->id], NULL);
+	forget_addresses(interface);
+}
+
+bool interface_init_tunnel(struct interface *interface, const char *name, struct error *error)
+{
+	const struct interface *namesake = interface_by_name(name);
+
+	if (namesake)
+		return fail(error, "The name %s belongs to %s; give the tunnel another.", name,
+			    is_port(namesake) ? "a port" : "a tunnel of the other protocol");
+	interface->id = tunnel_count < MAX_TUNNELS ? id_take(&tunnel_ids) : 0;
+	if (!interface->id)
+		return fail(error, "There is no room for %s: the limit is %d tunnels.", name,
+			    MAX_TUNNELS);
+	interface->zone = INSIDE;
+	snprintf(interface->name, sizeof interface->name, "%s", name);
+	tunnel_count++;
+	return true;
+}
+
+void interface_retire_tunnel(struct interface *interface)
+{
+	interface_unregister(interface);
+	id_retire(&tunnel_ids, interface->id);
+	tunnel_count--;
+}
+
+struct interface *interface_by_name(const char *name)
+{
+	for (unsigned id = 0; id < id_end; id++) {
+		struct interface *interface = interface_by_id(id);
+
+		if (interface && !strcmp(interface->name, name))
+			return interface;
+	}
+	return NULL;
+}
+
+struct interface *interface_by_linux_index(unsigned index)
+{
+	for (unsigned id = 0; id < id_end; id++) {
+		struct interface *interface = interface_by_id(id);
+
+		if (interface && interface->linux_index == index)
+			return interface;
+	}
+	return NULL;
+}
+
+void interface_add_address(struct interface *interface, struct own_address address)
+{
+	interface->addresses =
+		resize_array(interface->addresses, interface->address_count + 1, sizeof address);
+	interface->addresses[interface->address_count++] = address;
+}
+
+void interfaces_forget_addresses(void)
+{
+	for (unsigned id = 0; id < id_end; id++)
+		if (interface_by_id(id))
+			forget_addresses(interface_by_id(id));
+}
+
+const struct address *interface_source(const struct interface *interface,
+				       const struct address *destination)
+{
+	const struct address *first = NULL;
+
+	for (unsigned i = 0; i < interface->address_count; i++) {
+		const struct own_address *own = &interface->addresses[i];
+		struct prefix subnet = prefix_of(&own->address, own->prefix_length);
+
+		if (own->address.family != destination->family ||
+		    (own->address.family == IPV6 && is_link_local(IPV6, own->address.bytes)))
+			continue;
+		if (prefix_contains(&subnet, destination))
+			return &own->address;
+		if (!first)
+			first = &own->address;
+	}
+	return first;
+}
+
+const struct address *zone_source(enum zone zone, const struct address *destination)
+{
+	const struct address *source = NULL;
+
+	for (unsigned id = 0; id < id_end && !source; id++) {
+		const struct interface *interface = interface_by_id(id);
+
+		if (interface && interface->zone == zone)
+			source = interface_source(interface, destination);
+	}
+	return source;
+}

@@ -1,0 +1,3 @@
+interfaces = declare_dependency(
+  link_with: static_library('interfaces', 'interface.c', 'port.c', dependencies: [net, devices]),
+  dependencies: [net, devices])

@@ -1,0 +1,35 @@
+#include "pipeline/instance.h"
+
+#include "base/memory.h"
+#include "base/reclaim.h"
+#include "pipeline/punt_queues.h"
+#include "tunnels/wireguard/peer.h"
+
+enum { HELD_PER_PEER = 128, HELD_PER_NEIGHBOUR = 512 };
+
+static_assert((int)PEER_IDS <= (int)HOLD_TARGETS, "a peer's id is its target");
+
+struct instance *instance_create(unsigned index, unsigned instance_count)
+{
+	const unsigned one_to_one = RING_F_SP_ENQ | RING_F_SC_DEQ;
+	struct instance *instance = allocate_aligned(sizeof *instance);
+
+	instance->index = index;
+	instance->has_siblings = instance_count > 1;
+	instance->from_control = ring_create(INJECT_QUEUE_SIZE, sizeof(void *), one_to_one);
+	instance->second_pass = ring_create(SECOND_PASS_QUEUE_SIZE, sizeof(void *), one_to_one);
+	instance->handed_over = ring_create(HAND_OVER_QUEUE_SIZE, sizeof(void *),
+					    RING_F_MP_RTS_ENQ | RING_F_SC_DEQ);
+	instance->classify.awaiting_key.limit_per_target = HELD_PER_PEER;
+	instance->classify.awaiting_key.when_full = DROP_PEER_QUEUE_FULL;
+	instance->tx.awaiting_neighbour.limit_per_target = HELD_PER_NEIGHBOUR;
+	instance->tx.awaiting_neighbour.when_full = DROP_NEIGHBOUR_QUEUE_FULL;
+	reclaim_watch_batches(&instance->classify.batches, &instance->tx.batches);
+	return instance;
+}
+
+void instance_request_chores(struct instance *instance)
+{
+	publish(&instance->chores_wanted, true);
+	doorbell_ring(instance->rx_bell);
+}

@@ -1,0 +1,75 @@
+#include "pipeline/punt.h"
+
+#include "pipeline/buffers.h"
+#include "pipeline/drops.h"
+#include "tunnels/wireguard/solicited.h"
+
+/* For each port and packet thread. They keep the control thread free for handshakes. */
+static const struct rate DISCOVERY_RATE = { .per_second = 5000, .burst = 512 };
+static const struct rate INSIDE_RATE = { .per_second = 100000, .burst = 1024 };
+static const struct rate OUTSIDE_RATE = { .per_second = 5000, .burst = 256 };
+static const struct rate ICMP_ERROR_RATE = { .per_second = 1000, .burst = 100 };
+
+static bool post(struct worker *worker, enum punt kind, struct rte_mbuf *buffer)
+{
+	worker->has_punted = true;
+	return rte_ring_enqueue(punt_queues.buffers[kind], buffer) == 0;
+}
+
+static bool post_limited(struct worker *worker, enum punt kind, struct rte_mbuf *buffer,
+			 struct rate rate, instant_t now)
+{
+	unsigned slot = RTE_MIN(metadata_of(buffer)->interface, MAX_PORTS);
+
+	return bucket_take(&worker->limits[kind][slot], rate, now) && post(worker, kind, buffer);
+}
+
+void punt_to_linux(struct worker *worker, struct rte_mbuf *buffer, enum punt kind,
+		   unsigned interface_id, instant_t now)
+{
+	bool is_outside =
+		interface_id < MAX_PORTS && interface_by_id(interface_id)->zone == OUTSIDE;
+	struct rate rate = is_outside ? OUTSIDE_RATE : INSIDE_RATE;
+
+	metadata_of(buffer)->interface = interface_id;
+	if (!post_limited(worker, kind, buffer, kind == PUNT_DISCOVERY ? DISCOVERY_RATE : rate,
+			  now))
+		drop_on(&worker->counters, buffer, metadata_of(buffer)->interface,
+			DROP_TWIN_RATE_LIMITED, now);
+}
+
+void punt_handshake(struct worker *worker, struct rte_mbuf *ip_packet, const struct tunnel *tunnel,
+		    const void *message)
+{
+	metadata_of(ip_packet)->interface = tunnel->interface.id;
+	if (solicited_claim(message) && post(worker, PUNT_RESPONSE, ip_packet))
+		return;
+	if (!post(worker, PUNT_HANDSHAKE, ip_packet))
+		drop_handshake(&worker->counters, ip_packet, NULL, DROP_HANDSHAKE_QUEUE_FULL,
+			       clock_now());
+}
+
+void reject(struct worker *worker, struct rte_mbuf *ip_packet, enum drop reason, instant_t now)
+{
+	count_drop_with_metadata(&worker->counters, ip_packet, reason, now);
+	metadata_of(ip_packet)->reason = reason;
+	if (!post_limited(worker, reason == DROP_TOO_BIG ? PUNT_TOO_BIG : PUNT_REJECTED, ip_packet,
+			  ICMP_ERROR_RATE, now))
+		rte_pktmbuf_free(ip_packet);
+}
+
+bool solicit(struct worker *worker, unsigned port, const struct address *neighbour)
+{
+	struct solicitation request = { .neighbour = *neighbour, .port = port };
+
+	worker->has_punted = true;
+	return rte_ring_enqueue_elem(punt_queues.solicitations, &request, sizeof request) == 0;
+}
+
+void queue_peer(struct worker *worker, const struct peer *peer)
+{
+	uint32_t id = peer->id;
+
+	worker->has_punted = true;
+	rte_ring_enqueue_elem(punt_queues.peer_ids, &id, sizeof id);
+}

@@ -1,0 +1,8 @@
+trials = declare_dependency(
+  link_with: static_library('trials', 'nic.c', 'stopwatch.c', 'trial.c', dependencies: control),
+  dependencies: rig)
+
+if get_option('benchmarks').allowed()
+  executable('pipeline-bench', 'main.c', 'handshake_cost.c', dependencies: trials)
+  executable('experiment', 'experiment.c', 'nonces.c', dependencies: trials)
+endif

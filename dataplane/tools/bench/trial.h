@@ -1,0 +1,35 @@
+/* One measurement of the gateway between simulated cards, in a process of its own. */
+#pragma once
+
+#include "tools/bench/nic.h"
+
+struct trial {
+	struct placement placement;
+	struct load load;
+	const struct aead_backend *aead; /* NULL for the fastest */
+	bool is_brief;			 /* a fifth of the usual time */
+	bool has_yardstick;
+	/* Half of the windows are taken under these conditions, in turn with the plain ones. */
+	double load_factor;   /* of the rate of the plain window before; 0 for the same as that */
+	double offered;	      /* packets a second, in place of a factor */
+	bool reads_telemetry; /* ten times a second */
+};
+
+/* Medians over the windows. */
+struct findings {
+	double mpps;
+	double sodium_ns; /* the yardstick: on the packet cores, between the windows */
+	double own_ns[STAGES], driver_ns[STAGES]; /* a packet */
+	double changed_share; /* the rate under the conditions, over the plain rate */
+	double changed_median_us, changed_p99_us; /* upper bounds, from arrival at the card */
+};
+
+/* Ends the program if a packet was damaged, out of order, or dropped but by shedding. */
+struct findings trial_run(const struct trial *trial);
+
+/* Calls a function in a new process, and brings back the `size` bytes that it leaves in `result`.
+ */
+void in_own_process(void (*function)(const void *input, void *result), const void *input,
+		    void *result, size_t size);
+
+double median(double *values, size_t value_count); /* sorts them */

@@ -1,0 +1,6 @@
+subdir('rig')
+subdir('fuzz')
+subdir('bench')
+subdir('aead_bench')
+subdir('memif_bridge')
+subdir('wgload')

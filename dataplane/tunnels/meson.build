@@ -1,0 +1,2 @@
+subdir('wireguard')
+subdir('esp')

@@ -47,7 +47,10 @@ from penstock.config.values import (
 
 MAX_WORKERS = 112
 MAX_LANES = 64
-MAX_PORTS = 16
+MAX_DEVICES = 16
+MAX_PORTS = 1024
+MAX_BOND_MEMBERS = 8
+MAX_VLAN = 4094
 MAX_TUNNELS = 1024
 MAX_PEERS = 65_000
 MAX_ADDRESSES = 64
@@ -63,6 +66,7 @@ DEFAULT_PORT_MTU = 1500
 WIREGUARD_MTU = 1420  # the most that a tunnel takes unasked
 
 Zone = Literal["inside", "outside"]
+PortZone = Literal["inside", "outside", "both"]
 Core = Annotated[Number, Field(ge=0)]
 Item = TypeVar("Item")
 
@@ -162,10 +166,27 @@ class Dataplane(Section):
     )
 
 
+class Bond(Section):
+    name: InterfaceName = Field(description="A port uses it as the device `bond:NAME`.")
+    mode: Literal["lacp", "active-backup"] = Field(
+        default="lacp", description="`lacp` shares flows among the members, and needs the switch's."
+    )
+    members: CommaList[DeviceName] = Field(
+        max_length=MAX_BOND_MEMBERS, fail_fast=True, description="NICs, each as `pci:ADDRESS`."
+    )
+
+
 class Port(Section):
-    name: InterfaceName = Field(description="Also the name of its twin in Linux.")
-    zone: Zone = Field(description="Cleartext is inside; encrypted packets are outside.")
-    device: DeviceName = Field(description="`linux:NAME`, `memif:PATH` or `pci:ADDRESS`.")
+    name: InterfaceName = Field(description="Also the name of its TAP interface in Linux.")
+    zone: PortZone = Field(
+        description="Cleartext is inside; encrypted packets are outside. One arm is `both`."
+    )
+    device: DeviceName = Field(
+        description="`linux:NAME`, `memif:PATH`, `pci:ADDRESS` or `bond:NAME`."
+    )
+    vlan: Annotated[Number, Field(ge=1, le=MAX_VLAN)] | None = Field(
+        default=None, description="Its 802.1Q tag. Ports share a device if their VLANs differ."
+    )
     addresses: CommaList[PortAddress] = _list_of_at_most(MAX_ADDRESSES, "With prefix lengths.")
     dhcp: bool = Field(
         default=False, description="An outside port asks for an IPv4 address and a default route."
@@ -175,8 +196,12 @@ class Port(Section):
     )
     ipsec_offload: bool = Field(
         default=False,
-        description="Let an outside card encrypt the ESP that it can. Untried on hardware.",
+        description="Let an outside NIC encrypt the ESP that it can. Untried on hardware.",
     )
+
+    @property
+    def zones(self) -> tuple[Zone, ...]:
+        return ("inside", "outside") if self.zone == "both" else (self.zone,)
 
 
 class Route(Section):
@@ -466,6 +491,7 @@ class Document(Section):
     system: System = Field(default_factory=System, description="The appliance's own settings.")
     dataplane: Dataplane = Field(default_factory=Dataplane, description="Cores and memory.")
     metrics: Metrics = Field(default_factory=Metrics, description="What `/metrics` gives.")
+    bonds: list[Bond] = _list_of_at_most(MAX_DEVICES, "NICs joined into one device.")
     ports: list[Port] = _list_of_at_most(MAX_PORTS, "Ethernet ports.")
     routes: list[Route] = _list_of_at_most(MAX_ROUTES, "Static routes.")
     wireguard: list[Tunnel] = _list_of_at_most(MAX_TUNNELS, "WireGuard tunnels.")

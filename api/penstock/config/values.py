@@ -97,7 +97,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Device:
-    kind: str  # linux, memif or pci
+    kind: str  # linux, memif, pci or bond
     name: str
 
     def __str__(self) -> str:
@@ -199,8 +199,12 @@ def _device(text: str) -> Device:
         name = name.lower()
         if not re.fullmatch(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[01][0-9a-f]\.[0-7]", name):
             raise ValueError("needs a whole PCI address, as in pci:0000:3b:00.0")
+    elif kind == "bond":
+        name = _interface_name(name)
     else:
-        raise ValueError(f"{quote(text)} must start with linux:, memif: or pci:, as in linux:eth1")
+        raise ValueError(
+            f"{quote(text)} must start with linux:, memif:, pci: or bond:, as in linux:eth1"
+        )
     return Device(kind, name)
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from penstock.config.load import MAX_FILE_MIB, load_file, load_text
 from penstock.config.problems import ConfigError
+from penstock.config.syntax import parse
 from penstock.errors import PenstockError
 
 
@@ -54,6 +55,12 @@ def test_text_that_looks_like_ipv6_is_kept(text):
     assert first_peer(text.replace("branch", '"all, ::/0 too"')).name == "all, ::/0 too"
 
 
+@pytest.mark.parametrize("prefix", ["10.2.0.0/16", "::/0"])
+def test_a_block_of_text_keeps_its_lines(text, prefix):
+    text = text.replace("10.2.0.0/16", prefix) + "note: |\n  one\n  # two\n  three\n"
+    assert parse(text)["note"] == "one\n# two\nthree\n"
+
+
 def test_an_empty_section_is_one_left_out(text):
     assert load_text(text[: text.index("      - name: branch")]).wireguard[0].peers == []
 
@@ -70,7 +77,7 @@ def test_anchors_and_merges(text):
     [
         ("    zone: inside", "\tzone: inside", "line 6: is indented with a tab"),
         ("    zone: inside", "    name: x", "line 6: 'name' is given twice, first on line 5"),
-        ("zone: inside", "zone: dmz", "line 6: ports[0].zone: must be 'inside' or 'outside'"),
+        ("zone: inside", "zone: dmz", "line 6: ports[0].zone: must be 'inside', 'outside' or"),
         ("    zone: inside\n", "", "line 5: ports[0].zone: is required"),
         ("listen_port", "ListenPort", "line 18: wireguard[0].ListenPort: is not a known field"),
         ("allowed_ips", "allowed-ips", "did you mean `allowed_ips`?"),

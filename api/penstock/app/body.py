@@ -1,7 +1,5 @@
 """A request's body: JSON or YAML, whatever its Content-Type says, and within the limits."""
 
-import json
-import re
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, NoReturn
@@ -13,12 +11,10 @@ from starlette.requests import ClientDisconnect
 
 from penstock.config import syntax
 from penstock.config.load import read_text
-from penstock.config.problems import ConfigError, Problem, quote
-from penstock.config.syntax import MAX_DEPTH, MAX_VALUES
+from penstock.config.problems import ConfigError, Problem
+from penstock.config.syntax import MAX_VALUES
 
 SMALL_BODY, LARGE_BODY = 128 << 10, 64 << 20
-_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
-_MEANT_AS_JSON = re.compile(r'[\s\[]*\{\s*"')
 
 
 class BodyError(HTTPException):
@@ -87,38 +83,10 @@ def parse_body(content: bytes) -> tuple[Any, str | None]:
     try:
         text = syntax.decode(content)
         try:
-            return _parse_json(text), None
-        except json.JSONDecodeError as error:
-            if _MEANT_AS_JSON.match(text):
-                _refuse(f"is not valid JSON: {error.msg.lower().removesuffix(' at')}", error.lineno)
+            return syntax.parse_json(text), None
+        except syntax.NotJsonError:
+            if syntax.is_meant_as_json(text):
+                raise
         return read_text(text, lambda data: data), text
     except ConfigError as error:
         _refuse(error.problems[0].cause, error.problems[0].line)
-
-
-def _parse_json(text: str) -> Any:
-    try:
-        data = json.loads(text, object_pairs_hook=_object)
-    except json.JSONDecodeError:
-        raise
-    except RecursionError:
-        _refuse(_TOO_DEEP)
-    except ValueError:
-        _refuse("holds a number with thousands of digits")
-    level = [data]
-    for _ in range(MAX_DEPTH + 1):
-        level = [
-            child
-            for node in level
-            if isinstance(node, dict | list)
-            for child in (node.values() if isinstance(node, dict) else node)
-        ]
-    return _refuse(_TOO_DEEP) if level else data
-
-
-def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        repeated = next(name for name, _ in pairs if fields.pop(name, fields) is fields)
-        _refuse(f"gives the field {quote(repeated)} twice")
-    return fields

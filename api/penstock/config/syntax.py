@@ -1,16 +1,17 @@
 """Turns YAML or JSON into dicts, lists and text.
 
-No scalar is given a type here, so `no`, `007` and `1:2:3:4:5:6:7:8` stay as they were typed.
-The model knows which fields are numbers.
+No scalar of a file is given a type here, so `no`, `007` and `1:2:3:4:5:6:7:8` stay as they were
+typed. The model knows which fields are numbers.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import yaml
 
+from penstock.config import format_1_yaml
 from penstock.config.cuts import CutFinder, noted
 from penstock.config.problems import ConfigError, Location, Problem, quote
 
@@ -19,12 +20,8 @@ MAX_VALUES = 2_000_000  # with aliases expanded
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _TAGS = frozenset(f"tag:yaml.org,2002:{t}" for t in ("str", "int", "bool", "null", "seq", "map"))
-_JSON_START = re.compile(r'\s*\{\s*"')
-_INDENT_OF_NOTHING = re.compile(r"^[ \t]+(?=#|$)", re.MULTILINE)
-# libyaml takes the start of an unquoted `::/0` or `[fd00::2]:51820` for punctuation. A
-# noncharacter put in front, and taken off again after parsing, makes it text.
-_BARE_IPV6 = re.compile(r"(?<=[\s,\[])(::[\da-fA-F/]|\[[\da-fA-F:.]{2,45}\]:\d)")
-_SHIELD = "\ufdd0"
+_MEANT_AS_JSON = re.compile(r'[\s\[]*\{\s*"')
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _FILLER = re.compile(r"[ {\[]*(#.*)?")
 _SLIPS = (
     (r"[ -]*\t", "is indented with a tab: YAML needs spaces"),
@@ -33,6 +30,12 @@ _SLIPS = (
     (r"[\s\w:-]*\xa0", "holds a no-break space: replace it with a plain one"),
     (r"[\s-]*[a-z_]+:[^\s:]+$", "needs a space after the colon"),
 )
+
+
+class NotJsonError(ConfigError):
+    def __init__(self, error: json.JSONDecodeError) -> None:
+        cause = f"is not valid JSON: {error.msg.lower().removesuffix(' at')}"
+        super().__init__([Problem((), cause, error.lineno)])
 
 
 def _refuse(cause: str, line: int | None = None) -> NoReturn:
@@ -47,42 +50,76 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def is_meant_as_json(text: str) -> bool:
+    return bool(_MEANT_AS_JSON.match(text))
+
+
 def parse(text: str) -> object:
-    json_error = None
-    if _JSON_START.match(text):
-        # JSON is nearly YAML, but libyaml refuses its escapes for characters such as emoji.
+    """A file's text. What only begins like JSON may still be YAML."""
+    refusal = None
+    if is_meant_as_json(text):
         try:
-            return json.loads(text, object_pairs_hook=_json_object, parse_int=str, parse_float=str)
-        except json.JSONDecodeError as error:
-            json_error = error
-        except (KeyError, RecursionError):
-            pass  # the YAML reader refuses these too, and knows the line
+            return parse_json(text, number=str)
+        except ConfigError as error:
+            refusal = error
     try:
-        return _Reader(text).document()
+        return _read_yaml(text, set())[0]
     except yaml.YAMLError as error:
-        if json_error:
-            _refuse(f"is not valid JSON: {json_error.msg.lower()}", json_error.lineno)
+        if refusal:
+            raise refusal from None
         _refuse(*_explain(error, text))
+
+
+def parse_json(text: str, number: type[str] | None = None) -> Any:
+    """JSON is nearly YAML, but libyaml is slower, and refuses its escapes for emoji."""
+    try:
+        data = json.loads(
+            text, object_pairs_hook=_json_object, parse_int=number, parse_float=number
+        )
+    except json.JSONDecodeError as error:
+        raise NotJsonError(error) from None
+    except RecursionError:
+        _refuse(_TOO_DEEP)
+    except ValueError:
+        _refuse("holds a number with thousands of digits")
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            child
+            for node in level
+            if isinstance(node, dict | list)
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    return _refuse(_TOO_DEEP) if level else data
 
 
 def find_lines(text: str, locations: list[Location]) -> list[int | None]:
     """The line of each location, or of the nearest thing that holds it."""
     wanted = {location[:n] for location in locations for n in range(1, len(location) + 1)}
-    reader = _Reader(text, wanted)
     try:
-        reader.document()
+        _, lines = _read_yaml(text, wanted)
     except (yaml.YAMLError, ConfigError):
         return [None] * len(locations)
     return [
-        next((reader.lines[at[:n]] for n in range(len(at), 0, -1) if at[:n] in reader.lines), None)
+        next((lines[at[:n]] for n in range(len(at), 0, -1) if at[:n] in lines), None)
         for at in locations
     ]
 
 
+def _read_yaml(text: str, wanted: set[Location]) -> tuple[object, dict[Location, int]]:
+    try:
+        reader = _Reader(text, wanted, str)
+        return reader.document(), reader.lines
+    except yaml.MarkedYAMLError:
+        reader = _Reader(format_1_yaml.as_yaml(text), wanted, format_1_yaml.as_typed)
+        return reader.document(), reader.lines
+
+
 def _json_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     fields = dict(pairs)
-    if len(fields) != len(pairs):
-        raise KeyError
+    if len(fields) < len(pairs):
+        repeated = next(name for name, _ in pairs if fields.pop(name, fields) is fields)
+        _refuse(f"gives the field {quote(repeated)} twice")
     return fields
 
 
@@ -111,14 +148,14 @@ def _explain(error: yaml.YAMLError, text: str) -> tuple[str, int | None]:
 class _Reader:
     """Builds values from libyaml's events, so that the limits hold while the text is read."""
 
-    def __init__(self, text: str, wanted: set[Location] | None = None) -> None:
-        text = _BARE_IPV6.sub(_SHIELD + r"\1", _INDENT_OF_NOTHING.sub("", text))
+    def __init__(self, text: str, wanted: set[Location], restore: Callable[[str], str]) -> None:
+        self._restore = restore
         self._events: Iterator[Any] = iter(yaml.CBaseLoader(text).get_event, None)
         self._anchors: dict[str, tuple[object, int]] = {}  # each with its count of values
         self._cut_finder = CutFinder(text)
         self._anchored: dict[str, Any] = {}  # the event of each anchor
         self._values = 0
-        self._wanted = wanted or set()
+        self._wanted = wanted
         self.lines: dict[Location, int] = {}
 
     def document(self) -> object:
@@ -146,10 +183,10 @@ class _Reader:
             _refuse("YAML tags are not supported: put text with '!' in quotes", _line(event))
         if isinstance(event, yaml.ScalarEvent):
             is_null = event.implicit[0] and event.value in _NULLS
-            value = None if is_null else event.value.replace(_SHIELD, "")
+            value = None if is_null else self._restore(event.value)
             self._values += len(event.value) // 64  # an alias of long text is a bomb too
         elif len(location) >= MAX_DEPTH:
-            _refuse(f"is nested more than {MAX_DEPTH} levels deep", _line(event))
+            _refuse(_TOO_DEEP, _line(event))
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._list(location)
         else:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import click
 
-from benchmark import compare, gateway, ipsec, report, scale, tunnels
+from benchmark import compare, costs, gateway, ipsec, report, scale, tunnels
 from benchmark.figures import Absent, Condition, Finding, Results, UnavailableError
 from benchmark.parts import CARD_PARTS, PARTS, USUAL_PARTS, Choices
 from benchmark.rounds import FULL, TINY, USUAL
@@ -135,18 +135,24 @@ def compare_files(old: Path, new: Path) -> bool:
     "this machine's, and are cabled to the other two.",
 )
 @click.option(
+    "--other-build",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=BUILD,
+    help="against: the build folder of another checkout. This one's own shows the noise.",
+)
+@click.option(
     "--size",
     "sizes",
     type=click.IntRange(46, 1420),
     multiple=True,
-    help="gateway, ipsec: bytes of an inner packet. May be repeated. "
-    f"Left out, {gateway.SIZES} and {ipsec.SIZES}.",
+    help="gateway, ipsec, against: bytes of an inner packet. May be repeated. "
+    f"Left out, {gateway.SIZES}, {ipsec.SIZES} and {costs.SIZES}.",
 )
 @click.option(
     "--windows",
     type=click.IntRange(1, 99),
     default=15,
-    help="gateway, ipsec: timed windows in a case.",
+    help="gateway, ipsec, vlans, against: timed windows in a case.",
 )
 @click.option(
     "--cipher",
@@ -200,6 +206,7 @@ def main(
     modes: tuple[str, ...],
     kinds: tuple[str, ...],
     quiet_seconds: int,
+    other_build: Path,
 ) -> None:
     if files:
         sys.exit(0 if compare_files(*files) else 1)
@@ -223,6 +230,7 @@ def main(
         modes=modes,
         kinds=kinds,
         quiet_seconds=quiet_seconds,
+        other_build=other_build,
     )
     if is_tiny:
         choices = choices.tiny()

@@ -53,7 +53,7 @@ def measure(sizes: Sequence[int], windows: int) -> Iterator[Figure]:
     with Bench() as bench:
         rig = WireguardRig(bench, max(cpu.allowed))
         gateway = rig.gateway
-        gateway.start()
+        rig.start()
         rig.pin()
         backend = gateway.status()["crypto"]
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from benchmark import (
     capacity,
     changes,
+    costs,
     crypto,
     experiments,
     floods,
@@ -38,6 +40,7 @@ class Choices:
     modes: Sequence[str]
     kinds: Sequence[str]
     quiet_seconds: float
+    other_build: Path
     many_peers: int = scale.MANY_PEERS
     growth_from: int = scale.GROWTH_FROM
     restarted_peers: int = scale.RESTARTED_PEERS
@@ -68,6 +71,8 @@ PARTS: dict[str, Callable[[Choices], Iterator[Finding]]] = {
     "crypto": lambda _: crypto.measure(),
     "gateway": lambda c: gateway.measure(c.sizes or gateway.SIZES, c.windows),
     "ipsec": lambda c: ipsec.measure(c.ciphers, c.sizes or ipsec.SIZES, c.windows),
+    "vlans": lambda c: costs.measure_vlans(c.effort, c.windows),
+    "against": lambda c: costs.measure_against(c.effort, c.sizes, c.windows, c.other_build),
     "scale": lambda c: scale.measure(c.modes, c.kinds, c.quiet_seconds, c.many_peers),
     "tunnels": lambda c: tunnels.measure(c.tunnel_count, c.quiet_seconds),
     "pipeline": lambda c: pipeline.measure(c.effort),

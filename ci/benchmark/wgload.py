@@ -62,14 +62,24 @@ def require_real_time() -> None:
 
 
 class Rig:
-    """The caller starts and stops `gateway`."""
+    """The caller starts it, and stops `gateway`."""
 
     def __init__(self, bench: Bench, core: int) -> None:
         require_real_time()
         self.gateway = two_port_gateway(bench, "memif", "single")
+        self._vlan: list[object] = []
         self.gateway.document["dataplane"] |= {"cores": [core], "idle": "poll"}
         self._core = core
         self._namespace = bench.namespace("rig")
+
+    def tag(self, vlan: int) -> None:
+        """Before the start: all ports."""
+        self._vlan = ["--vlan", vlan]
+        for port in self.gateway.document["ports"]:
+            port["vlan"] = vlan
+
+    def start(self) -> None:
+        self.gateway.start()
 
     def pin(self) -> None:
         for thread in usage.threads(self.gateway.namespace.pids()):
@@ -95,6 +105,7 @@ class Rig:
             *("--wan", memif_socket(self.gateway, "wan")),
             *("--cases", cases, "--windows", windows),
             *("--sizes", ",".join(map(str, sizes)), "--flows", ",".join(map(str, flows))),
+            *self._vlan,
             *more,
             seconds=LONGEST_RUN,
         ).stdout
@@ -137,7 +148,7 @@ class EspRig(Rig):
         self.gateway.ipsec.append(IpsecTunnel(2, RIG_WAN, settings=settings))
 
     def start(self) -> None:
-        self.gateway.start()
+        super().start()
         # Attaching removes every SA.
         wait_for(lambda: self.gateway.status()["ike_attached"], "strongSwan to attach")
 
@@ -169,11 +180,19 @@ class EspRig(Rig):
         yield f"{name['spi']}:{text(key + integrity_key)}"
         client.request("sa.remove", **name)
 
-    def load(self, cipher: str, sizes: Sequence[int], windows: int) -> list[Case]:
-        """wgload's result for each direction and size, with one flow."""
+    def load(
+        self,
+        cipher: str,
+        sizes: Sequence[int],
+        windows: int,
+        flows: Sequence[int] = (1,),
+        *,
+        beside_parts: bool = True,
+    ) -> list[Case]:
+        """wgload's result for each direction, size and number of flows."""
         with self._sa(cipher, inbound=True) as inbound, self._sa(cipher, inbound=False) as outbound:
             return self._wgload(
-                *("esp-encrypt,esp-decrypt", sizes, [1], windows),
-                *("--second-lan", self._second_lan, "--cipher", cipher),
+                *("esp-encrypt,esp-decrypt", sizes, flows, windows, "--cipher", cipher),
+                *(("--second-lan", self._second_lan) if beside_parts else ()),
                 *("--to-gateway", inbound, "--from-gateway", outbound),
             )

@@ -41,6 +41,7 @@ class Gateway:
 
     def __init__(self, bench: Bench, namespace: Namespace, dataplane: Path, mode: str) -> None:
         self.namespace = namespace
+        self.command = build.PENSTOCK
         self.dataplane = dataplane
         self.listen = ("127.0.0.1", 8080)
         self.document: dict[str, Any] = {
@@ -74,7 +75,7 @@ class Gateway:
         """Runs on the config file as it is, or on the stored revision, and does not wait."""
         self.process = self.namespace.spawn(
             *wrapper,
-            *(build.PENSTOCK, "serve", *(() if stored else ("--config", self.config_file))),
+            *(self.command, "serve", *(() if stored else ("--config", self.config_file))),
             *("--state-dir", self.state_dir, "--listen", "{}:{}".format(*self.listen)),
             env={"PENSTOCKD": str(self.dataplane), "UBSAN_OPTIONS": "print_stacktrace=1"},
         )

@@ -27,6 +27,7 @@ static const char USAGE[] =
 	"  --read-cases         in place of those lists, lines on standard input:\n"
 	"                       NAME SIZE FLOWS TUNNELS PACKETS_A_SECOND, 0 for no limit\n"
 	"  --mtu N              the tunnel's, 1420 to 8920 (1420)\n"
+	"  --vlan N             an 802.1Q tag for the frames of every link\n"
 	"  --windows N          timed windows per case, or handshakes, up to 99 (15)\n"
 	"  --window-ms N        length of one (40); at most 20 s of them per case\n"
 	"  --verify-every N     check one packet in N in full (1021)\n"
@@ -143,6 +144,7 @@ struct options parse_options(int argc, char **argv)
 		{ "tunnels", required_argument, NULL, 'u' },
 		{ "read-cases", no_argument, NULL, 'i' },
 		{ "mtu", required_argument, NULL, 'M' },
+		{ "vlan", required_argument, NULL, 'V' },
 		{ "gateway-key", required_argument, NULL, 'g' },
 		{ "second-lan", required_argument, NULL, 'L' },
 		{ "to-gateway", required_argument, NULL, 'T' },
@@ -195,6 +197,9 @@ struct options parse_options(int argc, char **argv)
 			break;
 		case 'M':
 			tunnel_mtu = parse_number(optarg, USUAL_MTU, LARGEST_MTU);
+			break;
+		case 'V':
+			o.ports.vlan = parse_number(optarg, 1, 4094);
 			break;
 		case 'g':
 			o.gateway_key = optarg;

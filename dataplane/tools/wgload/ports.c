@@ -4,6 +4,7 @@
 #include <rte_eal.h>
 
 #include "turns.h"
+#include "vlan.h"
 
 /* A card's two rings hold buffers too. */
 enum { POOL_SIZE = 2047, POOL_CACHE = 512, WORD_ROOM = 320 };
@@ -88,6 +89,8 @@ static void open_port(struct link *link, int index, const struct ports_config *c
 	    rte_eth_macaddr_get(link->port, &link->mac))
 		errx(2, "%s: cannot set up the port", link->name);
 	link->ring_size = rx_ring;
+	if (config->vlan)
+		vlan_attach(link->port, &config->vlan);
 	if (rte_eth_dev_start(link->port))
 		errx(2, "%s: %s", link->name,
 		     card ? "the card does not start" : "no memif server on the socket");

@@ -10,6 +10,7 @@ struct ports_config {
 	/* The LAN's, the WAN's and perhaps the second LAN's: a socket, or pci:ADDRESS. */
 	const char *devices[MAX_LINKS];
 	unsigned core, log2_ring, buffer_size;
+	unsigned vlan; /* on every link, or 0 */
 	bool same_core;
 	double timeout;
 };

@@ -2,6 +2,10 @@
 
 Each file's header counts its transactions. The spare is written second, so it is ahead only if the
 database has lost something.
+
+SQLite's backup API makes it, and catches it up. A single change runs its statements again instead:
+a backup writes the whole file, which with 65,000 peers or a long audit log is tens of megabytes,
+and one that was put off would lose the last changes along with the database.
 """
 
 import logging

@@ -106,7 +106,10 @@ def read_text(text: str, interpret: Callable[[object], Result]) -> Result:
 
 
 def validate(
-    data: object, also: Check | None = None, before: dict[str, Any] | None = None
+    data: object,
+    also: Check | None = None,
+    before: dict[str, Any] | None = None,
+    previous: Document | None = None,
 ) -> Document:
     """With the document that it is to replace, a clash is reported at what has changed."""
     if data is None:

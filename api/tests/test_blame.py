@@ -147,7 +147,7 @@ def test_a_file_by_itself_blames_the_later_one_by_line_and_field(text):
 @pytest.mark.parametrize(
     ("path", "count", "what"),
     [
-        (["ports"], 17, "ports"),
+        (["ports"], 1025, "ports"),
         (["routes"], 10_001, "routes"),
         (["wireguard"], 1025, "tunnels"),
         (["ipsec"], 1025, "tunnels"),

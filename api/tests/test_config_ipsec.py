@@ -10,8 +10,9 @@ from pki import certificate_fields, issue
 
 from penstock.config.load import load_text, validate
 from penstock.config.model import MAX_TUNNELS
+from penstock.config.prefixes.outside import Outside
 from penstock.config.problems import ConfigError, ConflictError
-from penstock.config.topology import Outside, interfaces_of
+from penstock.config.topology import interfaces_of
 
 YAML = """\
 ipsec:
@@ -243,7 +244,7 @@ def test_our_end_is_the_address_that_reaches_the_far_one(data, cloud, remote, ow
     data["routes"].append({"to": "198.18.0.0/15", "via": "203.0.113.254"})
     cloud["remote"] = remote
     document = validate(data)
-    assert str(Outside(document, interfaces_of(document)).address_for(document.ipsec[0])) == own
+    assert str(Outside(document).address_for(document.ipsec[0])) == own
 
 
 @pytest.mark.parametrize(

@@ -168,9 +168,9 @@ def test_what_changes_in_the_interface_is_reported(line, changes, warning):
     ("written", "endpoint", "warning"),
     [
         ("2001:db8::7:51820", "[2001:db8::7]:51820", "has no brackets"),
-        ("[fe80::1%eth0]:51820", None, "cannot call"),
-        ("0.0.0.0:51820", None, "cannot call"),
-        ("vpn.example.net:0", None, "cannot call"),
+        ("[fe80::1%eth0]:51820", None, "cannot send to"),
+        ("0.0.0.0:51820", None, "cannot send to"),
+        ("vpn.example.net:0", None, "cannot send to"),
     ],
 )
 def test_an_odd_endpoint_is_reported(written, endpoint, warning):

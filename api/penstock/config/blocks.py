@@ -4,9 +4,10 @@ Blocks sort by family, then by first address, then from the widest.
 """
 
 import socket
+from bisect import bisect_left
 from collections.abc import Iterable
 
-from penstock.config.values import IPNetwork
+from penstock.config.values import IPAddress, IPNetwork
 
 Block = int
 
@@ -21,6 +22,10 @@ def make_block(family: int, first_address: int, length: int) -> Block:
 
 def block_of(prefix: IPNetwork) -> Block:
     return make_block(prefix.version, int(prefix.network_address), prefix.prefixlen)
+
+
+def host_block(address: IPAddress) -> Block:
+    return make_block(address.version, int(address), address.max_prefixlen)
 
 
 def family_of(block: Block) -> int:
@@ -39,6 +44,11 @@ def size_of(block: Block) -> int:
 def end_of(block: Block) -> Block:
     """The blocks within it are those from it up to, but without, this."""
     return block - length_of(block) + (size_of(block) << 8)
+
+
+def span_of(block: Block, ordered: list[Block]) -> slice:
+    """Where the block and those within it are, or would be."""
+    return slice(bisect_left(ordered, block), bisect_left(ordered, end_of(block)))
 
 
 def widened(block: Block, length: int) -> Block:
@@ -78,3 +88,29 @@ def collapse(family: int, blocks: Iterable[Block]) -> list[Block]:
             whole, size = merged.pop() - 1, 2 * size
         merged.append(whole)
     return merged
+
+
+def cover(collapsed: list[Block], block: Block) -> None:
+    """Adds its addresses to a list that is sorted and collapsed, and stays so."""
+    if _holder_in(collapsed, block) is not None:
+        return
+    while length_of(block) and _holder_in(collapsed, _other_half(block)) is not None:
+        block = widened(block, length_of(block) - 1)
+    collapsed[span_of(block, collapsed)] = [block]
+
+
+def uncover(collapsed: list[Block], block: Block) -> None:
+    """Takes its addresses out of such a list."""
+    if (holder := _holder_in(collapsed, block)) is None:
+        holder = block
+    lengths = range(length_of(holder) + 1, length_of(block) + 1)
+    collapsed[span_of(holder, collapsed)] = sorted(_other_half(widened(block, n)) for n in lengths)
+
+
+def _holder_in(collapsed: list[Block], block: Block) -> Block | None:
+    place = bisect_left(collapsed, block + 1)
+    return collapsed[place - 1] if place and block < end_of(collapsed[place - 1]) else None
+
+
+def _other_half(block: Block) -> Block:
+    return block ^ size_of(block) << 8

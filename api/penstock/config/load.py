@@ -19,6 +19,7 @@ from penstock.config.checks.limits import refuse_excess
 from penstock.config.cuts import read_note
 from penstock.config.model import Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
+from penstock.config.reuse import Reuse
 from penstock.config.unchecked import removes
 from penstock.config.values import BROKEN_TEXT
 from penstock.errors import PenstockError
@@ -111,26 +112,29 @@ def validate(
     before: dict[str, Any] | None = None,
     previous: Document | None = None,
 ) -> Document:
-    """With the document that it is to replace, a clash is reported at what has changed."""
+    """`before` and `previous` are the valid document that it is to replace, as stored and as
+    returned from here. With the first, a clash is reported at what has changed. With the second,
+    the `Peer` and `Route` objects that `data` has from it cost next to nothing."""
     if data is None:
         raise ConfigError([Problem((), "is empty: it needs at least `version: 1` and `ports`")])
-    refuse_excess(data)
+    refuse_excess(data, previous)
+    reuse = Reuse(data, previous)
     try:
-        document = Document.model_validate(data)
+        document = Document.model_validate(reuse.rest)
     except ValidationError as error:
         details = error.errors(include_input=False, include_url=False)[:MAX_PROBLEMS]
-        raise ConfigError([_problem(detail) for detail in details]) from None
+        raise ConfigError([_problem(d, reuse.locate(d["loc"])) for d in details]) from None
+    reuse.restore(document)
     if faults := list(find_faults(document)):
         raise ConfigError(faults)
-    if conflicts := find_conflicts(document):
+    if conflicts := find_conflicts(document, previous):
         raise ConflictError(blame(conflicts, document, before) if before else conflicts)
     if problems := list(also(document) if also else ()):
         raise ConfigError(problems)
     return document
 
 
-def _problem(detail: ErrorDetails) -> Problem:
-    location = detail["loc"]
+def _problem(detail: ErrorDetails, location: Location) -> Problem:
     if detail["type"] in ("extra_forbidden", "invalid_key"):
         return _unknown_field(location[:-1], str(location[-1]))
     return Problem(location, cause_of(detail))

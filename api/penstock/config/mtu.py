@@ -13,7 +13,9 @@ from penstock.config.model import (
     IpsecConnection,
     Tunnel,
 )
-from penstock.config.topology import Interface, Outside, interfaces_of
+from penstock.config.prefixes.destinations import destinations_of
+from penstock.config.prefixes.outside import Outside
+from penstock.config.topology import Interface
 from penstock.config.values import IPAddress
 
 _IP_HEADER = {4: 20, 6: 40}
@@ -92,20 +94,20 @@ def _mtu(tunnel: Tunnel | IpsecConnection, interface: Interface, room: _Room | N
 def _rooms(
     document: Document, port_mtus: Mapping[str, int]
 ) -> Iterator[tuple[Tunnel | IpsecConnection, Interface, _Room | None]]:
-    interfaces = interfaces_of(document)
-    by_name = {interface.name: interface for interface in interfaces}
+    by_name = {interface.name: interface for interface in destinations_of(document).interfaces}
     uplinks = [
         _Uplink(by_name[port.name], family, port_mtus[port.name])
         for port in document.ports
-        if port.zone == "outside" and port.name in port_mtus
+        if "outside" in port.zones and port.name in port_mtus
         for family in _IP_HEADER
         if (family == 4 and port.dhcp)
         or any(address.version == family for address in by_name[port.name].routable_addresses)
     ]
+    room = _wireguard_room(uplinks)
     for tunnel in document.wireguard:
-        yield tunnel, by_name[tunnel.name], _wireguard_room(uplinks)
+        yield tunnel, by_name[tunnel.name], room
     if document.ipsec:
-        outside = Outside(document, interfaces)
+        outside = Outside(document)
         for ipsec in document.ipsec:
             yield ipsec, by_name[ipsec.name], _esp_room(ipsec, _used_by(ipsec, uplinks, outside))
 

@@ -8,6 +8,7 @@ from penstock.config.unchecked import list_in, text_in
 from penstock.wording import capitalised
 
 NOUNS = {
+    "bonds": "bond",
     "ports": "port",
     "routes": "route",
     "wireguard": "tunnel",

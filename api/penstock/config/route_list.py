@@ -4,7 +4,8 @@ from typing import Any
 
 from penstock.config.blocks import block_of
 from penstock.config.model import Document
-from penstock.config.topology import Exits, interfaces_of
+from penstock.config.prefixes.destinations import destinations_of
+from penstock.config.topology import next_hop_of
 from penstock.search import Search
 
 
@@ -12,9 +13,9 @@ def list_routes(
     document: Document, entries: list[dict[str, Any]], search: str
 ) -> list[dict[str, Any]]:
     """`entries` are its routes as they are shown."""
-    wanted, exits, found = Search(search), Exits(interfaces_of(document)), []
+    wanted, exits, found = Search(search), destinations_of(document).exits, []
     for route, entry in zip(document.routes, entries, strict=True):
-        (by,) = exits.of(route)
+        (by,) = exits.of(next_hop_of(route))
         fields = entry["to"], entry["via"], by.name, by.zone
         if wanted.is_in(fields) or wanted.overlapping([block_of(route.to)]):
             found.append({"route": entry, "zone": by.zone, "leaves_by": by.name})

@@ -20,6 +20,16 @@ def differing_slices(old: list[Item], new: list[Item]) -> tuple[slice, slice]:
     return slice(head, len(old) - tail), slice(head, len(new) - tail)
 
 
+def differing_entries(old: list[Item], new: list[Item]) -> tuple[list[Item], list[Item]]:
+    """Those that go and those that come, whatever their order. One may be among both."""
+    before, after = differing_slices(old, new)
+    gone, come = old[before], new[after]
+    old_ids, new_ids = set(map(id, gone)), set(map(id, come))
+    if (len(old_ids), len(new_ids)) != (len(gone), len(come)):  # one is listed twice
+        return gone, come
+    return [e for e in gone if id(e) not in new_ids], [e for e in come if id(e) not in old_ids]
+
+
 def _longest(most: int, agree_between: Callable[[int, int], bool]) -> int:
     known = 0
     while known < most:

@@ -1,11 +1,17 @@
 """Ports and tunnels seen alike, as the interfaces that routes lead to."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
 
-from penstock.config.blocks import FIRST_IPV6, Block, block_of, family_of, length_of, make_block
-from penstock.config.model import Document, IpsecConnection, Route, Tunnel, Zone
+from penstock.config.blocks import FIRST_IPV6, block_of, host_block
+from penstock.config.model import Document, PortZone, Route, Tunnel, Zone
+from penstock.config.prefixes.peers import peer_index
+from penstock.config.prefixes.table import PrefixTable
 from penstock.config.problems import Location
-from penstock.config.values import IPAddress, IPInterface, IPNetwork
+from penstock.config.values import IPAddress, IPInterface, IPNetwork, is_subnet_edge
+
+HopFault = Literal["other family", "unreached", "ambiguous", "own address", "subnet edge"]
 
 
 def is_link_scoped(address: IPAddress) -> bool:
@@ -16,7 +22,7 @@ def is_link_scoped(address: IPAddress) -> bool:
 @dataclass(frozen=True)
 class Interface:
     name: str
-    zone: Zone
+    zone: PortZone
     addresses: list[IPInterface]
     location: Location = field(compare=False)
     has_ipv6: bool
@@ -28,10 +34,14 @@ class Interface:
         return f"{kind} '{self.name}'"
 
     @property
+    def zones(self) -> tuple[Zone, ...]:
+        return ("inside", "outside") if self.zone == "both" else (self.zone,)
+
+    @cached_property
     def routable_addresses(self) -> list[IPInterface]:
         return [address for address in self.addresses if not is_link_scoped(address)]
 
-    @property
+    @cached_property
     def subnets(self) -> list[IPNetwork]:
         """The connected subnets. A lone address has none."""
         networks = dict.fromkeys(address.network for address in self.routable_addresses)
@@ -41,7 +51,7 @@ class Interface:
 def _carries_ipv6(tunnel: Tunnel) -> bool:
     return (
         any(address.version == 6 for address in tunnel.addresses)
-        or max(tunnel.blocks, default=0) >= FIRST_IPV6
+        or max(peer_index(tunnel).names_by_block.blocks[-1:], default=0) >= FIRST_IPV6
     )
 
 
@@ -82,69 +92,46 @@ def interfaces_of(document: Document) -> list[Interface]:
     return ports + tunnels + ipsec
 
 
+class NextHop(NamedTuple):
+    """All of a route that decides which way it leaves."""
+
+    via: IPAddress
+    interface: str | None
+    family: int  # of the destination
+
+
+def next_hop_of(route: Route) -> NextHop:
+    return NextHop(route.via, route.interface, route.to.version)
+
+
 class Exits:
     """Finds the interfaces by which a route could leave; a valid route has exactly one."""
 
     def __init__(self, interfaces: list[Interface]) -> None:
+        self._interfaces = interfaces
         self._on_any_link = [i for i in interfaces if i.has_ipv6 and not i.is_tunnel]
-        self._by_subnet: dict[Block, list[Interface]] = {}
-        for interface in interfaces:
-            for block in {block_of(address.network) for address in interface.addresses}:
-                self._by_subnet.setdefault(block, []).append(interface)
-        self._sizes = sorted({(family_of(block), length_of(block)) for block in self._by_subnet})
+        subnets = ((block_of(a.network), n) for n, i in enumerate(interfaces) for a in i.addresses)
+        self._places = PrefixTable[int]().changed((), subnets)
 
-    def of(self, route: Route) -> list[Interface]:
-        found = self._on_any_link if is_link_scoped(route.via) else self._reaching(route.via)
-        return [interface for interface in found if route.interface in (None, interface.name)]
+    def of(self, hop: NextHop) -> list[Interface]:
+        found = self._on_any_link
+        if not is_link_scoped(hop.via):
+            subnets = self._places.holders(host_block(hop.via))
+            places = {place for subnet in subnets for place in self._places[subnet]}
+            found = [self._interfaces[place] for place in sorted(places)]
+        return [interface for interface in found if hop.interface in (None, interface.name)]
 
-    def _reaching(self, address: IPAddress) -> list[Interface]:
-        found = {}
-        for block in _blocks_of_sizes(address, self._sizes):
-            for interface in self._by_subnet.get(block, ()):
-                found[interface.location] = interface
-        return [found[location] for location in sorted(found)]
-
-
-class Outside:
-    """Finds our end of an IPsec tunnel, as far as the document tells: it knows of no lease."""
-
-    def __init__(self, document: Document, interfaces: list[Interface]) -> None:
-        ports = [interface for interface in interfaces if interface.zone == "outside"]
-        self._addresses = [address for port in ports for address in port.routable_addresses]
-        self.has_offload = any(port.ipsec_offload for port in document.ports)
-        self._by_block: dict[Block, IPAddress] = {}
-        exits = Exits(ports)
-        for route in document.routes:
-            for port in exits.of(route):
-                own = [a for a in port.routable_addresses if a.version == route.to.version]
-                if own := [a for a in own if route.via in a.network] or own:
-                    self._by_block[block_of(route.to)] = own[0].ip
-        self._by_block |= {block_of(a.network): a.ip for a in reversed(self._addresses)}
-        self._sizes = sorted({(family_of(b), length_of(b)) for b in self._by_block}, reverse=True)
-
-    def address_for(self, tunnel: IpsecConnection) -> IPAddress | None:
-        remote = tunnel.remote
-        if tunnel.local_address:
-            return tunnel.local_address
-        if not isinstance(remote, IPAddress):
-            return next((a.ip for a in sorted(self._addresses, key=lambda a: a.version)), None)
-        alike = (a.ip for a in self._addresses if a.version == remote.version)
-        return self.source_towards(remote) or next(alike, None)
-
-    @property
-    def addresses(self) -> list[IPAddress]:
-        return [address.ip for address in self._addresses]
-
-    def source_towards(self, remote: IPAddress) -> IPAddress | None:
-        """None if no route leads there."""
-        blocks = _blocks_of_sizes(remote, self._sizes)
-        return next((self._by_block[block] for block in blocks if block in self._by_block), None)
+    def only(self, hop: NextHop) -> Interface | None:
+        """None if the next hop has a fault."""
+        exits = self.of(hop)
+        return None if fault_of(hop, exits) else exits[0]
 
 
-def _blocks_of_sizes(address: IPAddress, sizes: list[tuple[int, int]]) -> list[Block]:
-    """Those that hold the address. A size is a family and a prefix length."""
-    return [
-        make_block(family, int(address) & -1 << address.max_prefixlen - length, length)
-        for family, length in sizes
-        if family == address.version
-    ]
+def fault_of(hop: NextHop, exits: list[Interface]) -> HopFault | None:
+    if hop.via.version != hop.family:
+        return "other family"
+    if len(exits) != 1:
+        return "ambiguous" if exits else "unreached"
+    if any(hop.via == address.ip for address in exits[0].addresses):
+        return "own address"
+    return "subnet edge" if any(is_subnet_edge(hop.via, s) for s in exits[0].subnets) else None

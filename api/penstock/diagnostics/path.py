@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 
-from penstock.config.blocks import length_of, make_block
+from penstock.config.blocks import host_block
 from penstock.config.model import Document, IpsecConnection, Peer, Port, Tunnel
+from penstock.config.prefixes.peers import peer_index
 from penstock.config.problems import quote
 from penstock.config.values import IPAddress
 from penstock.errors import PenstockError
@@ -45,23 +46,11 @@ def find_path(
     ways = [*document.ports, *document.wireguard, *document.ipsec]
     way = next((way for way in ways if way.name == device), None)
     if isinstance(way, Tunnel):
-        return Path(device, way, peer=_peer_for(way, address))
+        return Path(device, way, peer=peer_index(way).peer_for(host_block(address)))
     source = source or ip_address(route.get("prefsrc", address))
     if isinstance(way, Port) and way.zone == "outside":
         way = _tunnel_protecting(document, source, address, is_on_link=not router) or way
     return Path(device, way, ip_address(router) if router else None)
-
-
-def _peer_for(tunnel: Tunnel, address: IPAddress) -> Peer | None:
-    """The one with the longest allowed IP that holds the address."""
-    bits = address.max_prefixlen
-    holding = (
-        make_block(address.version, int(address) & -1 << bits - length, length)
-        for length in range(bits + 1)
-    )
-    longest = max(tunnel.blocks.intersection(holding), key=length_of, default=None)
-    owners = (peer for peer in tunnel.peers if longest in peer.blocks)
-    return max(owners, key=lambda peer: peer.enabled, default=None)
 
 
 def _tunnel_protecting(

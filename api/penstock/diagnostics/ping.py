@@ -10,7 +10,9 @@ from typing import Annotated, Literal, NoReturn
 
 from pydantic import Field
 
-from penstock.config.model import Document, Zone
+from penstock.config.blocks import host_block, length_of
+from penstock.config.model import Document, PortZone
+from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.topology import interfaces_of, is_link_scoped
 from penstock.config.values import IPAddress
@@ -29,7 +31,7 @@ class PingSource(View):
     address: str
     interface: str
     kind: Literal["port", "tunnel"]
-    zone: Zone
+    zone: PortZone
 
 
 class PingResult(View):
@@ -79,12 +81,16 @@ def ping(
         if not own:
             _refuse("interface", "is needed for a link-local address, or else a source")
         interface = own.interface
+    if any(port.name == interface and port.zone == "both" for port in document.ports):
+        _refuse_cleartext_for_a_tunnel(document, address)
 
     echoes = send_echoes(address, source, interface, count)
     path = find_path(document, address, source, interface)
     received, failure = count - echoes.times_ms.count(None), None
     if received < count:
-        origin = f"the {own.zone} zone, where {source} is" if own else interface or "the gateway"
+        origin = interface or "the gateway"
+        if own:
+            origin = f"the {'inside' if own.zone == 'both' else own.zone} zone, where {source} is"
         failure = explain(address, origin, path, echoes, live)
     return PingResult(
         sent=count,
@@ -100,6 +106,15 @@ def ping(
 
 def _refuse(field: str, cause: str) -> NoReturn:
     raise ConfigError([Problem((field,), cause)])
+
+
+def _refuse_cleartext_for_a_tunnel(document: Document, address: IPAddress) -> None:
+    """Tied to a port, Linux passes over the tunnel's route. A default one is no more than that."""
+    inside = destinations_of(document).tables["inside"]
+    block = next(inside.holders(host_block(address)), None)
+    if block and length_of(block) and (claim := inside[block][0]).is_tunnel:
+        cause = f"{address} belongs to tunnel '{claim.interface}', and would leave as cleartext"
+        _refuse("interface", f"{cause}: give the port's address as the source instead")
 
 
 def _own_address(source: IPAddress, sources: list[PingSource]) -> PingSource:

@@ -1,16 +1,16 @@
 """All that a document wants of Linux while its dataplane runs, and how Linux is brought to it."""
 
-from bisect import bisect_left
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from penstock.config.blocks import Block, block_of, family_of, length_of
+from penstock.config.blocks import Block, block_of, family_of, span_of
 from penstock.config.model import Document
 from penstock.config.mtu import tunnel_mtus
-from penstock.config.topology import Interface, interfaces_of
+from penstock.config.topology import Interface
 from penstock.config.values import IPInterface
 from penstock.host import routes, rules, sysctl, tuntap
 from penstock.host.commands import ip_batch
+from penstock.host.route_plan import RoutePlan
 from penstock.host.routes import Table, Tables
 from penstock.host.rules import Rule, Slot
 from penstock.host.tuntap import PortLink, TunTap
@@ -22,14 +22,20 @@ class Layout:
     tuntaps: dict[str, TunTap]
     rules: dict[int, set[Rule]]  # by family
     routes: Tables
+    plan: RoutePlan = field(default_factory=RoutePlan, compare=False)
+
+    @property
+    def held(self) -> frozenset[Block]:
+        """The prefixes that the dataplane must keep unreachable while Linux has no route."""
+        return self.plan.destinations.held
 
     @property
     def interfaces(self) -> list[Interface]:
-        return [twin.interface for twin in self.tuntaps.values()]
+        return [each.interface for each in self.tuntaps.values()]
 
     @property
     def mtus(self) -> dict[str, int]:
-        return {name: twin.mtu for name, twin in self.tuntaps.items()}
+        return {name: each.mtu for name, each in self.tuntaps.items()}
 
     @property
     def inside(self) -> Table:
@@ -40,47 +46,44 @@ class Layout:
         any of them discards, and those within a port's subnet stay."""
         ordered = sorted(blocks)
         subnets = [s for i in self.interfaces if not i.is_tunnel for s in i.subnets]
-        absent = set(blocks).difference(*(ordered[_within(block_of(s), ordered)] for s in subnets))
+        absent = set(blocks).difference(*(ordered[span_of(block_of(s), ordered)] for s in subnets))
         kept = {
-            block: routes.BLACKHOLE if target.via and ordered[_within(block, ordered)] else target
+            block: routes.BLACKHOLE if target.via and ordered[span_of(block, ordered)] else target
             for block, target in self.inside.items()
             if block not in absent
         }
         return replace(self, routes={**self.routes, self.slot.tables["inside"]: kept})
 
 
-def _within(block: Block, ordered: list[Block]) -> slice:
-    bits, length = 32 if family_of(block) == 4 else 128, length_of(block)
-    end = block - length + (256 << bits - length)
-    return slice(bisect_left(ordered, block), bisect_left(ordered, end))
-
-
-def plan_layout(document: Document, slot: Slot, ports: Mapping[str, PortLink]) -> Layout:
-    interfaces = interfaces_of(document)
+def plan_layout(
+    document: Document, slot: Slot, ports: Mapping[str, PortLink], previous: Layout | None = None
+) -> Layout:
+    """With `previous`, this and `move_routes` between the two cost only as much as the change."""
+    plan = (previous.plan if previous else RoutePlan()).followed_by(document)
     mtus = tunnel_mtus(document, {name: link.mtu for name, link in ports.items()})
-    by_zone = routes.plan_routes(document, interfaces)
-    devices = [port.device.name for port in document.ports if port.device.kind == "linux"]
+    devices = {port.device.name for port in document.ports if port.device.kind == "linux"}
     return Layout(
         slot,
         tuntaps={
             i.name: TunTap(i, mtus[i.name]) if i.is_tunnel else TunTap(i, *ports[i.name])
-            for i in interfaces
+            for i in plan.destinations.interfaces
         },
         rules={
-            family: rules.plan_rules(family, slot, interfaces, by_zone, devices, document.ipsec)
+            family: rules.plan_rules(family, slot, plan, devices, document.ipsec)
             for family in sysctl.families()
         },
         routes={
-            slot.backstop_table: rules.plan_backstop(by_zone["inside"], mtus),
-            **{slot.tables[zone]: table for zone, table in by_zone.items()},
+            slot.backstop_table: plan.backstop,
+            **{slot.tables[zone]: table for zone, table in plan.tables.items()},
         },
+        plan=plan,
     )
 
 
 def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:
-    """Comes before any twin is made or removed, and takes nothing away.
+    """Comes before any TAP or TUN interface is made or removed, and takes nothing away.
 
-    A prefix that outlives its `vanishing` twin must not fall to a default route meanwhile.
+    A prefix that outlives its `vanishing` tunnel must not fall to a default route meanwhile.
     """
     actual = routes.read_routes(layout.slot.table_ids)
     inside, backstop = layout.slot.tables["inside"], layout.slot.backstop_table
@@ -102,7 +105,7 @@ def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:
 
 
 def set_up(layout: Layout) -> list[tuple[str, IPInterface]]:
-    """The twins and the routes. Returns the addresses that do not belong, as `tuntap.set_up`."""
+    """The interfaces and routes. Returns the addresses that do not belong, as `tuntap.set_up`."""
     stale_addresses = tuntap.set_up(list(layout.tuntaps.values()))
     ip_batch(routes.link_local_commands(layout.interfaces, layout.slot.tables))
     move_routes(routes.read_routes(layout.slot.table_ids), layout.routes)

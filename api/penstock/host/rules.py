@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from ipaddress import ip_network
 from typing import Any
 
-from penstock.config.blocks import FIRST_IPV6, block_of, block_text, collapse, family_of, make_block
-from penstock.config.model import IpsecConnection, Zone
+from penstock.config.blocks import block_of, block_text, host_block, length_of, make_block
+from penstock.config.checks.ipsec import IKE_PORTS
+from penstock.config.model import IpsecConnection, PortZone, Zone
 from penstock.config.topology import Interface
 from penstock.host.commands import PROTOCOL, ip_each, ip_json
-from penstock.host.routes import UNREACHABLE, Table
+from penstock.host.route_plan import LONGEST_DEFAULT, RoutePlan
 
 SLOTS = 64
 _PRIORITIES_PER_SLOT = 10
@@ -21,8 +22,7 @@ _FIRST_TABLE = 770_000
 _MAIN_TABLE = 254
 # Three bands of priorities. The main table's own rule is at 32766.
 _BOUND, _BEFORE_MAIN, _AFTER_MAIN = 2_000, 32_000, 33_000
-# Prefixes this short, such as 0.0.0.0/1 or 2000::/3, are default routes by another name.
-_LONGEST_DEFAULT = {4: 7, 6: 6}
+_UDP = 17
 _ACTIONS = {"6": "blackhole", "7": "unreachable"}
 
 # A priority, and the other words of an `ip rule` command in the order that `_words` gives them.
@@ -54,23 +54,17 @@ class Slot:
 def plan_rules(
     family: int,
     slot: Slot,
-    interfaces: list[Interface],
-    routes: dict[Zone, Table],
+    plan: RoutePlan,
     devices: Iterable[str] = (),
-    ipsec: Iterable[IpsecConnection] = (),
+    ipsec: Collection[IpsecConnection] = (),
 ) -> set[Rule]:
     """The rules for `devices` hold even if their nftables tables are flushed."""
-    texts = _bound_rules(family, slot, interfaces)
-    if make_block(family, 0, 0) not in routes["outside"]:
+    interfaces, everything = plan.destinations.interfaces, make_block(family, 0, 0)
+    texts = _bound_rules(family, slot, interfaces, IKE_PORTS if ipsec else ())
+    if everything not in plan.tables["outside"]:
         texts += _protected_address_rules(family, slot, interfaces, ipsec)
-    if any(
-        family_of(edge(table)) == family
-        for table in routes.values()
-        if table
-        for edge in (min, max)
-    ):
-        hidden = _hidden_subnets(family, interfaces, routes["inside"])
-        texts += _sourceless_rules(family, slot, hidden)
+    if any(plan.has_route_within(zone, everything) for zone in plan.tables):
+        texts += _sourceless_rules(family, slot, _hidden_subnets(family, plan))
     first = _BOUND + slot.number * _PRIORITIES_PER_SLOT
     return in_slot(slot, texts) | {(first, ("iif", device, "blackhole")) for device in devices}
 
@@ -80,28 +74,43 @@ def in_slot(slot: Slot, texts: Iterable[tuple[int, str]]) -> set[Rule]:
     return {(priority + offset, tuple(text.split())) for priority, text in texts}
 
 
-def plan_backstop(inside: Table, tunnels: Collection[str]) -> Table:
-    """A tunnel's routes go with its twin. These then keep its cleartext off the default route."""
-    blocks = [block for block, target in inside.items() if target.device in tunnels]
-    ipv4 = [b for b in blocks if b < FIRST_IPV6 and b & 0xFF > _LONGEST_DEFAULT[4]]
-    ipv6 = [b for b in blocks if b >= FIRST_IPV6 and b & 0xFF > _LONGEST_DEFAULT[6]]
-    return dict.fromkeys(collapse(4, ipv4) + collapse(6, ipv6), UNREACHABLE)
-
-
-def _bound_rules(family: int, slot: Slot, interfaces: list[Interface]) -> list[tuple[int, str]]:
-    """A packet tied to a twin, by device or by address, has its zone's table and no other."""
+def _bound_rules(
+    family: int, slot: Slot, interfaces: list[Interface], ike_ports: Collection[int]
+) -> list[tuple[int, str]]:
+    """A packet tied to an interface, by device or by address, has its zone's table and no other."""
     rules = []
     for interface in interfaces:
         rules += by_name(slot, interface.name, interface.zone)
-        for address in interface.routable_addresses:
-            if address.version == family:
-                rules += _confining(slot, f"from {_prefix(address.ip)} iif lo", interface.zone)
+        for address in (a.ip for a in interface.routable_addresses if a.version == family):
+            selector = f"from {block_text(host_block(address))} iif lo"
+            if interface.zone != "both":
+                rules += _confining(slot, selector, interface.zone)
+                continue
+            # IKE must not follow a wide prefix into the tunnel that it negotiates.
+            for port in ike_ports:
+                rules += _confining(slot, f"{selector} ipproto {_UDP} sport {port}", "outside")
+            rules += _one_armed(family, slot, selector, "inside")
+        if interface.zone == "both":
+            rules += _one_armed(family, slot, f"oif {interface.name}", "outside")
     return rules
 
 
-def by_name(slot: Slot, name: str, zone: Zone) -> list[tuple[int, str]]:
-    """All those that name an interface."""
-    return [(_BOUND, f"iif {name} blackhole"), *_confining(slot, f"oif {name}", zone)]
+def by_name(slot: Slot, name: str, zone: PortZone) -> list[tuple[int, str]]:
+    """Those that name an interface, and are the same in both families."""
+    confining = [] if zone == "both" else _confining(slot, f"oif {name}", zone)
+    return [(_BOUND, f"iif {name} blackhole"), *confining]
+
+
+def _one_armed(family: int, slot: Slot, selector: str, last: Zone) -> list[tuple[int, str]]:
+    """Cleartext, which the port's default route must not take from a tunnel that lacks its routes.
+    That route is always in the outside table, and in the inside one unless it has given way."""
+    specific = f"suppress_prefixlength {LONGEST_DEFAULT[family]}"
+    return [
+        (_BOUND + 4, f"{selector} lookup {slot.tables['inside']} {specific}"),
+        (_BOUND + 5, f"{selector} lookup {slot.backstop_table}"),
+        (_BOUND + 6, f"{selector} lookup {slot.tables[last]}"),
+        (_BOUND + 7, f"{selector} unreachable"),
+    ]
 
 
 def _confining(slot: Slot, selector: str, zone: Zone) -> list[tuple[int, str]]:
@@ -124,14 +133,14 @@ def _protected_address_rules(
         for address in outside
         if address.version == family and any(address in local for local in tunnel.local_subnets)
         for remote in tunnel.remote_subnets
-        if remote.version == family and remote.prefixlen > _LONGEST_DEFAULT[family]
+        if remote.version == family and remote.prefixlen > LONGEST_DEFAULT[family]
     ]
 
 
 def _sourceless_rules(family: int, slot: Slot, hidden: list[str]) -> list[tuple[int, str]]:
     """For a socket that has no source address yet. The route found gives it one."""
     inside, outside = slot.tables["inside"], slot.tables["outside"]
-    specific = f"suppress_prefixlength {_LONGEST_DEFAULT[family]}"
+    specific = f"suppress_prefixlength {LONGEST_DEFAULT[family]}"
     bands = {
         _BEFORE_MAIN: [
             (1, f"iif lo lookup {_MAIN_TABLE} suppress_prefixlength 0"),
@@ -154,20 +163,16 @@ def _sourceless_rules(family: int, slot: Slot, hidden: list[str]) -> list[tuple[
     return rules
 
 
-def _hidden_subnets(family: int, interfaces: list[Interface], inside: Table) -> list[str]:
+def _hidden_subnets(family: int, plan: RoutePlan) -> list[str]:
     """Outside subnets that a wider inside route, such as 10.0.0.0/8, would otherwise win."""
-    hidden = []
-    for subnet in (s for i in interfaces if i.zone == "outside" for s in i.subnets):
-        lengths = range(_LONGEST_DEFAULT[family] + 1, subnet.prefixlen)
-        first = block_of(subnet)
-        last = block_of(ip_network(subnet.broadcast_address))
-        if (
-            subnet.version == family
-            and any(block_of(subnet.supernet(new_prefix=length)) in inside for length in lengths)
-            and not any(first <= block <= last for block in inside)
-        ):
-            hidden.append(block_text(first))
-    return hidden
+    inside = plan.destinations.tables["inside"]
+    ports = (i for i in plan.destinations.interfaces if i.zone == "outside")
+    return [
+        block_text(subnet)
+        for subnet in (block_of(s) for port in ports for s in port.subnets if s.version == family)
+        if any(length_of(holder) > LONGEST_DEFAULT[family] for holder in inside.holders(subnet))
+        and not plan.has_route_within("inside", subnet)
+    ]
 
 
 def _prefix(text: Any) -> str:
@@ -180,8 +185,10 @@ def _words(rule: dict[str, Any]) -> tuple[str, ...]:
         if (address := rule.get(key, "all")) != "all":
             length = rule.get(f"{key}len")
             words += word, _prefix(f"{address}/{length}" if length else address)
+    if "ipproto" in rule:
+        rule = rule | {"ipproto": rule["ipproto"].removeprefix("ipproto-")}
     for word, key in (
-        *((name, name) for name in ("iif", "oif", "goto")),
+        *((name, name) for name in ("iif", "oif", "ipproto", "sport", "goto")),
         ("lookup", "table"),
         ("suppress_prefixlength", "suppress_prefixlen"),
     ):

@@ -2,13 +2,17 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from collections.abc import Iterator
+from ipaddress import ip_network
+from itertools import product
+from typing import Any, NamedTuple
 
-from penstock.config.blocks import Block, block_text, end_of, size_of
-from penstock.config.destinations import Destinations, Owner
+from penstock.config.blocks import Block, block_of, block_text, end_of, length_of, size_of
 from penstock.config.model import Document, Zone
+from penstock.config.prefixes.destinations import ZONES, Destinations, Owner, destinations_of
+from penstock.config.prefixes.maps import differing_keys
+from penstock.config.prefixes.peers import NO_PEERS
+from penstock.config.prefixes.table import PrefixTable
 from penstock.revisions.difference import Step, without_peers_of_removed_tunnels
 from penstock.views import MAX_CHANGES_SHOWN
 
@@ -39,15 +43,20 @@ class _Successors:
     def __init__(self, steps: list[Step]) -> None:
         self._interfaces: dict[str, str | None] = {}  # None if it is removed
         self._peers: dict[tuple[str | None, str], str | None] = {}  # by the tunnel's new name
-        self.has_renames = False
+        self.renames_interfaces = False
+        self.of_renamed_peers: set[Block] = set()
         for step in without_peers_of_removed_tunnels(steps):
             old, new = step.before.get("name"), step.after.get("name")
-            if old is not None and old != new:
-                self.has_renames |= new is not None
-                if step.kind == "peer":
-                    self._peers[step.tunnel, old] = new
-                else:
-                    self._interfaces[old] = new
+            if old is None or old == new:
+                continue
+            if step.kind == "peer":
+                self._peers[step.tunnel, old] = new
+                if new is not None:
+                    prefixes = map(ip_network, step.before["allowed_ips"])
+                    self.of_renamed_peers.update(map(block_of, prefixes))
+            elif step.kind in ("port", "tunnel", "ipsec"):
+                self._interfaces[old] = new
+                self.renames_interfaces |= new is not None
 
     def of(self, owner: Owner) -> Owner | None:
         interface = self._interfaces.get(owner.interface, owner.interface)
@@ -62,67 +71,78 @@ def find_handovers(old: Document, new: Document, steps: list[Step]) -> list[Hand
     # The ports' order counts: the first with DHCP has the default route.
     if all(step.kind != "port" and _MOVE_NO_PREFIX.issuperset(step.fields) for step in steps):
         return []
-    successors = _Successors(steps)
-    return [
-        handover
-        for zone in get_args(Zone)
-        for handover in _in_zone(zone, Destinations(old, zone), Destinations(new, zone), successors)
-    ]
+    successors, sides = _Successors(steps), (destinations_of(old), destinations_of(new, old))
+    return [handover for zone in ZONES for handover in _Zone(zone, *sides).handovers(successors)]
 
 
-@dataclass
-class _Nest:
-    """A block, as the sweep passes the blocks within it."""
+class _Zone:
+    """One zone, in the old document and in the new."""
 
-    block: Block
-    owners: tuple[Owner | None, Owner | None]
-    holder: "_Nest | None"
-    left: int  # the addresses that are in no longer block
+    def __init__(self, zone: Zone, old: Destinations, new: Destinations) -> None:
+        self._zone, self._sides = zone, (old, new)
 
-    def is_told_with_its_holder(self) -> bool:
-        return bool(self.holder and self.holder.left and self.holder.owners == self.owners)
+    def handovers(self, successors: _Successors) -> Iterator[Handover]:
+        moving: dict[Block, tuple[Owner, Owner | None]] = {}
+        for block in sorted(self._doubtful(successors)):
+            before, after = (side.owner_of(self._zone, block) for side in self._sides)
+            if not before or successors.of(before) == after:
+                continue
+            tables = self._tables_at(block)
+            if not any(block in table for table in tables) or _is_filled(block, tables):
+                continue
+            moving[block] = before, after
+            holders = (h for table in tables for h in table.holders(block) if h != block)
+            if moving.get(max(holders, default=-1)) != moving[block]:  # or else told with that
+                yield Handover(self._zone, block, before, after)
+
+    def _tunnel_at(self, side: Destinations, block: Block) -> str | None:
+        claim = side.tables[self._zone].longest_match(block)
+        return claim.interface if claim and claim.interface in side.peers else None
+
+    def _tables_at(self, block: Block) -> list[PrefixTable[Any]]:
+        """Those that have a say in whose it is."""
+        tables: list[PrefixTable[Any]] = [side.tables[self._zone] for side in self._sides]
+        for side in self._sides:
+            if tunnel := self._tunnel_at(side, block):
+                tables.append(side.peers[tunnel].names_by_block)
+        return tables
+
+    def _doubtful(self, successors: _Successors) -> set[Block]:
+        """The blocks whose entries differ, and those within them whose owner depends on that.
+        A routed allowed IP depends on nothing wider, so thousands of them are not looked at."""
+        old, new = self._sides
+        if successors.renames_interfaces:
+            allowed = [p.names_by_block for side in self._sides for p in side.peers.values()]
+            return set[Block]().union(old.tables[self._zone], new.tables[self._zone], *allowed)
+        rerouted = differing_keys(old.tables[self._zone], new.tables[self._zone])
+        if self._zone == "outside":
+            return rerouted
+        found = rerouted | successors.of_renamed_peers
+        for name in old.peers.keys() | new.peers.keys():
+            before, after = (side.peers.get(name, NO_PEERS).names_by_block for side in self._sides)
+            found |= differing_keys(before, after)
+        nested: set[Block] = set()
+        for block, side in product(found, self._sides):
+            if size_of(block) == 1:
+                continue
+            tunnel = self._tunnel_at(side, block) if block in rerouted else None
+            if tunnel and tunnel not in side.routed_tunnels:
+                nested.update(side.peers[tunnel].names_by_block.within(block))
+            nested.update(side.into_tunnels.within(block))
+        return found | nested
 
 
-def _in_zone(
-    zone: Zone, old: Destinations, new: Destinations, successors: _Successors
-) -> Iterator[Handover]:
-    nests: list[_Nest] = []
-    holder: _Nest | None = None
-    for block in _doubtful(old, new, every=successors.has_renames):
-        while holder and block >= end_of(holder.block):
-            holder = holder.holder
-        if holder:
-            holder.left -= size_of(block)
-        holder = _Nest(block, (old.owner_of(block), new.owner_of(block)), holder, size_of(block))
-        nests.append(holder)
-    for nest in nests:
-        before, after = nest.owners
-        moves = before and nest.left and successors.of(before) != after
-        if before and moves and not nest.is_told_with_its_holder():
-            yield Handover(zone, nest.block, before, after)
-
-
-def _doubtful(old: Destinations, new: Destinations, *, every: bool) -> list[Block]:
-    """In order: the blocks whose entries differ, and all that lie within them."""
-    tables: list[tuple[Mapping[Block, object], Mapping[Block, object]]] = [
-        (old.routes.entries, new.routes.entries)
-    ]
-    for name in old.peers.keys() | new.peers.keys():
-        before, after = (
-            side.peers[name].entries if name in side.peers else {} for side in (old, new)
-        )
-        tables.append((before, after))
-    changed = {block for before, after in tables for block, _ in before.items() ^ after.items()}
-    if not (changed or every):
-        return []
-    blocks = sorted(set[Block]().union(*(table for pair in tables for table in pair)))
-    if every:
-        return blocks
-    found: list[Block] = []
-    for block in sorted(changed):
-        if not found or block > found[-1]:
-            found += blocks[bisect_left(blocks, block) : bisect_left(blocks, end_of(block))]
-    return found
+def _is_filled(block: Block, tables: list[PrefixTable[Any]]) -> bool:
+    """Whether longer prefixes leave it no address."""
+    address, end = block - length_of(block), end_of(block)
+    while address < end:
+        start = max(address, block + 1)
+        places = ((t.blocks, bisect_left(t.blocks, start)) for t in tables)
+        first = min((blocks[at] for blocks, at in places if at < len(blocks)), default=end)
+        if first - length_of(first) != address:
+            return False
+        address = end_of(first)
+    return True
 
 
 def in_words(handovers: list[Handover]) -> Iterator[str]:

@@ -2,26 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from ipaddress import ip_network
 from typing import Any
 
 from pydantic import BaseModel, IPvAnyAddress
 
-from penstock.config.blocks import block_of
-from penstock.config.destinations import Destinations
-from penstock.config.model import FILE_FIELDS, KEEPS_SAS
-from penstock.config.topology import Exits, interfaces_of
+from penstock.config.blocks import host_block
+from penstock.config.model import FILE_FIELDS, KEEPS_SAS, Document
+from penstock.config.prefixes.destinations import destinations_of
+from penstock.config.topology import Interface
+from penstock.config.values import IPAddress
 from penstock.host.renaming import can_rename_while_up
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.difference import Step, without_peers_of_removed_tunnels
+from penstock.revisions.footing import footing_of, will_do
 from penstock.revisions.lineage import find_renames
 from penstock.revisions.renames import Renames
-from penstock.revisions.vault import Json
 from penstock.wording import label_of
 
 _NAMED_INTERRUPTIONS = 50
 _ENDS_SESSIONS = {"public_key", "private_key", "preshared_key", "enabled"}
-_MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "endpoint"}
+_MOVES_TRAFFIC = {"addresses", "listen_port", "route_allowed_ips", "endpoint", "device", "vlan"}
+_DATAPLANE = "the dataplane or its ports"
+_NOT_THE_WAY = dict.fromkeys(("name", *FILE_FIELDS))  # of a peer
 WAY_IN = ("management_port", "addresses", "gateway")
 
 
@@ -31,15 +33,6 @@ class Connection(BaseModel):
     client: IPvAnyAddress
     server: IPvAnyAddress
     listener: IPvAnyAddress | None = None  # what the api is bound to
-
-
-def footing_of(public: Json) -> Json:
-    """What a running dataplane cannot change."""
-    ports = {
-        port["name"]: {name: port[name] for name in port if name != "dhcp"} | {"addresses": None}
-        for port in public["ports"]
-    }
-    return {"dataplane": public["dataplane"], "ports": ports}
 
 
 def find_interruptions(steps: list[Step]) -> list[str]:
@@ -52,7 +45,8 @@ def find_interruptions(steps: list[Step]) -> list[str]:
 
 def _interruptions(steps: list[Step]) -> Iterator[str]:
     for step in without_peers_of_removed_tunnels(steps):
-        if not step.before.get("enabled", True):
+        # A bond that changes without a restart is one that no port uses.
+        if not step.before.get("enabled", True) or step.kind == "bond":
             continue
         subject = f"{step} of tunnel {step.tunnel!r}" if step.tunnel else str(step)
         if step.renamed_from and step.kind != "peer" and not can_rename_while_up():
@@ -77,6 +71,14 @@ def _interruptions(steps: list[Step]) -> Iterator[str]:
             yield f"The sessions of {subject} end."
         elif changed := _labels(name for name in step.fields if _disturbs(step, name)):
             yield f"The traffic of {subject} may stop, with the change of {changed}."
+        if step.kind == "port" and _unplugs_the_outside(step):
+            yield f"Peers and IPsec tunnels that are reached by {subject} may be cut off."
+
+
+def _unplugs_the_outside(step: Step) -> bool:
+    if step.before.get("zone", "inside") == "inside":
+        return False
+    return step.after.get("zone") == "inside" or not {"device", "vlan"}.isdisjoint(step.fields)
 
 
 def _labels(fields: Iterable[str]) -> str:
@@ -88,10 +90,15 @@ def _disturbs(step: Step, field: str) -> bool:
         return not set(step.before[field]) <= set(step.after[field])
     if field in ("dhcp", "asymmetric_transit"):
         return not step.after[field]
+    if field == "zone":
+        return bool(step.after[field] != "both")
     return field in _MOVES_TRAFFIC
 
 
-def find_lock_out(old: Configuration, new: Configuration, via: Connection | None) -> str | None:
+def find_lock_out(
+    old: Configuration, new: Configuration, via: Connection | None, *, restarts: bool = False
+) -> str | None:
+    """`restarts` is for a restart that the two documents alone do not show."""
     if old.public["management"] != new.public["management"]:
         return "It replaces the certificate."
     if any(old.public["system"].get(f) != new.public["system"].get(f) for f in WAY_IN):
@@ -99,6 +106,8 @@ def find_lock_out(old: Configuration, new: Configuration, via: Connection | None
     if via is None or via.client.is_loopback:
         return None
     before, after = _way(old, via, find_renames(old.public, new.public)), _way(new, via, {})
+    if _DATAPLANE in before and _DATAPLANE in after:
+        after[_DATAPLANE] = not restarts and will_do(footing_of(old.public), footing_of(new.public))
     for part in {**before, **after}:
         if before.get(part) != after.get(part):
             return f"It changes {part}, which this request depends on."
@@ -109,31 +118,38 @@ def _way(configuration: Configuration, via: Connection, renames: Renames) -> dic
     """The parts of a document that carry a connection, by their descriptions after the renames."""
     document, public = configuration.document, configuration.public
     entries = {e["name"]: e for kind in ("ports", "wireguard", "ipsec") for e in public[kind]}
-    interfaces = interfaces_of(document)
-    exits = Exits(interfaces)
-    used = [i for i in interfaces if any(via.server == own.ip for own in i.addresses)]
+    destinations = destinations_of(document)
+    interfaces = destinations.interfaces
+    used = _having(via.server, document, interfaces)
     # Linux would keep the replies for itself, whichever way the request came.
     is_taken = any(via.client == own.ip for i in interfaces for own in i.addresses)
     way: dict[str, Any] = {"who has the client's address": is_taken}
     if not used:  # it came by the management port, which Penstock leaves alone
         return way
-    way["the dataplane or its ports"] = footing_of(public)
-    destinations, client = Destinations(document, "inside"), block_of(ip_network(via.client))
+    way[_DATAPLANE] = True
+    client = host_block(via.client)
     way["the route back"] = None
-    if back := destinations.routes.longest_match(client):
+    if back := destinations.tables["inside"].owner_of(client):
         way["the route back"] = renames.get(back.interface, back.interface), back.detail
         used += [interface for interface in interfaces if interface.name == back.interface]
     for interface in used:
         settings = entries[interface.name]
         called = replace(interface, name=renames.get(interface.name, interface.name))
         way[str(called)] = {**settings, "name": None, "peers": None, "public_endpoint": None}
-        is_wireguard = interface.is_tunnel and not interface.is_ipsec
-        if is_wireguard and (peer := destinations.peers[interface.name].longest_match(client)):
-            entry, _ = configuration.peers[interface.name][peer]
-            way[f"the peer of {called}"] = entry | dict.fromkeys(("name", *FILE_FIELDS))
+        peers = destinations.peers.get(interface.name)
+        if peers and (peer := peers.peer_for(client)):
+            way[f"the peer of {called}"] = peer.model_copy(update=_NOT_THE_WAY)
         if interface.is_tunnel:
-            way["the outside ports"] = [p for p in public["ports"] if p["zone"] == "outside"]
-            way["the outside routes"] = {
-                route for route in document.routes if exits.of(route)[0].zone == "outside"
-            }
+            way["the outside ports"] = [p for p in public["ports"] if p["zone"] != "inside"]
+            way["the outside routes"] = destinations.tables["outside"]
     return way
+
+
+def _having(server: IPAddress, document: Document, interfaces: list[Interface]) -> list[Interface]:
+    """An address that the document does not know may be a one-armed port's lease."""
+    if own := [i for i in interfaces if any(server == address.ip for address in i.addresses)]:
+        return own
+    if server.version != 4 or any(server == address.ip for address in document.system.addresses):
+        return []
+    leasing = {port.name for port in document.ports if port.dhcp and port.zone == "both"}
+    return [interface for interface in interfaces if interface.name in leasing]

@@ -6,8 +6,15 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from penstock.config.blocks import Block, block_of, block_text, collapse, family_of, length_of
-from penstock.config.model import Tunnel
+from penstock.config.blocks import (
+    Block,
+    block_of,
+    block_text,
+    collapse,
+    end_of,
+    family_of,
+    length_of,
+)
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.edits import locate
 from penstock.views import View
@@ -30,12 +37,6 @@ class _Claim(NamedTuple):
     block: Block
     tunnel: str
     peer: str | None
-
-
-def _spans(tunnel: Tunnel) -> list[range]:
-    """The blocks that lie in each of its subnets."""
-    subnets = [address.network for address in tunnel.addresses]
-    return [range(block_of(n), (block_of(n) & ~0xFF) + (n.num_addresses << 8)) for n in subnets]
 
 
 class Branches:
@@ -75,7 +76,10 @@ class Branches:
         configuration = self._configuration()
         (_, index), _ = locate(configuration.public, ["wireguard", tunnel])
         document = configuration.document
-        own = _spans(document.wireguard[int(index)])
+        subnets = [
+            block_of(address.network) for address in document.wireguard[int(index)].addresses
+        ]
+        own = [range(subnet, end_of(subnet)) for subnet in subnets]
         owners = [
             (other.blocks, each.name, other.name)
             for each in document.wireguard

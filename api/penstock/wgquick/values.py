@@ -100,7 +100,7 @@ def allowed_ips(setting: Setting, warnings: Warnings) -> Iterator[str]:
 
 
 def endpoint(setting: Setting, warnings: Warnings) -> str | None:
-    """None for one that `wg` takes, but that a gateway cannot call."""
+    """None for one that `wg` takes, but that a gateway cannot send to."""
     text = _required(setting)
     host, _, port_text = text.rpartition(":")
     is_bracketed = host.startswith("[") and host.endswith("]")
@@ -115,7 +115,7 @@ def endpoint(setting: Setting, warnings: Warnings) -> str | None:
     except ValidationError as error:
         if port and not _is_address(host):
             refuse(setting.line, setting.name, _cause(error))
-        cause = f"left out, because Penstock cannot call {quote(text)}; the peer must call first"
+        cause = f"left out, because Penstock cannot send to {quote(text)}; the peer must initiate"
         warnings.add(setting.line, setting.name, cause)
         return None
     if is_ipv6 and not is_bracketed:

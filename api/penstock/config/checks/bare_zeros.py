@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from penstock.config.blocks import make_block
 from penstock.config.model import Document
+from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.problems import Location, Problem
 from penstock.config.unchecked import list_in
 
@@ -13,13 +14,16 @@ _ZERO_HOSTS = {make_block(4, 0, 32), make_block(6, 0, 128)}
 
 def find_bare_zeros(data: object, document: Document) -> Iterator[Problem]:
     """`data` is what a user wrote, and `document` what it came to. What is stored has lengths."""
-    for index, route in enumerate(list_in(data, "routes")):
-        yield from _in_field(route, ("routes", index), "to")
+    destinations = destinations_of(document)
+    if any(block in table for table in destinations.tables.values() for block in _ZERO_HOSTS):
+        for index, route in enumerate(list_in(data, "routes")):
+            yield from _in_field(route, ("routes", index), "to")
     for index, ipsec in enumerate(list_in(data, "ipsec")):
         for field in ("local_subnets", "remote_subnets"):
             yield from _in_field(ipsec, ("ipsec", index), field)
     for index, tunnel in enumerate(list_in(data, "wireguard")):
-        if not _ZERO_HOSTS.isdisjoint(document.wireguard[index].blocks):
+        allowed = destinations.peers[document.wireguard[index].name].names_by_block
+        if any(block in allowed for block in _ZERO_HOSTS):
             for place, peer in enumerate(list_in(tunnel, "peers")):
                 yield from _in_field(peer, ("wireguard", index, "peers", place), "allowed_ips")
 

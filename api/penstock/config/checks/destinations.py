@@ -1,4 +1,7 @@
-"""In each zone, a prefix leads to one place, and a route's next hop is on one interface."""
+"""In each zone, a prefix leads to one place, and a route's next hop is on one interface.
+
+`Destinations` knows which prefixes and next hops break that. This finds the fields, and the words.
+"""
 
 from collections.abc import Iterator
 from ipaddress import ip_interface
@@ -7,12 +10,20 @@ from typing import Any, NamedTuple
 from penstock.config.blame import UnmetNeed
 from penstock.config.blocks import Block, block_of
 from penstock.config.model import Document, Route, Tunnel, Zone
+from penstock.config.prefixes.destinations import (
+    ZONES,
+    Destinations,
+    Origin,
+    destinations_of,
+    origin_of_route,
+)
+from penstock.config.prefixes.peers import peer_index
 from penstock.config.problems import Location, Problem, clash, quote
-from penstock.config.topology import Exits, Interface, is_link_scoped
-from penstock.config.values import IPNetwork, is_subnet_edge
+from penstock.config.topology import Interface, fault_of, is_link_scoped, next_hop_of
+from penstock.config.values import IPNetwork
 
 
-class _Claim(NamedTuple):
+class _Party(NamedTuple):
     leads_to: str  # an interface's name
     location: Location
     owner: str
@@ -20,61 +31,70 @@ class _Claim(NamedTuple):
     switch: Location | None = None  # a field elsewhere, whose change can bring the claim about
 
 
-_Claims = dict[IPNetwork, _Claim]
+_Firsts = dict[IPNetwork, _Party]
 
 
-def find_rival_destinations(document: Document, interfaces: list[Interface]) -> Iterator[Problem]:
-    taken: dict[Zone, _Claims] = {"inside": {}, "outside": {}}
-    for interface in interfaces:
-        here, owner = (*interface.location, "addresses"), str(interface)
-        claim = _Claim(interface.name, here, owner, f"the subnet of {owner}")
-        taken[interface.zone] |= dict.fromkeys(interface.subnets, claim)
-
-    all_exits = Exits(interfaces)
-    for index, route in enumerate(document.routes):
-        exits = all_exits.of(route)
-        if fault := _next_hop_fault(route, ("routes", index, "via"), exits):
-            yield fault
-            continue
-        port, owner = exits[0], f"the route via {route.via}"
-        zone = None if port.is_tunnel else (*port.location, "zone")
-        claim = _Claim(port.name, ("routes", index, "to"), owner, f"{owner} on {port}", zone)
-        if (other := taken[port.zone].setdefault(route.to, claim)) is not claim:
-            yield _contest(route.to, claim, other)
-
-    inside = taken["inside"]
-    yield from _remote_subnets(document, inside)
-    if _allowed_ips_clash(document, {block_of(p): claim.leads_to for p, claim in inside.items()}):
-        for index, tunnel in enumerate(document.wireguard):
-            yield from _allowed_ips(tunnel, ("wireguard", index), inside)
+def find_rival_destinations(document: Document) -> Iterator[Problem]:
+    destinations = destinations_of(document)
+    contested = frozenset[Block]().union(*(t.contested for t in destinations.tables.values()))
+    firsts: dict[Zone, _Firsts] = {zone: {} for zone in ZONES}
+    if contested or destinations.unusable_hops:
+        for interface in destinations.interfaces:
+            here, owner = (*interface.location, "addresses"), str(interface)
+            party = _Party(interface.name, here, owner, f"the subnet of {owner}")
+            for zone in interface.zones:
+                firsts[zone] |= dict.fromkeys(interface.subnets, party)
+        for index, route in enumerate(document.routes):
+            if block_of(route.to) in contested or next_hop_of(route) in destinations.unusable_hops:
+                yield from _route(route, ("routes", index), destinations, firsts)
+        yield from _remote_subnets(document, firsts["inside"])
+    for index, tunnel in enumerate(document.wireguard):
+        yield from _allowed_ips(tunnel, ("wireguard", index), contested, firsts["inside"])
 
 
-def _contest(prefix: IPNetwork, later: _Claim, earlier: _Claim) -> Problem:
+def _route(
+    route: Route, location: Location, destinations: Destinations, firsts: dict[Zone, _Firsts]
+) -> Iterator[Problem]:
+    exits = destinations.exits.of(next_hop_of(route))
+    if fault := _next_hop_fault(route, (*location, "via"), exits):
+        yield fault
+        return
+    by, owner = exits[0], f"the route via {route.via}"
+    switch = None if by.is_tunnel else (*by.location, "zone")
+    party = _Party(by.name, (*location, "to"), owner, f"{owner} on {by}", switch)
+    zones = [z for z in by.zones if origin_of_route(by, z, block_of(route.to)) == Origin.ROUTE]
+    for other in dict.fromkeys(firsts[zone].setdefault(route.to, party) for zone in zones):
+        if other is not party:
+            yield _contest(route.to, party, other)
+
+
+def _contest(prefix: IPNetwork, later: _Party, earlier: _Party) -> Problem:
     sides = [
-        (claim, f"{prefix} on {claim.owner} is already {other.description}")
-        for claim, other in ((later, earlier), (earlier, later))
+        (party, f"{prefix} on {party.owner} is already {other.description}")
+        for party, other in ((later, earlier), (earlier, later))
     ]
     return clash(
-        *(Problem(claim.location, cause) for claim, cause in sides),
-        *(Problem(claim.switch, cause) for claim, cause in sides if claim.switch),
+        *(Problem(party.location, cause) for party, cause in sides),
+        *(Problem(party.switch, cause) for party, cause in sides if party.switch),
     )
 
 
 def _next_hop_fault(route: Route, location: Location, exits: list[Interface]) -> Problem | None:
     via = route.via
-    if via.version != route.to.version:
+    fault = fault_of(next_hop_of(route), exits)
+    if fault == "other family":
         return Problem(
             location, f"{via} is IPv{via.version}, but {route.to} is IPv{route.to.version}"
         )
-    if not exits:
+    if fault == "unreached":
         return _unreached(route, location)
-    if len(exits) > 1:
+    if fault == "ambiguous":
         cause = f"both {exits[0]} and {exits[1]} reach {via}: name one in `interface`"
         effect = f"would be reached by both {exits[0]} and {exits[1]}: first name one in the route"
-    elif any(via == address.ip for address in exits[0].addresses):
+    elif fault == "own address":
         cause = f"{via} is the gateway's own address on {exits[0]}: give the next router's"
         effect = "cannot also be the gateway's own address"
-    elif any(is_subnet_edge(via, subnet) for subnet in exits[0].subnets):
+    elif fault == "subnet edge":
         cause = f"{via} is the network or broadcast address of {exits[0]}"
         effect = "would be the subnet's network or broadcast address"
     else:
@@ -109,41 +129,33 @@ def _unreached(route: Route, location: Location) -> Problem:
     )
 
 
-def _remote_subnets(document: Document, routed: _Claims) -> Iterator[Problem]:
+def _remote_subnets(document: Document, routed: _Firsts) -> Iterator[Problem]:
     for index, tunnel in enumerate(document.ipsec):
         owner = f"IPsec tunnel '{tunnel.name}'"
         for position, prefix in enumerate(tunnel.remote_subnets):
             here = ("ipsec", index, "remote_subnets", position)
-            claim = _Claim(tunnel.name, here, owner, f"on {owner}")
-            if (other := routed.setdefault(prefix, claim)).leads_to != tunnel.name:
-                yield _contest(prefix, claim, other)
+            party = _Party(tunnel.name, here, owner, f"on {owner}")
+            if (other := routed.setdefault(prefix, party)).leads_to != tunnel.name:
+                yield _contest(prefix, party, other)
 
 
-def _allowed_ips_clash(document: Document, leads_to: dict[Block, str]) -> bool:
-    """Whether `_allowed_ips` would find anything, in a fraction of its time."""
-    routed = set(leads_to)
-    for tunnel in document.wireguard:
-        if len(tunnel.blocks) != sum(len(peer.blocks) for peer in tunnel.peers):
-            return True
-        if tunnel.route_allowed_ips:
-            if any(leads_to.get(block) != tunnel.name for block in routed & tunnel.blocks):
-                return True
-            routed |= tunnel.blocks
-    return False
-
-
-def _allowed_ips(tunnel: Tunnel, location: Location, routed: _Claims) -> Iterator[Problem]:
-    among_peers: _Claims = {}
+def _allowed_ips(
+    tunnel: Tunnel, location: Location, contested: frozenset[Block], routed: _Firsts
+) -> Iterator[Problem]:
+    peers = peer_index(tunnel)
+    names = peers.names_by_block
+    suspects = {name for block in (*names.contested, *contested) for name in names.of(block)}
+    among_peers: _Firsts = {}
     switch = (*location, "route_allowed_ips")
-    for index, peer in enumerate(tunnel.peers):
+    for index, peer in peers.placed(suspects):
         owner = f"peer {quote(peer.name)}"
         near, far = f"on {owner}", f"on {owner} of tunnel '{tunnel.name}'"
         for position, prefix in enumerate(peer.allowed_ips):
             here = (*location, "peers", index, "allowed_ips", position)
-            claim = _Claim(tunnel.name, here, owner, near)
-            if (other := among_peers.setdefault(prefix, claim)).location[3] != index:
-                yield _contest(prefix, claim, other)
+            party = _Party(tunnel.name, here, owner, near)
+            if (other := among_peers.setdefault(prefix, party)).location[3] != index:
+                yield _contest(prefix, party, other)
             elif tunnel.route_allowed_ips:
-                claim = _Claim(tunnel.name, here, owner, far, switch)
-                if (other := routed.setdefault(prefix, claim)).leads_to != tunnel.name:
-                    yield _contest(prefix, claim, other)
+                party = _Party(tunnel.name, here, owner, far, switch)
+                if (other := routed.setdefault(prefix, party)).leads_to != tunnel.name:
+                    yield _contest(prefix, party, other)

@@ -3,51 +3,54 @@
 A clash is worded for each party to it, naming the other, and `blame` chooses among them.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 
-from penstock.config.blocks import FIRST_IPV6
+from penstock.config.blocks import FIRST_IPV6, block_of
 from penstock.config.checks.destinations import find_rival_destinations
+from penstock.config.checks.devices import find_device_conflicts
 from penstock.config.checks.ipsec import find_clashes
-from penstock.config.checks.peers import find_unfit_addresses
-from penstock.config.keys import public_key_of
-from penstock.config.model import MAX_LANES, MIN_IPV6_MTU, Dataplane, Document, System, Tunnel
-from penstock.config.problems import MAX_PROBLEMS, Location, Problem, between, clash, quote
-from penstock.config.topology import Interface, interfaces_of, is_link_scoped
+from penstock.config.checks.peers import find_repeated_peers, find_unfit_addresses
+from penstock.config.checks.repeats import find_repeats
+from penstock.config.model import MAX_LANES, MIN_IPV6_MTU, Dataplane, Document, System
+from penstock.config.prefixes.destinations import ZONES, destinations_of
+from penstock.config.problems import MAX_PROBLEMS, Location, Problem, between, clash
+from penstock.config.topology import Interface, is_link_scoped
 from penstock.config.values import IPNetwork
 
 Problems = Iterator[Problem]
 
 
-def find_conflicts(document: Document) -> list[Problem]:
-    interfaces = interfaces_of(document)
+def find_conflicts(document: Document, previous: Document | None = None) -> list[Problem]:
+    """A valid `previous` document changes nothing but the time that this takes."""
+    interfaces = destinations_of(document, previous).interfaces
     problems = chain(
         _cores(document.dataplane),
         _management_gateway(document.system),
         _dhcp_zones(document),
-        _unique_fields(document, interfaces),
+        _repeated_names(interfaces),
+        find_device_conflicts(document),
+        _repeated_listen_ports(document),
+        _repeated_addresses(interfaces),
         _ipv6_mtus(document, interfaces),
         _overlapping_subnets(interfaces),
-        *(_peers(tunnel, ("wireguard", i)) for i, tunnel in enumerate(document.wireguard)),
-        find_unfit_addresses(document, interfaces),
-        find_rival_destinations(document, interfaces),
+        *(find_repeated_peers(t, ("wireguard", n)) for n, t in enumerate(document.wireguard)),
+        find_unfit_addresses(document, previous),
+        find_rival_destinations(document),
         find_clashes(document, interfaces),
     )
     return list(islice(problems, MAX_PROBLEMS))
 
 
-def _repeats(what: str, uses: Iterable[tuple[Hashable, Location, str]]) -> Problems:
-    """Takes each value with its location and its owner."""
-    first: dict[Hashable, tuple[Location, str]] = {}
-    for value, location, owner in uses:
-        where, other = first.setdefault(value, (location, owner))
-        if where[:2] != location[:2]:
-            yield clash(
-                Problem(location, f"{what} {value} of {owner} is already used by {other}"),
-                Problem(where, f"{what} {value} of {other} is already used by {owner}"),
-            )
-        elif where != location:
-            yield Problem(location, f"{owner} has {what} {value} twice")
+def find_address_conflict(document: Document) -> Problem | None:
+    """What an address or a route can bring about, when a DHCP lease adds it to a valid document."""
+    interfaces = destinations_of(document).interfaces
+    problems = chain(
+        _repeated_addresses(interfaces),
+        _overlapping_subnets(interfaces),
+        find_rival_destinations(document),
+    )
+    return next(problems, None)
 
 
 def _repeated_names(interfaces: list[Interface]) -> Problems:
@@ -60,18 +63,15 @@ def _repeated_names(interfaces: list[Interface]) -> Problems:
             yield clash(taken(other, interface), taken(interface, other))
 
 
-def _unique_fields(document: Document, interfaces: list[Interface]) -> Problems:
-    yield from _repeated_names(interfaces)
-    devices = (
-        (port.device, ("ports", n, "device"), f"port '{port.name}'")
-        for n, port in enumerate(document.ports)
-    )
-    yield from _repeats("the device", devices)
+def _repeated_listen_ports(document: Document) -> Problems:
     listen_ports = (
         (tunnel.listen_port, ("wireguard", n, "listen_port"), f"tunnel '{tunnel.name}'")
         for n, tunnel in enumerate(document.wireguard)
     )
-    yield from _repeats("UDP port", listen_ports)
+    yield from find_repeats("UDP port", listen_ports)
+
+
+def _repeated_addresses(interfaces: list[Interface]) -> Problems:
     addresses = (
         (
             f"{address.ip}%{i.name}" if is_link_scoped(address.ip) else address.ip,
@@ -81,7 +81,7 @@ def _unique_fields(document: Document, interfaces: list[Interface]) -> Problems:
         for i in interfaces
         for n, address in enumerate(i.addresses)
     )
-    yield from _repeats("the address", addresses)
+    yield from find_repeats("the address", addresses)
 
 
 def _cores(settings: Dataplane) -> Problems:
@@ -125,7 +125,7 @@ def _management_gateway(system: System) -> Problems:
 
 def _dhcp_zones(document: Document) -> Problems:
     for index, port in enumerate(document.ports):
-        if port.dhcp and port.zone != "outside":
+        if port.dhcp and "outside" not in port.zones:
             cause = "is for outside ports: the LAN's routes need an address that stays"
             yield clash(
                 Problem(("ports", index, "dhcp"), cause),
@@ -158,14 +158,23 @@ def _ipv6_sources(document: Document, interface: Interface) -> Iterator[Location
 
 
 def _overlapping_subnets(interfaces: list[Interface]) -> Problems:
+    """Two one-armed ports overlap in both zones, which is told once."""
+    yield from dict.fromkeys(
+        problem
+        for zone in ZONES
+        for problem in islice(_overlaps([i for i in interfaces if zone in i.zones]), MAX_PROBLEMS)
+    )
+
+
+def _overlaps(interfaces: list[Interface]) -> Problems:
     subnets = sorted(
         ((subnet, interface) for interface in interfaces for subnet in interface.subnets),
-        key=lambda s: (s[1].zone, s[0].version, int(s[0].network_address), s[0].prefixlen),
+        key=lambda s: block_of(s[0]),
     )
     # In this order a subnet follows the widest one that holds it.
     widest: tuple[IPNetwork, Interface] | None = None
     for subnet, interface in subnets:
-        if not (widest and widest[1].zone == interface.zone and subnet[0] in widest[0]):
+        if not (widest and subnet.network_address in widest[0]):
             widest = subnet, interface
         elif widest[1] is not interface:
             yield clash(_overlap(subnet, interface, *widest), _overlap(*widest, subnet, interface))
@@ -174,34 +183,3 @@ def _overlapping_subnets(interfaces: list[Interface]) -> Problems:
 def _overlap(subnet: IPNetwork, own: Interface, theirs: IPNetwork, other: Interface) -> Problem:
     cause = f"{subnet} on {own} overlaps {theirs} on {other}, in the same zone"
     return Problem((*own.location, "addresses"), cause)
-
-
-def _peers(tunnel: Tunnel, location: Location) -> Problems:
-    own_keys = {}
-    if tunnel.private_key:
-        private_key = tunnel.private_key.get_secret_value()
-        own_keys = {private_key: "private", public_key_of(private_key): "public"}
-
-    def same_key(index: int, other: int) -> Problem:
-        own, theirs = (quote(tunnel.peers[n].name) for n in (index, other))
-        cause = f"peer {own} has the same key as peer {theirs}"
-        return Problem((*location, "peers", index, "public_key"), cause)
-
-    names: dict[str, int] = {}
-    keys: dict[str, int] = {}
-    for index, peer in enumerate(tunnel.peers):
-        if (first := names.setdefault(peer.name, index)) != index:
-            cause = f"{quote(peer.name)} is already the name of another peer in this tunnel"
-            yield between(cause, *((*location, "peers", n, "name") for n in (index, first)))
-        if (first := keys.setdefault(peer.public_key, index)) != index:
-            yield clash(same_key(index, first), same_key(first, index))
-        if kind := own_keys.get(peer.public_key):
-            name = f"peer {quote(peer.name)}"
-            yield clash(
-                Problem(
-                    (*location, "peers", index, "public_key"),
-                    f"{name} has the {kind} key of tunnel '{tunnel.name}' itself: give the far"
-                    " end's public key",
-                ),
-                Problem((*location, "private_key"), f"belongs to {name}: the tunnel needs its own"),
-            )

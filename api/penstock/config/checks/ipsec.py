@@ -9,8 +9,9 @@ from penstock.config.advice import Advice
 from penstock.config.blame import UnmetNeed
 from penstock.config.certificates import holder_of, is_key_of
 from penstock.config.model import Document, IpsecConnection
+from penstock.config.prefixes.outside import Outside
 from penstock.config.problems import Location, Problem, between, clash, quote
-from penstock.config.topology import Interface, Outside, is_link_scoped
+from penstock.config.topology import Interface, is_link_scoped
 from penstock.config.values import IPAddress
 
 IKE_PORTS = (500, 4500)
@@ -27,13 +28,6 @@ def find_faults(document: Document) -> Iterator[Problem]:
 
 
 def find_clashes(document: Document, interfaces: list[Interface]) -> Iterator[Problem]:
-    for index, port in enumerate(document.ports):
-        if port.ipsec_offload and port.zone != "outside":
-            cause = "is for outside ports: ESP passes no other"
-            yield clash(
-                Problem(("ports", index, "ipsec_offload"), cause),
-                Problem(("ports", index, "zone"), f"IPsec offload {cause}"),
-            )
     if not document.ipsec:
         return
     for index, tunnel in enumerate(document.wireguard):
@@ -44,7 +38,7 @@ def find_clashes(document: Document, interfaces: list[Interface]) -> Iterator[Pr
             )
             yield between(cause, ("wireguard", index, "listen_port"), ("ipsec", 0))
     yield from _own_addresses(document, interfaces)
-    yield from _lookalikes(document, Outside(document, interfaces))
+    yield from _lookalikes(document, Outside(document))
 
 
 def find_doubts(document: Document) -> Iterator[Advice]:
@@ -100,7 +94,10 @@ def _identities(tunnel: IpsecConnection) -> Faults:
 def _ends(tunnel: IpsecConnection) -> Faults:
     remote, local = tunnel.remote, tunnel.local_address
     if remote is None and not tunnel.remote_id:
-        yield "remote", "is required, or else `remote_id`, by which a far end that calls is known"
+        yield (
+            "remote",
+            "is required, or else `remote_id`, by which an initiator is known",
+        )
     for field, address in (("remote", remote), ("local_address", local)):
         if isinstance(address, IPAddress) and (address.is_loopback or is_link_scoped(address)):
             kind = "loopback" if address.is_loopback else "link-local"
@@ -135,7 +132,7 @@ def _own_addresses(document: Document, interfaces: list[Interface]) -> Iterator[
         if not (local := tunnel.local_address):
             continue
         owner = owners.get(local)
-        is_outside = owner.zone == "outside" if owner else has_lease and local.version == 4
+        is_outside = "outside" in owner.zones if owner else has_lease and local.version == 4
         if not is_outside:
             yield _not_outside(local, tunnel.name, ("ipsec", index, "local_address"))
 
@@ -144,7 +141,7 @@ def _not_outside(local: IPAddress, tunnel: str, location: Location) -> Problem:
     def has_it(port: dict[str, Any]) -> bool:
         may_lease = port.get("dhcp") and local.version == 4
         own = (ip_interface(address).ip for address in port["addresses"])
-        return port.get("zone") == "outside" and bool(may_lease or local in own)
+        return port.get("zone") in ("outside", "both") and bool(may_lease or local in own)
 
     return UnmetNeed(
         location,

@@ -1,0 +1,88 @@
+"""A tunnel's peers by name, key and allowed IP, derived from those of the tunnel that it was."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import compress
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from penstock.config.blocks import Block
+from penstock.config.prefixes.maps import Index
+from penstock.config.prefixes.table import PrefixTable
+from penstock.config.sharing import differing_entries
+
+if TYPE_CHECKING:
+    from penstock.config.model import Peer, Tunnel
+
+_KEPT_AS = "_peer_index"
+
+
+@dataclass(frozen=True, eq=False)
+class PeerIndex:
+    peers: list["Peer"] = field(default_factory=list)
+    by_name: Index[str, "Peer"] = field(default_factory=Index)
+    with_file_addresses: Index[str, "Peer"] = field(default_factory=Index)  # by name
+    names_by_key: Index[str, str] = field(default_factory=Index)
+    names_by_block: PrefixTable[str] = field(default_factory=PrefixTable)
+    enabled: dict[str, "Peer"] = field(default_factory=dict)  # by public key
+    disabled_blocks: frozenset[Block] = frozenset()
+    allowed_ip_count: int = 0
+
+    def peer_for(self, block: Block) -> "Peer | None":
+        """The one with the longest allowed IP that holds it, even if that one is disabled."""
+        name = self.names_by_block.longest_match(block)
+        return self.by_name[name][0] if name else None
+
+    def placed(self, names: Collection[str]) -> Iterator[tuple[int, "Peer"]]:
+        """The peers of those names, in order and with their places."""
+        is_named = map(names.__contains__, map(attrgetter("name"), self.peers if names else ()))
+        return compress(enumerate(self.peers), is_named)
+
+    def _followed_by(self, peers: list["Peer"]) -> "PeerIndex":
+        gone, come = differing_entries(self.peers, peers)
+        # What two peers share cannot be taken from just one of them.
+        if len(gone) > len(peers) or self.names_by_key.contested or self.names_by_block.contested:
+            return PeerIndex()._followed_by(peers)
+        enabled, disabled = self.enabled, self.disabled_blocks
+        if gone or come:
+            arrivals = {peer.public_key: peer for peer in come if peer.enabled}
+            enabled = enabled | arrivals
+            for key in {peer.public_key for peer in gone if peer.enabled} - arrivals.keys():
+                del enabled[key]
+        if not all(peer.enabled for peer in (*gone, *come)):
+            lost, won = ([b for p in s if not p.enabled for b in p.blocks] for s in (gone, come))
+            disabled = disabled.difference(lost).union(won)
+        sides = gone, come
+        fewer, more = (sum(len(peer.allowed_ips) for peer in side) for side in sides)
+        return PeerIndex(
+            peers,
+            self.by_name.changed(*([(p.name, p) for p in side] for side in sides)),
+            self.with_file_addresses.changed(
+                *([(p.name, p) for p in side if p.file_addresses] for side in sides)
+            ),
+            self.names_by_key.changed(*([(p.public_key, p.name) for p in side] for side in sides)),
+            self.names_by_block.changed(
+                *([(block, p.name) for p in side for block in p.blocks] for side in sides)
+            ),
+            enabled,
+            disabled,
+            self.allowed_ip_count - fewer + more,
+        )
+
+
+NO_PEERS = PeerIndex()
+
+
+def peer_index(tunnel: "Tunnel", previous: PeerIndex = NO_PEERS) -> PeerIndex:
+    """It is made once, and kept with the tunnel. `previous` only makes that quicker."""
+    index: PeerIndex = vars(tunnel).get(_KEPT_AS, previous)
+    if index.peers is not tunnel.peers:
+        index = index._followed_by(tunnel.peers)
+    vars(tunnel)[_KEPT_AS] = index
+    return index
+
+
+def predecessors(indexes: dict[str, PeerIndex]) -> Callable[[str, int], PeerIndex]:
+    """Finds what a tunnel probably had, by its name or else by its place in the document."""
+    by_place = dict(enumerate(indexes.values()))
+    return lambda name, place: indexes.get(name) or by_place.get(place, NO_PEERS)

@@ -19,6 +19,7 @@ from penstock.config.algorithms import Group as Group
 from penstock.config.algorithms import read_cipher, read_group
 from penstock.config.blocks import Block, block_of
 from penstock.config.certificates import led_by_key
+from penstock.config.prefixes.peers import peer_index
 from penstock.config.tls import server_context
 from penstock.config.values import (
     REVEAL_SECRETS,
@@ -315,18 +316,17 @@ class Tunnel(Section):
     @cached_property
     def blocks(self) -> frozenset[Block]:
         """The allowed IPs of all peers, disabled ones too."""
-        return frozenset([block for peer in self.peers for block in peer.blocks])
+        return frozenset(peer_index(self).names_by_block)
 
     @cached_property
     def active_peers(self) -> dict[str, Peer]:
         """By public key."""
-        return {peer.public_key: peer for peer in self.peers if self.enabled and peer.enabled}
+        return peer_index(self).enabled if self.enabled else {}
 
     @cached_property
     def disabled_blocks(self) -> frozenset[Block]:
         """The allowed IPs of the peers that are not active."""
-        peers = [peer for peer in self.peers if not peer.enabled] if self.enabled else self.peers
-        return frozenset([block for peer in peers for block in peer.blocks])
+        return peer_index(self).disabled_blocks if self.enabled else self.blocks
 
 
 # An IPsec tunnel is negotiated anew when any other field changes.

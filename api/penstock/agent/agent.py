@@ -259,7 +259,7 @@ class Agent:
 
     def _plan(self, new: Configuration, steps: list[difference.Step], terms: Terms) -> Plan:
         restarts = bool(steps) and self.runner.needs_restart(new)
-        reason = impact.find_lock_out(self.current.configuration, new, terms.via)
+        reason = impact.find_lock_out(self.current.configuration, new, terms.via, restarts=restarts)
         if steps and terms.confirm_within:
             reason = reason or "The request asked for it."
         documents = self.current.configuration.document, new.document

@@ -34,7 +34,7 @@ from penstock.host.rules import Slot
 from penstock.ipsec.negotiator import Negotiator
 from penstock.release import VERSION
 from penstock.revisions.configuration import Configuration
-from penstock.revisions.impact import footing_of
+from penstock.revisions.footing import footing_of
 from penstock.revisions.lineage import find_renames, outline_of
 from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_outline
 from penstock.revisions.vault import Json
@@ -296,7 +296,7 @@ class Runner:
         configure.set_ipsec(self._client, document.ipsec, [])
         with claims.reserving(self._client, document.wireguard, []):
             configure.set_peers(self._client, document.wireguard, {})
-        claims.hold(self._client, claims.routed_blocks(document, planned))
+        claims.hold(self._client, planned.held)
         self._learned.follow(self._client, document, {})
         # The dataplane needs no route for what a peer claims, and thousands take Linux a while.
         first = planned.without_routes_to(_claimed_blocks(document))
@@ -344,9 +344,9 @@ class Runner:
     def _update(self, previous: _InForce | None, document: Document, revision: int) -> Layout:
         assert self._running
         record = self._running.record
-        planned = plan_layout(document, Slot(record.slot), record.ports)
-        routed = claims.routed_blocks(previous.document, previous.layout) if previous else None
-        with claims.holding(self._client, routed, claims.routed_blocks(document, planned)):
+        before = previous.layout if previous else None
+        planned = plan_layout(document, Slot(record.slot), record.ports, before)
+        with claims.holding(self._client, before.held if before else None, planned.held):
             self._move(previous, document, planned)
             self._client.request("commit", revision=revision)
         return planned

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from penstock.config.blocks import Block, block_of, block_text
-from penstock.config.model import Document, Tunnel
+from penstock.config.blocks import Block, block_text
+from penstock.config.model import Tunnel
 from penstock.dataplane.client import DataplaneClient
-from penstock.host.layout import Layout
 
 
 @contextmanager
@@ -47,19 +46,14 @@ def _changing_hands(known: Sequence[Tunnel], tunnels: Sequence[Tunnel]) -> dict[
     return {name: blocks & gained for name, blocks in lost.items()}
 
 
-def routed_blocks(document: Document, layout: Layout) -> set[Block]:
-    """The inside zone's subnets and static routes, which Linux drops with their interface."""
-    subnets = (s for i in layout.interfaces if i.zone == "inside" for s in i.subnets)
-    blocks = map(block_of, (*subnets, *(route.to for route in document.routes)))
-    return {block for block in blocks if block in layout.inside}
-
-
 def hold(client: DataplaneClient, blocks: Iterable[Block]) -> None:
     client.request("routes.hold", prefixes=_texts(blocks))
 
 
 @contextmanager
-def holding(client: DataplaneClient, old: set[Block] | None, new: set[Block]) -> Iterator[None]:
+def holding(
+    client: DataplaneClient, old: frozenset[Block] | None, new: frozenset[Block]
+) -> Iterator[None]:
     """Goes around a change of routes and its commit. A prefix that is held without a route is
     unreachable, so one that comes or goes is not held meanwhile."""
     if old is not None and not old <= new:

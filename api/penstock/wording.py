@@ -24,6 +24,7 @@ _LABELS = {
     "local_id": "this side's identity",
     "local_subnets": "networks here",
     "mtu": "MTU",
+    "vlan": "VLAN",
     "ntp": "time servers",
     "persistent_keepalive": "keepalive",
     "pfs": "perfect forward secrecy",

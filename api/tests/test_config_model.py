@@ -81,7 +81,7 @@ def test_what_wg_accepts(data, peer):
         ("ports.0.name", "a" * 16, "cannot name an interface"),
         ("ports.0.name", "a\nb", "cannot name an interface"),
         ("ports.0.name", "all", "Linux reserves"),
-        ("ports.0.device", "eth1", "must start with linux:, memif: or pci:"),
+        ("ports.0.device", "eth1", "must start with linux:, memif:, pci: or bond:"),
         ("ports.0.device", "linux:../x", "not the name of a Linux device"),
         ("ports.0.device", "memif:lan.sock", "absolute path"),
         ("ports.0.device", "memif:/" + "x" * 107, "at most 107 bytes"),

@@ -8,7 +8,7 @@ import pytest
 from lab.certificates import issue
 from penstock.config.load import validate
 from penstock.config.model import IpsecConnection
-from penstock.config.topology import Outside, interfaces_of
+from penstock.config.prefixes.outside import Outside
 from penstock.ipsec import tunnel as ike_tunnel
 from penstock.ipsec.ike import algorithms, failures
 from penstock.ipsec.ike.connection import Ends, connection, connection_name
@@ -265,7 +265,7 @@ def charon():
 def loaded(data, charon):
     def load(tunnel=None, **fields):
         tunnel, document = tunnel or IkeTunnel(entry(**fields), 7, "cloud_1"), validate(data)
-        tunnel.load(charon, Outside(document, interfaces_of(document)), Rivalry())
+        tunnel.load(charon, Outside(document), Rivalry())
         return tunnel
 
     return load

@@ -11,9 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from penstock.config.checks import destinations as destination_checks
-from penstock.config.checks import document as checks
-from penstock.config.model import Document
 from penstock.config.problems import ConfigError
 from penstock.errors import NotFoundError, PenstockError
 from penstock.revisions import difference, impact
@@ -147,22 +144,6 @@ def test_a_later_format_and_a_damaged_file_are_refused_and_kept(tmp_path):
     with pytest.raises(PenstockError, match="Cannot use"):
         Store(tmp_path / "damaged.db")
     assert (tmp_path / "damaged.db").read_text() == "precious" * 100
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_quick_look_for_clashing_prefixes_agrees_with_the_slow_one(data, monkeypatch, seed):
-    chance = random.Random(seed)
-    pool = ["10.1.0.0/24", "10.99.0.0/24", "0.0.0.0/0", *(f"10.7.{n}.0/24" for n in range(25))]
-    for _ in range(100):
-        data["wireguard"][1:] = [{"name": "wg1", "listen_port": 1}]
-        for tunnel in data["wireguard"]:
-            tunnel["route_allowed_ips"] = chance.random() < 0.7
-            tunnel["peers"] = [new_peer(n, allowed_ips=chance.choices(pool, k=2)) for n in (1, 2)]
-        document = Document.model_validate(data)
-        with monkeypatch.context() as slowly:
-            slowly.setattr(destination_checks, "_allowed_ips_clash", lambda *_: True)
-            expected = checks.find_conflicts(document)
-        assert checks.find_conflicts(document) == expected
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from penstock.config.problems import ConfigError
 from penstock.revisions import difference, impact
 from penstock.revisions.configuration import build
 from penstock.revisions.edits import Edit, apply_edit
+from penstock.revisions.footing import footing_of
 from penstock.revisions.store import EMPTY, Store
 
 
@@ -89,10 +90,10 @@ def test_what_a_change_interrupts(store, data, cloud, fields, interrupts):
 
 
 def test_offload_restarts_the_dataplane_and_a_tunnel_does_not(store, data, cloud):
-    footing = impact.footing_of(build(data | {"ipsec": []}, store.vault, EMPTY).public)
-    assert impact.footing_of(build(data, store.vault, EMPTY).public) == footing
+    footing = footing_of(build(data | {"ipsec": []}, store.vault, EMPTY).public)
+    assert footing_of(build(data, store.vault, EMPTY).public) == footing
     data["ports"][1]["ipsec_offload"] = True
-    assert impact.footing_of(build(data, store.vault, EMPTY).public) != footing
+    assert footing_of(build(data, store.vault, EMPTY).public) != footing
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def find_unsupported(document: Document) -> Iterator[Problem]:
 
 def outside_families(document: Document) -> set[int]:
     """The IP versions over which a peer can be reached."""
-    ports = [port for port in document.ports if port.zone == "outside"]
+    ports = [port for port in document.ports if "outside" in port.zones]
     return {a.version for p in ports for a in p.addresses} | {4 for p in ports if p.dhcp}
 
 

@@ -36,7 +36,7 @@ def _addresses(entries: Sequence[Json]) -> list[IPInterface]:
 
 
 def inside_subnets(ports: list[Json]) -> list[str]:
-    inside = _addresses([port for port in ports if port["zone"] == "inside"])
+    inside = _addresses([port for port in ports if port["zone"] != "outside"])
     return list(dict.fromkeys(str(address.network) for address in inside))
 
 
@@ -64,7 +64,7 @@ def read_gateway(visit: Visit, name: str) -> Gateway:
     )
     endpoint, fixed = tunnel.get("public_endpoint"), None
     if not endpoint:
-        outside = _addresses([port for port in ports if port["zone"] == "outside"])
+        outside = _addresses([port for port in ports if port["zone"] != "inside"])
         fixed = outside[0].ip if outside else None
     lease = None if endpoint or fixed else leased_address(visit)
     if address := fixed or lease:

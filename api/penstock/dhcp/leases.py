@@ -4,8 +4,8 @@ from ipaddress import IPv4Network
 from pathlib import Path
 
 from penstock.config.advice import Advice
-from penstock.config.checks.document import find_conflicts
-from penstock.config.model import Document, Route, Tunnel
+from penstock.config.checks.document import find_address_conflict
+from penstock.config.model import Document, Route
 from penstock.dhcp.client import DhcpClient, Lease
 from penstock.wording import for_page
 
@@ -13,13 +13,8 @@ _EVERYWHERE = IPv4Network("0.0.0.0/0")
 
 
 def _clash(document: Document) -> str | None:
-    """Leaves out the peers and the IPsec tunnels, which may be thousands."""
-    tunnels = [
-        Tunnel.model_construct(name=t.name, listen_port=t.listen_port, addresses=t.addresses)
-        for t in document.wireguard
-    ]
-    problems = find_conflicts(document.model_copy(update={"wireguard": tunnels, "ipsec": []}))
-    return problems[0].cause if problems else None
+    problem = find_address_conflict(document)
+    return problem.cause if problem else None
 
 
 def _no_lease(name: str) -> Advice:

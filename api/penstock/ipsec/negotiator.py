@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from penstock.config.model import Document
-from penstock.config.topology import Outside, interfaces_of
+from penstock.config.prefixes.outside import Outside
 from penstock.dataplane import configure
 from penstock.dataplane.client import DataplaneClient
 from penstock.errors import PenstockError, UnavailableError, describe
@@ -67,7 +67,7 @@ class Negotiator:
         self._stop = stop
         self._charon = Charon.find(state)
         self._document: Document | None = None  # while it has tunnels that need charon
-        self._outside = Outside(Document(version=1), [])
+        self._outside = Outside(Document(version=1))
         self._rivalries: dict[str, Rivalry] = {}
         self._initiators = Initiators(state.ike_initiators)
         self._audit = SaAudit(dataplane)
@@ -173,7 +173,7 @@ class Negotiator:
         assert document
         if not self._charon:
             self._started_at = time.monotonic()
-            twins = [port.name for port in document.ports if port.zone == "outside"]
+            twins = [port.name for port in document.ports if "outside" in port.zones]
             self._charon = Charon.start(self._state, self._dataplane, twins, self._stop)
         numbers = configure.ipsec_numbers(self._dataplane)
         # A change that failed may have left the dataplane without some.
@@ -189,7 +189,7 @@ class Negotiator:
         self._tunnels, self._by_name = tunnels, {t.entry.name: t for t in tunnels.values()}
         self._rivalries = rivalries(entries)
         self._note_authorities([t for name, t in tunnels.items() if name not in known])
-        before, self._outside = self._outside, Outside(document, interfaces_of(document))
+        before, self._outside = self._outside, Outside(document)
         with self._session() as session:
             self._drop_outdated(session, is_adopted=not known)
             for tunnel in tunnels.values():

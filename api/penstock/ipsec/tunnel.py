@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from penstock.config.model import IpsecConnection
-from penstock.config.topology import Outside
+from penstock.config.prefixes.outside import Outside
 from penstock.config.values import IPAddress
 from penstock.ipsec.ike import failures
 from penstock.ipsec.ike.connection import Ends, connection, subnets_by_child

@@ -8,8 +8,8 @@ from penstock.app.fields import Form
 from penstock.app.guard import make_router, needs
 from penstock.app.routes.ipsec import IpsecName
 from penstock.config.model import Document, IpsecConnection
+from penstock.config.prefixes.outside import Outside
 from penstock.config.problems import ConfigError, Problem
-from penstock.config.topology import Outside, interfaces_of
 from penstock.config.values import Host, IPAddress
 from penstock.swanctl.export import (
     ADDRESS_PLACEHOLDER,
@@ -47,7 +47,7 @@ class IpsecExport(View):
 def _own_address(visit: Visit, tunnel: IpsecConnection) -> IPAddress | None:
     ports, routes = (visit.agent.call("read", path=[part])["value"] for part in ("ports", "routes"))
     network = Document.model_validate({"version": 1, "ports": ports, "routes": routes})
-    return Outside(network, interfaces_of(network)).address_for(tunnel) or leased_address(visit)
+    return Outside(network).address_for(tunnel) or leased_address(visit)
 
 
 def _gateway(visit: Visit, tunnel: IpsecConnection, public: IPAddress | str | None) -> Gateway:

@@ -10,7 +10,7 @@ from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor, shown
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, counted_page
-from penstock.config.model import Route, Zone
+from penstock.config.model import PortZone, Route
 from penstock.views import View
 
 router = make_router("configuration")
@@ -23,7 +23,7 @@ Search = Annotated[
 
 class ListedRoute(View):
     route: Route
-    zone: Zone
+    zone: PortZone
     leaves_by: str = Field(description="The port or tunnel that reaches its next hop.")
 
 

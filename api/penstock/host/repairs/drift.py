@@ -147,6 +147,6 @@ def _of_link_local_routes(layout: Layout) -> Iterator[Difference]:
     if ports := [i for i in layout.interfaces if i.has_ipv6 and not i.is_tunnel]:
         listed = ip_json("-6", "-Numeric", "route", "show", "table", "all", LINK_LOCAL)
         present = {(route.get("dev"), int(route.get("table", 0))) for route in listed}
-        for port in ports:
-            if (port.name, table := layout.slot.tables[port.zone]) not in present:
+        for port, zone in ((each, zone) for each in ports for zone in each.zones):
+            if (port.name, table := layout.slot.tables[zone]) not in present:
                 yield Difference("route", f"table {table}", f"{LINK_LOCAL} on {port.name} missing")

@@ -17,7 +17,7 @@ from penstock.revisions.formats import FIRST_FORMAT, FORMAT
 
 MAX_REMOVED = 100_000
 _SALT_BYTES = 16
-_NONCE = bytes(12)  # each key, having its own salt, seals one message
+_NONCE = bytes(12)  # each key, having its own salt, encrypts one message
 _LABEL = b"penstock-backup 1"
 
 

@@ -7,16 +7,17 @@ import random
 import sqlite3
 import stat
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from test_released import without_later_fields
 
 from penstock.config.problems import ConfigError
 from penstock.errors import NotFoundError, PenstockError
 from penstock.revisions import difference, impact
 from penstock.revisions import store as store_module
 from penstock.revisions.configuration import build, with_secrets
-from penstock.revisions.edits import Edit, apply_edit
 from penstock.revisions.store import EMPTY, Authorship, Store
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -63,7 +64,7 @@ def shuffle_a_little(data, chance, counter):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_revision_comes_back_whole(store, tmp_path, data, monkeypatch, seed):
-    monkeypatch.setattr(store_module, "LONGEST_CHAIN", 25)
+    monkeypatch.setattr(store_module, "SMALLEST_CHAIN_BYTES", 0)
     chance, history = random.Random(seed), [commit(store, data)]
     for counter in range(1, 80):
         data = copy.deepcopy(history[-1].public)
@@ -75,19 +76,6 @@ def test_every_revision_comes_back_whole(store, tmp_path, data, monkeypatch, see
             assert build(expected.public, reopened.vault, EMPTY).document == expected.document
         with pytest.raises(NotFoundError):
             reopened.document(len(history) + 1)
-
-
-def test_one_peers_change_stores_only_that_peer(store, tmp_path, data, tunnel):
-    tunnel["peers"] = [new_peer(number) for number in range(1, 3001)]
-    first = commit(store, data)
-    edit = Edit(
-        action="merge", path=["wireguard", "wg0", "peers", "peer 1500"], value={"enabled": False}
-    )
-    second = commit(store, apply_edit(first.public, edit)[0], first)
-    assert second.document.wireguard[0].peers[0] is first.document.wireguard[0].peers[0]
-    with closing(sqlite3.connect(tmp_path / "config.db")) as database:
-        sizes = [size for (size,) in database.execute("SELECT length(delta) FROM revisions")]
-    assert sizes[0] > 300_000 and sizes[1] < 600
 
 
 def test_the_files_are_private_and_revisions_hold_only_references(
@@ -133,6 +121,26 @@ def test_format_1_opens(tmp_path):
     assert [peer.name for peer in first.wireguard[0].peers] == ["branch"]
     assert [peer.name for peer in second.wireguard[0].peers] == ["branch", "peer 9"]
     assert second.wireguard[0].peers[1].preshared_key.get_secret_value() == key(7)
+
+
+def test_format_2_opens_and_takes_revisions_of_the_next(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "config.db")) as database:
+        database.executescript((SAMPLES / "config-2.sql").read_text(encoding="utf-8"))
+    meaning = json.loads((SAMPLES / "config-2.json").read_text(encoding="utf-8"))
+    with closing(Store(tmp_path / "config.db")) as store:
+        stored = [store.document(number) for number in range(1, 6)]
+        latest = build(stored[-1], store.vault, EMPTY)
+        assert without_later_fields(with_secrets(latest.document), meaning) == meaning
+        assert latest.public == stored[-1]  # so its references are still the same
+        assert [difference.summarise(difference.compare(*pair)) for pair in pairwise(stored)] == [
+            "Added peer 'annex 2'",
+            "Renamed tunnel 'wg0' to 'hub' and changed it",
+            "Changed IPsec tunnel 'cloud'",
+            "Removed peer 'Zürich'",
+        ]
+        bond = {"name": "uplink", "members": ["pci:0000:3b:00.0"]}
+        new = commit(store, latest.public | {"bonds": [bond]}, latest)
+        assert [store.document(number) for number in range(1, 7)] == [*stored, new.public]
 
 
 def test_a_later_format_and_a_damaged_file_are_refused_and_kept(tmp_path):

@@ -1,4 +1,4 @@
-"""The document. Rules that span several fields are in `checks`."""
+"""The document. Rules that span several fields are in `checks`, and `marks` explains the marks."""
 
 from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address
@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ModelWrapValidatorHandler,
     field_validator,
     model_validator,
 )
@@ -19,6 +20,8 @@ from penstock.config.algorithms import Group as Group
 from penstock.config.algorithms import read_cipher, read_group
 from penstock.config.blocks import Block, block_of
 from penstock.config.certificates import led_by_key
+from penstock.config.keys import generate_private_key
+from penstock.config.marks import Called, Entries, Kept, Operators
 from penstock.config.prefixes.peers import peer_index
 from penstock.config.tls import server_context
 from penstock.config.values import (
@@ -163,14 +166,15 @@ class Dataplane(Section):
     )
     no_iommu: bool = Field(
         default=False,
-        description="Allow `pci:` ports with no IOMMU. A card can then write to any memory.",
+        description="Allow `pci:` ports with no IOMMU. A NIC can then write to any memory.",
     )
 
 
 class Bond(Section):
     name: InterfaceName = Field(description="A port uses it as the device `bond:NAME`.")
     mode: Literal["lacp", "active-backup"] = Field(
-        default="lacp", description="`lacp` shares flows among the members, and needs the switch's."
+        default="lacp",
+        description="`lacp` shares flows among the members, and needs LACP on the switch.",
     )
     members: CommaList[DeviceName] = Field(
         max_length=MAX_BOND_MEMBERS, fail_fast=True, description="NICs, each as `pci:ADDRESS`."
@@ -206,9 +210,11 @@ class Port(Section):
 
 
 class Route(Section):
-    to: Prefix = Field(description="The destination.")
-    via: Address = Field(description="The next hop. The route is in the zone that reaches it.")
-    interface: InterfaceName | None = Field(
+    to: Operators[Prefix] = Field(description="The destination.")
+    via: Operators[Address] = Field(
+        description="The next hop. The route is in the zone that reaches it."
+    )
+    interface: Operators[InterfaceName | None] = Field(
         default=None, description="The port or tunnel, where `via` alone does not tell."
     )
 
@@ -219,6 +225,8 @@ def _has_a_server(entries: list[object]) -> list[object]:
     return entries
 
 
+TunnelAddresses = Annotated[CommaList[TunnelAddress], Field(max_length=MAX_ADDRESSES)]
+TunnelMtu = Annotated[Number, Field(ge=MIN_MTU, le=MAX_TUNNEL_MTU)]
 NameServers = Annotated[CommaList[Host], Field(max_length=16), AfterValidator(_has_a_server)]
 
 # A peer's fields that only say what its exported file holds. The gateway itself runs without them.
@@ -226,41 +234,45 @@ FILE_FIELDS = ("file_addresses", "file_subnets", "file_other_branches", "file_dn
 
 
 class Peer(Section):
-    name: Name = Field(description="Up to 128 characters on one line, unique in its tunnel.")
-    enabled: bool = Field(
+    name: Operators[Name] = Field(
+        description="Up to 128 characters on one line, unique in its tunnel."
+    )
+    enabled: Operators[bool] = Field(
         default=True, description="A disabled peer has no session, and its traffic is dropped."
     )
-    public_key: PublicKey = Field(description="The peer's, unique in its tunnel.")
-    preshared_key: SecretKey | None = Field(default=None, description="The same at both ends.")
-    endpoint: HostAndPort | None = Field(
-        default=None, description="Where to call it; left out, the peer must call first."
+    public_key: Operators[PublicKey] = Field(description="The peer's, unique in its tunnel.")
+    preshared_key: Annotated[Operators[SecretKey | None], Kept("peers")] = Field(
+        default=None, description="The same at both ends."
     )
-    allowed_ips: CommaList[Prefix] = _list_of_at_most(
+    endpoint: Operators[HostAndPort | None] = Field(
+        default=None, description="Its address and port. Left out, the peer must initiate."
+    )
+    allowed_ips: Operators[CommaList[Prefix]] = _list_of_at_most(
         MAX_ALLOWED_IPS, "What is sent to the peer, and accepted from it."
     )
-    persistent_keepalive: Number = Field(
+    persistent_keepalive: Operators[Number] = Field(
         default=0, ge=0, le=65535, description="Seconds between keepalives; 0 for none."
     )
-    file_addresses: Annotated[CommaList[TunnelAddress], Field(max_length=MAX_ADDRESSES)] | None = (
+    file_addresses: Operators[TunnelAddresses | None] = Field(
+        default=None,
+        description="For its file's `Address`, as far as `allowed_ips` hold them. Left out, its"
+        " single allowed IPs.",
+    )
+    file_subnets: Operators[Annotated[CommaList[Prefix], Field(max_length=MAX_ROUTES)] | None] = (
         Field(
             default=None,
-            description="For its file's `Address`, as far as `allowed_ips` hold them. Left out, its"
-            " single allowed IPs.",
+            description="What its file routes here, beside the tunnel's own subnets. Left out, the"
+            " subnets of the inside ports.",
         )
     )
-    file_subnets: Annotated[CommaList[Prefix], Field(max_length=MAX_ROUTES)] | None = Field(
-        default=None,
-        description="What its file routes here, beside the tunnel's own subnets. Left out, the"
-        " subnets of the inside ports.",
-    )
-    file_other_branches: bool | None = Field(
+    file_other_branches: Operators[bool | None] = Field(
         default=None,
         description="Its file also routes here the networks of all other peers and IPsec tunnels.",
     )
-    file_dns: NameServers | None = Field(
+    file_dns: Operators[NameServers | None] = Field(
         default=None, description="For its file's `DNS`: servers, and any search domains."
     )
-    file_endpoint: HostAndPort | None = Field(
+    file_endpoint: Operators[HostAndPort | None] = Field(
         default=None, description="For its file, in place of the tunnel's `public_endpoint`."
     )
 
@@ -285,28 +297,42 @@ class Peer(Section):
 
 
 class Tunnel(Section):
-    name: InterfaceName = Field(description="Also the name of its twin, and its name for `wg`.")
-    enabled: bool = Field(default=True, description="Disabling a tunnel disables all its peers.")
-    private_key: SecretKey | None = Field(
+    name: Operators[InterfaceName] = Field(
+        description="Also the name of its TUN interface, and its name for `wg`."
+    )
+    enabled: Operators[bool] = Field(
+        default=True, description="Disabling a tunnel disables all its peers."
+    )
+    private_key: Annotated[
+        Operators[SecretKey | None], Kept("wireguard", generate=generate_private_key)
+    ] = Field(
         default=None, description="If left out, the one that the tunnel has, or else a new one."
     )
-    listen_port: Number = Field(default=51820, ge=1, le=65535, description="The UDP port.")
-    public_endpoint: HostAndPort | None = Field(
+    listen_port: Operators[Number] = Field(
+        default=51820, ge=1, le=65535, description="The UDP port."
+    )
+    public_endpoint: Operators[HostAndPort | None] = Field(
         default=None,
         description="Where peers reach this tunnel, for exported files. Needed behind NAT.",
     )
-    addresses: CommaList[TunnelAddress] = _list_of_at_most(
+    addresses: Operators[CommaList[TunnelAddress]] = _list_of_at_most(
         MAX_ADDRESSES, "The gateway's own, in the tunnel."
     )
-    mtu: Annotated[Number, Field(ge=MIN_MTU, le=MAX_TUNNEL_MTU)] | None = Field(
+    mtu: Operators[TunnelMtu | None] = Field(
         default=None,
         description="The largest inner packet sent. Left out, what fits the outside ports, up to"
         " 1420.",
     )
-    clamp_mss: bool = Field(default=True, description="Lower TCP's segment size to fit the MTU.")
-    route_allowed_ips: bool = Field(default=True, description="Allowed IPs also become routes.")
-    asymmetric_transit: bool = Field(default=False, description=_ASYMMETRIC_TRANSIT)
-    peers: list[Peer] = _list_of_at_most(MAX_PEERS, "The far ends.")
+    clamp_mss: Operators[bool] = Field(
+        default=True, description="Lower TCP's segment size to fit the MTU."
+    )
+    route_allowed_ips: Operators[bool] = Field(
+        default=True, description="Allowed IPs also become routes."
+    )
+    asymmetric_transit: Operators[bool] = Field(default=False, description=_ASYMMETRIC_TRANSIT)
+    peers: Annotated[Operators[list[Peer]], Entries("peer", "peer")] = _list_of_at_most(
+        MAX_PEERS, "The far ends."
+    )
 
     @property
     def largest_mtu(self) -> int:
@@ -334,67 +360,80 @@ KEEPS_SAS = frozenset({"name", "mtu", "clamp_mss", "asymmetric_transit"})
 
 
 class IpsecConnection(Section):
-    name: InterfaceName = Field(description="Also the name of its twin.")
-    enabled: bool = Field(default=True, description="A disabled tunnel's traffic is dropped.")
-    remote: Host | None = Field(
-        default=None, description="The far end's address or host name; left out, it must call."
+    name: Operators[InterfaceName] = Field(description="Also the name of its TUN interface.")
+    enabled: Operators[bool] = Field(
+        default=True, description="A disabled tunnel's traffic is dropped."
     )
-    local_address: Address | None = Field(
+    remote: Operators[Host | None] = Field(
+        default=None, description="The far end's address or host name; left out, it must initiate."
+    )
+    local_address: Operators[Address | None] = Field(
         default=None, description="Ours. Left out, the one by which `remote` is reached."
     )
-    local_id: FreeName | None = Field(
+    local_id: Operators[FreeName | None] = Field(
         default=None, description="Left out, the certificate's subject, or else our address."
     )
-    remote_id: FreeName | None = Field(default=None, description="Left out, `remote`.")
-    psk: Secret | None = Field(default=None, description="The pre-shared key.")
-    certificate: IkeCertificates | None = Field(
+    remote_id: Operators[FreeName | None] = Field(default=None, description="Left out, `remote`.")
+    psk: Annotated[Operators[Secret | None], Kept("ipsec", with_certificates=False)] = Field(
+        default=None, description="The pre-shared key."
+    )
+    certificate: Operators[IkeCertificates | None] = Field(
         default=None, description="In place of `psk`: ours, as PEM with its chain."
     )
-    private_key: IkeKey | None = Field(default=None, description="The certificate's, as PEM.")
-    remote_ca: IkeCertificates | None = Field(
+    private_key: Annotated[
+        Operators[IkeKey | None], Kept("ipsec-certificate", with_certificates=True)
+    ] = Field(default=None, description="The certificate's, as PEM.")
+    remote_ca: Operators[IkeCertificates | None] = Field(
         default=None, description="With `certificate`: who signs the far end's, as PEM."
     )
-    local_subnets: CommaList[Prefix] = _list_of_at_most(MAX_SUBNETS, "Protected on this side.")
-    remote_subnets: CommaList[Prefix] = _list_of_at_most(
-        MAX_SUBNETS, "Protected on the far side. They also become routes."
+    local_subnets: Operators[CommaList[Prefix]] = _list_of_at_most(
+        MAX_SUBNETS, "The local traffic selectors."
     )
-    sa_per_subnet: bool = Field(
-        default=False, description="Negotiate each pair of subnets apart, as some firewalls need."
+    remote_subnets: Operators[CommaList[Prefix]] = _list_of_at_most(
+        MAX_SUBNETS, "The remote traffic selectors. They also become routes."
     )
-    initiate: bool = Field(default=True, description="Call the far end, and not only answer it.")
-    ciphers: CommaList[Annotated[Cipher, BeforeValidator(read_cipher)]] = Field(
+    sa_per_subnet: Operators[bool] = Field(
+        default=False,
+        description="An SA for each pair of traffic selectors, as some firewalls need.",
+    )
+    initiate: Operators[bool] = Field(default=True, description="Initiate, and not only respond.")
+    ciphers: Operators[CommaList[Annotated[Cipher, BeforeValidator(read_cipher)]]] = Field(
         default=list(get_args(Cipher)),
         max_length=16,
         description="For IKE and ESP, the preferred first. CBC goes with SHA-256, -384 or -512.",
     )
-    groups: CommaList[Annotated[Group, BeforeValidator(read_group)]] = Field(
+    groups: Operators[CommaList[Annotated[Group, BeforeValidator(read_group)]]] = Field(
         default=list(get_args(Group)),
         max_length=16,
         description="Diffie-Hellman groups, the preferred first.",
     )
-    pfs: Literal["optional", "required"] = Field(
+    pfs: Operators[Literal["optional", "required"]] = Field(
         default="optional", description="Whether a rekey must make a new Diffie-Hellman exchange."
     )
-    force_nat_t: bool = Field(default=False, description="Send ESP in UDP even without a NAT.")
-    rekey_seconds: Number = Field(
+    force_nat_t: Operators[bool] = Field(
+        default=False, description="Send ESP in UDP even without a NAT."
+    )
+    rekey_seconds: Operators[Number] = Field(
         default=3600, ge=5, le=86_400, description="The age at which ESP keys are replaced."
     )
-    rekey_megabytes: Number = Field(
+    rekey_megabytes: Operators[Number] = Field(
         default=0, ge=0, le=10**9, description="Or after so much in one direction; 0 for no limit."
     )
-    ike_rekey_seconds: Number = Field(
+    ike_rekey_seconds: Operators[Number] = Field(
         default=14_400, ge=10, le=604_800, description="The age at which IKE's keys are replaced."
     )
-    dpd_seconds: Number = Field(
+    dpd_seconds: Operators[Number] = Field(
         default=10, ge=1, le=3600, description="After this silence, the far end is probed."
     )
-    mtu: Annotated[Number, Field(ge=MIN_MTU, le=MAX_TUNNEL_MTU)] | None = Field(
+    mtu: Operators[TunnelMtu | None] = Field(
         default=None,
         description="The largest inner packet sent. Left out, what fits the outside port with the"
         " negotiated cipher, up to 1420 to an IPv4 address, else 1400.",
     )
-    clamp_mss: bool = Field(default=True, description="Lower TCP's segment size to fit the MTU.")
-    asymmetric_transit: bool = Field(default=False, description=_ASYMMETRIC_TRANSIT)
+    clamp_mss: Operators[bool] = Field(
+        default=True, description="Lower TCP's segment size to fit the MTU."
+    )
+    asymmetric_transit: Operators[bool] = Field(default=False, description=_ASYMMETRIC_TRANSIT)
 
     @field_validator("remote")
     @classmethod
@@ -418,12 +457,15 @@ class IpsecConnection(Section):
     def _each_once(cls, items: list[Item]) -> list[Item]:
         return list(dict.fromkeys(items))
 
-    @model_validator(mode="after")
-    def _own_certificate_leads(self) -> Self:
-        if not (self.certificate and self.private_key):
-            return self
-        chain = led_by_key(self.certificate, self.private_key.get_secret_value())
-        return self.model_copy(update={"certificate": chain})
+    @model_validator(mode="wrap")
+    @classmethod
+    def _own_certificate_leads(cls, data: object, read: ModelWrapValidatorHandler[Self]) -> Self:
+        """A tunnel that an earlier document lends stays the same object."""
+        tunnel = read(data)
+        if tunnel is data or not (tunnel.certificate and tunnel.private_key):
+            return tunnel
+        chain = led_by_key(tunnel.certificate, tunnel.private_key.get_secret_value())
+        return tunnel.model_copy(update={"certificate": chain})
 
     @property
     def largest_mtu(self) -> int:
@@ -440,7 +482,9 @@ class Management(Section):
     certificate: Certificate | None = Field(
         default=None, description="For HTTPS, as PEM with its chain. Left out, a self-signed one."
     )
-    private_key: TlsKey | None = Field(default=None, description="The certificate's, as PEM.")
+    private_key: Annotated[TlsKey | None, Kept("management", with_certificates=True)] = Field(
+        default=None, description="The certificate's, as PEM."
+    )
 
     @model_validator(mode="after")
     def _pair_works(self) -> Self:
@@ -487,15 +531,25 @@ class Metrics(Section):
 
 class Document(Section):
     version: Literal[1] = Field(description="The version of this format.")
-    management: Management = Field(default_factory=Management, description="The API's own side.")
+    management: Annotated[Management, Called("the certificate")] = Field(
+        default_factory=Management, description="The API's own side."
+    )
     system: System = Field(default_factory=System, description="The appliance's own settings.")
-    dataplane: Dataplane = Field(default_factory=Dataplane, description="Cores and memory.")
+    dataplane: Annotated[Dataplane, Called("the dataplane")] = Field(
+        default_factory=Dataplane, description="Cores and memory."
+    )
     metrics: Metrics = Field(default_factory=Metrics, description="What `/metrics` gives.")
     bonds: list[Bond] = _list_of_at_most(MAX_DEVICES, "NICs joined into one device.")
     ports: list[Port] = _list_of_at_most(MAX_PORTS, "Ethernet ports.")
-    routes: list[Route] = _list_of_at_most(MAX_ROUTES, "Static routes.")
-    wireguard: list[Tunnel] = _list_of_at_most(MAX_TUNNELS, "WireGuard tunnels.")
-    ipsec: list[IpsecConnection] = _list_of_at_most(MAX_TUNNELS, "IPsec tunnels, with IKEv2.")
+    routes: Annotated[
+        Operators[list[Route]], Entries("route", "route", ("to", "via", "interface"))
+    ] = _list_of_at_most(MAX_ROUTES, "Static routes.")
+    wireguard: Annotated[Operators[list[Tunnel]], Entries("tunnel", "tunnel")] = _list_of_at_most(
+        MAX_TUNNELS, "WireGuard tunnels."
+    )
+    ipsec: Annotated[Operators[list[IpsecConnection]], Entries("ipsec", "IPsec tunnel")] = (
+        _list_of_at_most(MAX_TUNNELS, "IPsec tunnels, with IKEv2.")
+    )
 
     @field_validator("version", mode="before")
     @classmethod

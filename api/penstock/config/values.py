@@ -39,7 +39,7 @@ _AS_A_SECRET = "It reads back as `secret:ID`. That, or leaving it out, keeps it;
 FORMS = {
     "interface-name": "1 to 15 lower-case letters, digits and `-`, starting with a letter",
     "name": f"1 to {MAX_NAME_LENGTH} characters in any script, on one line",
-    "device": "`linux:eth1`, `pci:0000:3b:00.0` or `memif:/run/lan.sock`",
+    "device": "`linux:eth1`, `pci:0000:3b:00.0`, `memif:/run/lan.sock` or `bond:uplink`",
     "address": "`192.0.2.254` or `2001:db8::1`",
     "prefix": "`10.2.0.0/16` or `::/0`. Host bits are ignored, and a bare address is one host",
     "address-with-length": "`10.1.0.1/24` or `fd00:1::1/64`",

@@ -1,61 +1,81 @@
-"""One revision's document in terms of the one before it.
+"""One JSON value in terms of the one before it.
 
-A delta is the document itself, but for this: a section that is unchanged is left out, a tunnel
-that is unchanged is just its name, and in a tunnel's `peers`, a pair [START, END] stands for that
-slice of the peers that it had.
+A group of fields has the delta {"set": {NAME: VALUE}, "edit": {NAME: DELTA}, "drop": [NAME]}, less
+what is empty. A list has [START, STOP, PART...], where the parts take the place of that slice:
+
+    [START, STOP]                 a slice of the old list
+    {"at": INDEX, "edit": DELTA}  an old entry, changed
+    {"new": ENTRY}
 """
 
 from typing import Any
 
+from penstock.revisions.overlap import Overlap
 from penstock.revisions.vault import Json
-
-NOTHING: Json = {"wireguard": []}  # what comes before the first revision
 
 
 def make_delta(old: Json, new: Json) -> Json:
-    delta = {name: value for name, value in new.items() if old.get(name) != value}
-    if "wireguard" in delta:
-        before = {tunnel["name"]: tunnel for tunnel in old["wireguard"]}
-        delta["wireguard"] = [_tunnel(before.get(t["name"]), t) for t in new["wireguard"]]
-    if "ipsec" in delta:
-        before = {tunnel["name"]: tunnel for tunnel in old.get("ipsec", [])}
-        delta["ipsec"] = [t["name"] if before.get(t["name"]) == t else t for t in new["ipsec"]]
-    return delta
+    delta: Json = {"set": {}, "edit": {}, "drop": [name for name in old if name not in new]}
+    for name, value in new.items():
+        before = old.get(name)
+        if name in old and (before is value or before == value):
+            continue
+        if before and isinstance(before, dict) and isinstance(value, dict):
+            delta["edit"][name] = make_delta(before, value)
+        elif before and isinstance(before, list) and isinstance(value, list):
+            delta["edit"][name] = _of_list(before, value)
+        else:
+            delta["set"][name] = value
+    return {verb: what for verb, what in delta.items() if what}
 
 
-def _tunnel(old: Json | None, new: Json) -> Json | str:
-    if old == new:
-        return str(new["name"])
-    peers = old["peers"] if old else []
-    places = {peer["name"]: index for index, peer in enumerate(peers)}
+def _of_list(old: list[Any], new: list[Any]) -> list[Any]:
+    overlap = Overlap(old, new, _label)
+    likes = _likes(old, new, overlap)
     parts: list[Any] = []
-    for peer in new["peers"]:
-        index = places.get(peer["name"])
-        if index is None or (peers[index] is not peer and peers[index] != peer):
-            parts.append(peer)
-        elif parts and isinstance(parts[-1], list) and parts[-1][1] == index:
+    for index, place in overlap.origins.items():
+        if index in likes:
+            parts.append({"at": likes[index], "edit": make_delta(old[likes[index]], new[index])})
+        elif place is None:
+            parts.append({"new": new[index]})
+        elif parts and isinstance(parts[-1], list) and parts[-1][1] == place:
             parts[-1][1] += 1
         else:
-            parts.append([index, index + 1])
-    return {**new, "peers": parts}
+            parts.append([place, place + 1])
+    return [overlap.start, overlap.stop, *parts]
 
 
-def apply_delta(old: Json, delta: Json) -> Json:
-    new = {**old, **delta}
-    if "wireguard" in delta:
-        before = {tunnel["name"]: tunnel for tunnel in old["wireguard"]}
-        new["wireguard"] = [
-            before[entry] if isinstance(entry, str) else _restore(before.get(entry["name"]), entry)
-            for entry in delta["wireguard"]
-        ]
-    if "ipsec" in delta:
-        before = {tunnel["name"]: tunnel for tunnel in old.get("ipsec", [])}
-        new["ipsec"] = [before[t] if isinstance(t, str) else t for t in delta["ipsec"]]
-    return new
+def _label(entry: object) -> str:
+    """A section's first field is its name."""
+    return str(next(iter(entry.values()), "") if isinstance(entry, dict) else entry)
 
 
-def _restore(old: Json | None, tunnel: Json) -> Json:
-    peers: list[Json] = []
-    for part in tunnel["peers"]:
-        peers += old["peers"][part[0] : part[1]] if old and isinstance(part, list) else [part]
-    return {**tunnel, "peers": peers}
+def _likes(old: list[Any], new: list[Any], overlap: Overlap) -> dict[int, int]:
+    """For sections that have come, one that has gone: its namesake, or else the next that is left.
+    A wrong guess costs only room."""
+    gone = {_label(old[place]): place for place in overlap.gone if isinstance(old[place], dict)}
+    come = [index for index in overlap.come if isinstance(new[index], dict)]
+    likes = {index: gone.pop(label) for index in come if (label := _label(new[index])) in gone}
+    return likes | dict(zip((i for i in come if i not in likes), gone.values(), strict=False))
+
+
+def apply_delta(value: Any, delta: Any) -> None:
+    """In place, so that a long chain of small deltas is read without a copy for each."""
+    if isinstance(value, dict):
+        value.update(delta.get("set", ()))
+        for name, edit in delta.get("edit", {}).items():
+            apply_delta(value[name], edit)
+        for name in delta.get("drop", ()):
+            del value[name]
+        return
+    start, stop, *parts = delta
+    entries: list[Any] = []
+    for part in parts:
+        if isinstance(part, list):
+            entries += value[part[0] : part[1]]
+        elif "new" in part:
+            entries.append(part["new"])
+        else:
+            apply_delta(value[part["at"]], part["edit"])
+            entries.append(value[part["at"]])
+    value[start:stop] = entries

@@ -1,54 +1,58 @@
 """What differs between two documents, in their public form."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from penstock.config.shape import DOCUMENT, Shape
 from penstock.revisions.certificates import certificate_changes
-from penstock.revisions.lineage import (
-    Clue,
-    HomedPeer,
-    find_predecessors,
-    pair_tunnels,
-    peer_predecessors,
-)
-from penstock.revisions.renames import Renames, renamed_routes
+from penstock.revisions.lineage import find_renames, overlap_of, predecessors_in
+from penstock.revisions.renames import with_references_renamed
 from penstock.revisions.vault import Json
 from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
 from penstock.wording import capitalised, label_of
 
 _NAMED_IN_SUMMARY = 3
 _DONE = {"add": "added", "change": "changed", "remove": "removed", "reorder": "changed"}
-_NOUNS = {"ipsec": "IPsec tunnel"}
 
 
 @dataclass(frozen=True)
 class Step:
     action: str
-    kind: str
+    shapes: tuple[Shape, ...]  # of the fields that lead to it from the document
     before: Json
     after: Json
     tunnel: str | None = None
 
     @property
-    def name(self) -> str | None:
-        entry = self.after or self.before
-        return entry.get("name") or entry.get("to")
+    def shape(self) -> Shape:
+        return self.shapes[-1]
+
+    @property
+    def kind(self) -> str:
+        return self.shape.entries.kind if self.shape.entries else self.shape.name
 
     @property
     def noun(self) -> str:
-        return _NOUNS.get(self.kind, self.kind)
+        return self.shape.entries.noun if self.shape.entries else self.shape.name
+
+    @property
+    def name(self) -> str | None:
+        entries, entry = self.shape.entries, self.after or self.before
+        return str(entry.get(entries.known_by[0], "")) if entries and entry else None
 
     @property
     def fields(self) -> list[str]:
-        names = {**self.before, **self.after}
-        return [n for n in names if n != "peers" and self.before.get(n) != self.after.get(n)]
+        """Without the lists whose entries have steps of their own."""
+        names = (n for n in self.before | self.after if n not in _lists_in(self.shape))
+        return [name for name in names if self.before.get(name) != self.after.get(name)]
 
     @property
     def renamed_from(self) -> str | None:
         old_name: str | None = self.before.get("name")
-        return old_name if self.action == "change" and old_name != self.name else None
+        is_renamed = self.action == "change" and self.name and old_name != self.after.get("name")
+        return old_name if is_renamed else None
 
     @property
     def verb_done(self) -> str:
@@ -76,71 +80,61 @@ class Step:
 
 
 def compare(old: Json, new: Json) -> list[Step]:
-    steps = [
-        Step("change", kind, old[kind], new[kind])
-        for kind in ("management", "system", "dataplane", "metrics")
-        if old[kind] != new[kind]
-    ]
-    tunnels, ipsec = (pair_tunnels(old, new, section) for section in ("wireguard", "ipsec"))
-    renames = {before["name"]: after["name"] for before, after in tunnels + ipsec if before}
-    ports = {port["name"]: port for port in old["ports"]}
-    steps += _compare_lists("port", old["ports"], [(ports.get(p["name"]), p) for p in new["ports"]])
-    steps += _compare_routes(old["routes"], new["routes"], renames)
-    steps += _compare_lists("tunnel", old["wireguard"], tunnels)
-    successors = {id(before): after for before, after in tunnels}
-    for before in old["wireguard"]:
-        after = successors.get(id(before), {"name": before["name"], "peers": []})
-        steps += _compare_peers(before["peers"], after["peers"], after["name"])
-    for added in (after for before, after in tunnels if not before):
-        steps += _compare_peers([], added["peers"], added["name"])
-    steps += _compare_lists("ipsec", old["ipsec"], ipsec)
+    # A route that follows its tunnel to a new name is the route that it was.
+    old = with_references_renamed(old, "wireguard", find_renames(old, new))
+    steps: list[Step] = []
+    for name, shape in DOCUMENT.fields.items():
+        before, after = old.get(name, shape.default), new.get(name, shape.default)
+        if before is after or before == after:
+            continue
+        if shape.entries:
+            steps += _compare_lists((shape,), before or [], after or [], None)
+        elif shape.fields and before and after:
+            step = Step("change", (shape,), before, after)
+            steps += [step] if step.fields else []
+            steps += _compare_within(step)
+        elif shape.fields:  # a section that is optional
+            step = Step("change", (shape,), before or {}, after or {})
+            steps += [step, *_compare_within(step)]
+        else:
+            steps.append(Step("change", (shape,), {name: before}, {name: after}))
     return steps
 
 
-def _compare_routes(old: list[Json], new: list[Json], renames: Renames) -> Iterable[Step]:
-    """A route that follows its tunnel to a new name is the route that it was."""
-    if old == new:
-        return ()
-    followed = renamed_routes(old, renames)
-    clues: list[Clue[Json]] = [
-        lambda route: [tuple(route.values())],
-        lambda route: [route["to"]],
-        lambda route: [(route["via"], route.get("interface"))],
-    ]
-    pairs = list(zip(find_predecessors(followed, new, *clues), new, strict=True))
-    return _compare_lists("route", followed, pairs)
-
-
-def _compare_peers(old: list[Json], new: list[Json], tunnel: str) -> Iterable[Step]:
-    if old == new:
-        return ()
-    # Those that an edit has not touched are the same objects, and need no search.
-    untouched = set(map(id, old)).intersection(map(id, new))
-    earlier, later = (
-        [HomedPeer(tunnel, peer) for peer in side if id(peer) not in untouched]
-        for side in (old, new)
-    )
-    found = (peer.entry if peer else None for peer in peer_predecessors(earlier, later))
-    pairs = [(peer if id(peer) in untouched else next(found), peer) for peer in new]
-    return _compare_lists("peer", old, pairs, tunnel)
+def _lists_in(shape: Shape) -> dict[str, Shape]:
+    return shape.lists if shape.entries or shape.fields else {}
 
 
 def _compare_lists(
-    kind: str, old: list[Json], pairs: list[tuple[Json | None, Json]], tunnel: str | None = None
+    shapes: tuple[Shape, ...], old: list[Json], new: list[Json], owner: str | None
 ) -> Iterator[Step]:
-    """`pairs` has each new entry, after the one of `old` that it was."""
-    for before, after in pairs:
-        if before is None:
-            yield Step("add", kind, {}, after, tunnel)
-        elif after is not before and after != before:
-            step = Step("change", kind, before, after, tunnel)
-            if step.fields:
-                yield step
-    order = [id(before) for before, _ in pairs if before is not None]
-    kept = set(order)
-    yield from (Step("remove", kind, entry, {}, tunnel) for entry in old if id(entry) not in kept)
-    if order != [id(entry) for entry in old if id(entry) in kept]:
-        yield Step("reorder", kind, {}, {}, tunnel)
+    overlap = overlap_of(shapes[-1], old, new)
+    places = predecessors_in(shapes[-1], old, new, overlap)
+    added: list[Step] = []
+    of_old: dict[int, Step] = {}
+    for index in overlap.come:
+        if index in places:
+            step = Step("change", shapes, old[places[index]], new[index], owner)
+            of_old[places[index]] = step
+        else:
+            added.append(step := Step("add", shapes, {}, new[index], owner))
+        if step.action == "add" or step.fields:
+            yield step
+    for place in overlap.gone:
+        if place not in of_old:
+            of_old[place] = Step("remove", shapes, old[place], {}, owner)
+            yield of_old[place]
+    order = [place for place in (overlap.origins | places).values() if place is not None]
+    if order != sorted(order):
+        yield Step("reorder", shapes, {}, {}, owner)
+    for step in [*(of_old[place] for place in overlap.gone), *added]:
+        yield from _compare_within(step)
+
+
+def _compare_within(step: Step) -> Iterator[Step]:
+    for name, shape in _lists_in(step.shape).items():
+        old, new = step.before.get(name, []), step.after.get(name, [])
+        yield from _compare_lists((*step.shapes, shape), old, new, step.name)
 
 
 def without_peers_of_removed_tunnels(steps: list[Step]) -> list[Step]:

@@ -1,25 +1,35 @@
-"""Changes to one part of a document. A path goes through fields, and through lists by name."""
+"""Changes to one part of a document. A path goes through fields, and through lists by name.
+
+An entry that is known by several fields is named by their values, with spaces between, and the
+first few will do if they fit it alone: the route `10.4.0.0/16`, or `10.4.0.0/16 192.0.2.254`.
+"""
 
 import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, count, repeat
+from operator import eq, indexOf, itemgetter
 from typing import Any, Literal
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from penstock.config.marks import Entries
 from penstock.config.problems import ConfigError, Location, Problem, quote
+from penstock.config.shape import DOCUMENT, Shape
 from penstock.config.unchecked import NONE, text_in
 from penstock.config.values import InterfaceName
-from penstock.errors import NotFoundError
-from penstock.revisions.lineage import TUNNEL_SECTIONS
-from penstock.revisions.renames import renamed_routes
+from penstock.errors import NotFoundError, PenstockError
+from penstock.revisions.keeping import may_stay
+from penstock.revisions.renames import with_references_renamed
 from penstock.revisions.vault import Json
 
-_NOUNS = {"wireguard": "tunnel", "peers": "peer", "ports": "port", "ipsec": "IPsec tunnel"}
 # The API adds these to what it shows of a tunnel or a peer, and may be given them back.
 _SHOWN_BESIDE = ("state", "outcome")
 _INTERFACE_NAME: TypeAdapter[str] = TypeAdapter(InterfaceName)
+_VALUE = Shape()
+# By kind, where an entry was last found: one request looks for the same several times.
+_last_found: dict[str, int] = {}
 
 
 class Edit(BaseModel):
@@ -33,17 +43,63 @@ def locate(document: Json, path: Sequence[str]) -> tuple[Location, Any]:
     location: Location = ()
     node: Any = document
     for part in path:
-        step: str | int | None = part if isinstance(node, dict) and part in node else None
-        if isinstance(node, list) and location[-1] in _NOUNS:
-            step = next((i for i, entry in enumerate(node) if entry["name"] == part), None)
-        if step is None:
-            noun = _NOUNS.get(str(location[-1]), "field") if location else "field"
-            raise NotFoundError(f"There is no {noun} {quote(part)}.")
+        step: str | int = part
+        if entries := _shape_at(location).entries:
+            step = _find(entries, node, part)
+        elif not isinstance(node, dict) or part not in node:
+            raise NotFoundError(f"There is no field {quote(part)}.")
         location, node = (*location, step), node[step]
     return location, node
 
 
+def path_to(document: Json, location: Location) -> list[str]:
+    """The reverse of `locate`."""
+    path: list[str] = []
+    node: Any = document
+    for depth, step in enumerate(location):
+        node, entries = node[step], _shape_at(location[:depth]).entries
+        path.append(_full_name(entries, node) if entries else str(step))
+    return path
+
+
+def _shape_at(location: Location) -> Shape:
+    shape = DOCUMENT
+    for step in location:
+        shape = shape.item or shape.fields.get(str(step), _VALUE)
+    return shape
+
+
+def _full_name(entries: Entries, entry: Json) -> str:
+    return " ".join(str(entry[key]) for key in entries.known_by if key in entry)
+
+
+def _find(entries: Entries, node: list[Json], name: str) -> int:
+    key, *others = entries.known_by
+    if not others:
+        last = _last_found.get(entries.kind, 0)
+        if last < len(node) and node[last][key] == name:
+            return last
+        with suppress(ValueError):
+            _last_found[entries.kind] = index = indexOf(map(itemgetter(key), node), name)
+            return index
+    else:
+        firsts = map(dict.get, node, repeat(key))
+        alike = compress(count(), map(eq, firsts, repeat(name.partition(" ")[0])))
+        names = {index: _full_name(entries, node[index]) for index in alike}
+        fitting = [index for index in names if names[index] == name][:1]
+        fitting = fitting or [index for index in names if names[index].startswith(f"{name} ")]
+        if len(fitting) > 1:
+            fields = " or ".join(f"`{other}`" for other in others)
+            raise PenstockError(f"Several {entries.noun}s fit {quote(name)}: give {fields} too.")
+        if fitting:
+            return fitting[0]
+    raise NotFoundError(f"There is no {entries.noun} {quote(name)}.")
+
+
 def without_peers(node: Any) -> Any:
+    """Of a tunnel, or of a list of them."""
+    if isinstance(node, list):
+        return list(map(without_peers, node))
     return {k: v for k, v in node.items() if k != "peers"} if isinstance(node, dict) else node
 
 
@@ -56,48 +112,42 @@ def tag_of(node: Any) -> str:
 def apply_edit(document: Json, edit: Edit) -> tuple[object, Location]:
     """Returns the new data, not yet validated, and where in it the edited part is."""
     location, node = locate(document, edit.path)
-    value = edit.value
-    if edit.action in ("merge", "replace") and len(location) == 2:
-        document = _with_routes_following(document, location, node, value)
+    shape, value = _shape_at(location), edit.value
+    if edit.action in ("merge", "replace") and len(location) == 2 and text_in(node, "name"):
+        with suppress(ValidationError):  # a bad name is refused once, at the entry
+            renames = {node["name"]: _INTERFACE_NAME.validate_python(text_in(value, "name"))}
+            document = with_references_renamed(document, str(location[0]), renames)
     if location and isinstance(value, dict):
         value = {name: field for name, field in value.items() if name not in _SHOWN_BESIDE}
     if edit.action == "append" and isinstance(node, list):
         return _put(document, location, [*node, value]), (*location, len(node))
     if edit.action == "delete" and location and isinstance(index := location[-1], int):
-        _, siblings = locate(document, edit.path[:-1])
-        return _put(document, location[:-1], siblings[:index] + siblings[index + 1 :]), ()
+        siblings = locate(document, edit.path[:-1])[1].copy()
+        del siblings[index]
+        return _put(document, location[:-1], siblings), ()
     if edit.action == "merge" and isinstance(node, dict) and isinstance(value, dict):
-        return _put(document, location, _merged(node, value, location)), location
+        nulls = {name: _for_null(shape, node, name) for name in value if value[name] is None}
+        return _put(document, location, node | value | nulls), location
     if edit.action not in ("replace", "restore"):
         raise ConfigError([Problem((), "must be a group of fields")])
     if location and isinstance(location[-1], int) and isinstance(value, dict):
-        kept = {name: node[name] for name in _kept_fields(location, value) if name in node}
-        value = {**value, **{name: kept[name] for name in kept if value.get(name) is None}}
+        kept = [name for name in node if value.get(name) is None and _stays(shape, name, value)]
+        value = value | {name: node[name] for name in kept}
     return _put(document, location, value), location
 
 
-def _with_routes_following(document: Json, location: Location, old: Any, new: object) -> Json:
-    """Routes that name a tunnel are renamed with it."""
-    if location[0] in TUNNEL_SECTIONS:
-        with suppress(ValidationError):  # a bad name is refused once, at the tunnel
-            name = _INTERFACE_NAME.validate_python(text_in(new, "name"))
-            return {**document, "routes": renamed_routes(document["routes"], {old["name"]: name})}
-    return document
+def _for_null(shape: Shape, node: Json, name: str) -> object:
+    """Null asks for the default: no shared key, and the private key that there is."""
+    secret = shape.fields.get(name, _VALUE).secret
+    if not secret or secret.with_certificates:
+        return None
+    return node.get(name) if secret.generate else NONE
 
 
-def _merged(node: Json, fields: Json, location: Location) -> Json:
-    """Null asks for the default: no shared key, and the private key that a tunnel has."""
-    defaults = {"preshared_key": NONE, "psk": NONE}
-    if location[:1] == ("wireguard",) and "private_key" in node:
-        defaults["private_key"] = node["private_key"]
-    return node | {name: defaults.get(name) if v is None else v for name, v in fields.items()}
-
-
-def _kept_fields(location: Location, value: Json) -> tuple[str, ...]:
-    """What an item keeps unless it is given, even if it is renamed."""
-    if location[0] == "ipsec":
-        return "name", "psk" if value.get("certificate") is None else "private_key"
-    return "name", "private_key", "preshared_key", "peers"
+def _stays(shape: Shape, name: str, value: Json) -> bool:
+    """Whether an entry keeps a field that is not given, even if it is renamed."""
+    field = shape.fields[name]
+    return name == "name" or bool(field.entries or (field.secret and may_stay(field.secret, value)))
 
 
 def _put(node: Any, location: Location, value: object) -> object:

@@ -1,6 +1,7 @@
-"""Puts tunnels' new names into whatever has their old ones. `lineage` finds the renames."""
+"""Puts new names into whatever has the old ones. `lineage` finds the renames."""
 
 from collections.abc import Mapping
+from itertools import compress, count, repeat
 from typing import TypeVar
 
 from penstock.config.model import Document, IpsecConnection, Tunnel
@@ -21,13 +22,22 @@ def renamed_keys(by_name: Mapping[str, Value], renames: Renames) -> dict[str, Va
     return {new: value for old, value in by_name.items() if (new := name_after(old, renames))}
 
 
-def renamed_routes(routes: list[Json], renames: Renames) -> list[Json]:
-    return [
-        {**route, "interface": renames[name]}
-        if (name := route.get("interface", "")) in renames
-        else route
-        for route in routes
-    ]
+def with_references_renamed(public: Json, section: str, renames: Renames) -> Json:
+    """Routes follow their tunnels, and ports their bonds."""
+    renames = {old: new for old, new in renames.items() if old != new}
+    if renames and section in TUNNEL_SECTIONS:
+        return public | {"routes": _with_values(public["routes"], "interface", renames)}
+    if renames and section == "bonds":
+        devices = {f"bond:{old}": f"bond:{new}" for old, new in renames.items()}
+        return public | {"ports": _with_values(public["ports"], "device", devices)}
+    return public
+
+
+def _with_values(entries: list[Json], field: str, renames: Renames) -> list[Json]:
+    changed, values = entries.copy(), map(dict.get, entries, repeat(field))
+    for index in compress(count(), map(renames.__contains__, values)):
+        changed[index] = entries[index] | {field: renames[entries[index][field]]}
+    return changed
 
 
 def renamed_outline(outline: Json, renames: Renames) -> Json:

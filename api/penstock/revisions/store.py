@@ -9,38 +9,37 @@ from pathlib import Path
 from typing import Any
 
 from penstock.config.model import Document
-from penstock.database import Database
+from penstock.config.shape import DOCUMENT
+from penstock.database import Database, Migration
 from penstock.errors import NotFoundError
 from penstock.revisions.configuration import Configuration
-from penstock.revisions.delta import NOTHING, apply_delta, make_delta
-from penstock.revisions.formats import FIRST_FORMAT, FORMAT, upgraded
+from penstock.revisions.delta import make_delta
+from penstock.revisions.formats import FIRST_FORMAT, FORMAT, apply_revision, with_defaults
 from penstock.revisions.vault import Json, Vault
 from penstock.views import RevisionEntry
 
-MIGRATIONS = [
+MIGRATIONS: list[Migration] = [
     """
     CREATE TABLE revisions (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, author TEXT NOT NULL, summary TEXT NOT NULL,
         chain_bytes INTEGER NOT NULL, base INTEGER NOT NULL, delta TEXT NOT NULL);
     CREATE TABLE secrets (reference TEXT PRIMARY KEY, secret TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID
-    """
+    """,
+    # The tables stay. A release that would misread revisions of format 3 now refuses the file.
+    lambda _database: None,
 ]
 # SQLite's own check does not look into a long text.
 _FAULTS = """
     SELECT 1 FROM revisions WHERE NOT json_valid(delta)
     UNION ALL SELECT 1 FROM facts WHERE NOT json_valid(value)"""
-# A revision is stored whole once reading it would take this many deltas, or this much of them.
-LONGEST_CHAIN = 5_000
-LARGEST_CHAIN_BYTES = 64 << 20
+# A revision is stored whole once the deltas since the last whole one have twice that one's size.
+# So reading costs a few times the document, and whole copies add a fixed share to each change.
+DELTAS_PER_WHOLE = 2
+SMALLEST_CHAIN_BYTES = 1 << 20
+_ROW_BYTES = 100  # what a revision takes beside its delta
 
 EMPTY: Json = Document(version=1).model_dump(mode="json", exclude_none=True)  # revision 0
-# Switches that a stored revision may be older than.
-_YOUNGER = {
-    "ports": {"dhcp": False, "ipsec_offload": False},
-    "wireguard": {"asymmetric_transit": False},
-    "ipsec": {"asymmetric_transit": False},
-}
 FILE_AUTHOR = "--config"
 
 
@@ -56,6 +55,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._is_on_disk = path.exists()
+        self._appended: Json | None = None
         self._database = Database(path if self._is_on_disk else None, MIGRATIONS, _FAULTS)
         self._key: str = self._fact("vault_key") or os.urandom(32).hex()
         self.vault = Vault(bytes.fromhex(self._key), self._secret)
@@ -117,39 +117,51 @@ class Store:
         """`previous` is the latest revision's document."""
         with self._database.transaction():
             number = self.latest + 1
-            chain = self._database.rows(
-                "SELECT base, chain_bytes FROM revisions WHERE number = ?", number - 1
-            )
-            base, size = chain[0] if chain else (number, 0)
-            if not chain or number - base >= LONGEST_CHAIN or size >= LARGEST_CHAIN_BYTES:
-                base, size, previous = number, 0, NOTHING
+            base, size = self._chain_to_extend(number - 1) or (number, 0)
+            if base == number:
+                previous = {}
+            elif previous is not self._appended:
+                # It may have gained defaults since it was stored, and a delta must fit exactly.
+                previous = self._as_stored(number - 1)
             delta = json.dumps(
                 make_delta(previous, new.public) | {"format": FORMAT}, separators=(",", ":")
             )
+            size += len(delta) + _ROW_BYTES
             self._database.run(
                 "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?)",
-                *(number, time.time(), by.author, by.summary, size + len(delta), base, delta),
+                *(number, time.time(), by.author, by.summary, size, base, delta),
             )
             for pair in new.new_secrets.items():
                 self._database.run("INSERT OR IGNORE INTO secrets VALUES (?, ?)", *pair)
             self._set_fact("fallback", fallback)
+        self._appended = new.public
+
+    def _chain_to_extend(self, number: int) -> tuple[int, int] | None:
+        """The first revision and the size of the chain that ends there, unless it is full."""
+        for base, size, whole in self._database.rows(
+            "SELECT last.base, last.chain_bytes, first.chain_bytes FROM revisions AS last"
+            " JOIN revisions AS first ON first.number = last.base WHERE last.number = ?",
+            number,
+        ):
+            if size - whole < max(DELTAS_PER_WHOLE * whole, SMALLEST_CHAIN_BYTES):
+                return base, size
+        return None
 
     def document(self, number: int) -> Json:
         if number == 0:
             return EMPTY
         self.entry(number)
-        document = NOTHING
-        for (delta,) in self._database.rows(
+        document: Json = with_defaults(DOCUMENT, self._as_stored(number))
+        return document
+
+    def _as_stored(self, number: int) -> Json:
+        document: Json = {}
+        for (stored,) in self._database.rows(
             "SELECT delta FROM revisions WHERE number BETWEEN"
             " (SELECT base FROM revisions WHERE number = ?) AND ? ORDER BY number",
             *(number, number),
         ):
-            stored = json.loads(delta)
-            document = apply_delta(document, upgraded(stored, stored.get("format", FIRST_FORMAT)))
-        # A section or a field that is younger than the revision has its default.
-        document = {name: document.get(name, default) for name, default in EMPTY.items()}
-        for section, defaults in _YOUNGER.items():
-            document[section] = [entry | defaults | entry for entry in document[section]]
+            apply_revision(document, json.loads(stored))
         return document
 
     def format_of(self, number: int) -> int:

@@ -4,7 +4,9 @@ import hmac
 from collections.abc import Callable
 from typing import Any
 
+from penstock.config.marks import Kept
 from penstock.config.problems import ConfigError, Location, Problem
+from penstock.config.shape import Shape
 
 Json = dict[str, Any]
 
@@ -23,40 +25,61 @@ class Vault:
         message = f"{kind} {secret}".encode(errors="surrogatepass")
         return REFERENCE_PREFIX + hmac.digest(self._key, message, "sha256")[:16].hex()
 
-    def holds(self, kind: str, text: str) -> bool:
-        """Whether a revision has had this secret, which may be given by its reference."""
-        if text.strip().startswith(REFERENCE_PREFIX):
-            return self._look_up(text.strip()) is not None
-        return self._look_up(self._reference(kind, text)) is not None
+    def holds(self, kind: str, secret: str) -> bool:
+        """Whether a revision has had it."""
+        return self._look_up(self._reference(kind, secret)) is not None
 
-    def hide(self, kind: str, section: Json, found: dict[str, str]) -> Json:
-        """Changes the section in place, and adds its secret to `found`."""
-        if secret := section.get(field := SECRET_FIELDS[kind]):
-            section[field] = self._reference(kind, secret)
-            found[section[field]] = secret
-        return section
+    def hide(self, shape: Shape, value: Any, found: dict[str, str]) -> Any:
+        """Adds the secrets that it replaces to `found`."""
 
-    def reveal(self, kind: str, section: object, location: Location) -> Any:
-        """Takes anything, since it comes before validation."""
-        field = SECRET_FIELDS[kind]
-        if not isinstance(section, dict) or not isinstance(reference := section.get(field), str):
-            return section
-        if not (reference := reference.strip()).startswith(REFERENCE_PREFIX):
-            return section
+        def hidden(kept: Kept, secret: Any, _location: Location) -> object:
+            if secret is None:
+                return None
+            found[reference := self._reference(kept.kind, secret)] = secret
+            return reference
+
+        return _map_secrets(shape, value, (), hidden)
+
+    def reveal(self, shape: Shape, value: object, location: Location) -> Any:
+        """Takes anything, since it comes before validation. Makes those that are generated."""
+        return _map_secrets(shape, value, location, self._revealed)
+
+    def _revealed(self, kept: Kept, value: object, location: Location) -> object:
+        if value is None and kept.generate:
+            return kept.generate()
+        if not isinstance(value, str) or not is_reference(reference := value.strip()):
+            return value
         secret = self._look_up(reference) if reference.isascii() else None
-        if secret is None or self._reference(kind, secret) != reference:
+        if secret is None or self._reference(kept.kind, secret) != reference:
             cause = "refers to no secret of this kind on this gateway: give the secret itself"
-            if field == "psk":
+            if location[-1] == "psk":
                 cause += f", which cannot begin with '{REFERENCE_PREFIX}'"
-            raise ConfigError([Problem((*location, field), cause)])
-        return {**section, field: secret}
+            raise ConfigError([Problem(location, cause)])
+        return secret
 
 
-# By kind: mostly the name under which the document holds such a section.
-SECRET_FIELDS = {
-    "management": "private_key",
-    "wireguard": "private_key",
-    "peers": "preshared_key",
-    "ipsec": "psk",
-    "ipsec-certificate": "private_key",
-}
+def is_reference(text: str) -> bool:
+    return text.strip().startswith(REFERENCE_PREFIX)
+
+
+def _map_secrets(
+    shape: Shape, value: Any, location: Location, change: Callable[[Kept, Any, Location], object]
+) -> Any:
+    """A copy. `change` is also asked about a secret that a section leaves out."""
+    if not shape.has_secrets:
+        return value
+    if shape.item and isinstance(value, list):
+        return [_map_secrets(shape.item, v, (*location, i), change) for i, v in enumerate(value)]
+    if shape.item and isinstance(value, dict):
+        return {k: _map_secrets(shape.item, v, (*location, k), change) for k, v in value.items()}
+    if shape.secret:
+        return change(shape.secret, value, location)
+    if not isinstance(value, dict):
+        return value
+    section = dict(value)
+    for name, field in shape.fields.items():
+        if field.has_secrets:
+            changed = _map_secrets(field, value.get(name), (*location, name), change)
+            if changed is not None:
+                section[name] = changed
+    return section

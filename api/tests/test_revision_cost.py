@@ -1,0 +1,156 @@
+"""A change to one entry costs the same whatever else there is."""
+
+import copy
+import json
+import random
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from test_revisions import BY, commit, new_peer
+
+from penstock import revisions
+from penstock.config.checks import limits
+from penstock.config.problems import ConfigError
+from penstock.errors import NotFoundError, PenstockError
+from penstock.revisions import store as store_module
+from penstock.revisions.configuration import build
+from penstock.revisions.delta import apply_delta, make_delta
+from penstock.revisions.difference import compare
+from penstock.revisions.edits import Edit, apply_edit, locate, path_to
+
+PEERS = ["wireguard", "wg0", "peers"]
+EDITS = [
+    Edit(action="merge", path=[*PEERS, "peer 30"], value={"enabled": False}),
+    Edit(action="merge", path=[*PEERS, "peer 31"], value={"name": "depot"}),
+    Edit(action="append", path=PEERS, value=new_peer(9999)),
+    Edit(action="delete", path=[*PEERS, "peer 2"]),
+    Edit(action="merge", path=["routes", "10.64.0.7/32"], value={"via": "10.1.0.8"}),
+    Edit(action="append", path=["routes"], value={"to": "10.9.0.0/16", "via": "10.1.0.8"}),
+    Edit(action="delete", path=["routes", "10.64.0.9/32"]),
+    Edit(action="merge", path=["wireguard", "wg0"], value={"name": "hub"}),
+    Edit(action="merge", path=["wireguard", "t3"], value={"mtu": 1300}),
+    Edit(action="merge", path=["ports", "v0"], value={"mtu": 1400}),
+]
+
+
+def hosts(second, count):
+    return [f"10.{second}.{n // 256}.{n % 256}/32" for n in range(count)]
+
+
+def rows(tmp_path, query):
+    with closing(sqlite3.connect(tmp_path / "config.db")) as database:
+        return database.execute(query).fetchall()
+
+
+def grown(data, size):
+    data = copy.deepcopy(data)
+    data["wireguard"][0]["peers"] = [new_peer(n) for n in range(1, size)]
+    data["wireguard"] += [{"name": f"t{n}", "listen_port": n} for n in range(1, size // 10)]
+    data["routes"] += [{"to": to, "via": "10.1.0.9"} for to in hosts(64, size)]
+    ports = [{"name": f"v{n}", "device": f"linux:v{n}"} for n in range(size // 50)]
+    data["ports"] += [port | {"zone": "inside", "vlan": 20} for port in ports]
+    return data
+
+
+def lines_run_by(store, old, edit):
+    """In `revisions/`. Unlike time, it is the same on every run."""
+    lines, folder = 0, str(Path(revisions.__file__).parent)
+
+    def count(frame, _event, _argument):
+        nonlocal lines
+        if not frame.f_code.co_filename.startswith(folder):
+            return None
+        lines += 1
+        return count
+
+    before = sys.gettrace()
+    sys.settrace(count)
+    try:
+        new = build(apply_edit(old.public, edit)[0], store.vault, old)
+        assert len(compare(old.public, new.public)) == 1
+        store.append(old.public, new, BY)
+    finally:
+        sys.settrace(before)
+    return new, lines
+
+
+def test_one_edit_runs_and_stores_no_more_in_a_large_document(store, tmp_path, data):
+    costs = {}
+    for size in (50, 600):
+        current, costs[size] = commit(store, grown(data, size)), []
+        for edit in EDITS:
+            current, lines = lines_run_by(store, current, edit)
+            costs[size].append(lines)
+        assert store.document(store.latest) == current.public
+        assert current.peers == build(current.public, store.vault, current.public).peers
+    assert all(large < small * 1.1 for small, large in zip(*costs.values(), strict=True)), costs
+    sizes = rows(tmp_path, "SELECT length(delta) FROM revisions")[-len(EDITS) :]
+    assert max(sizes)[0] < 350
+
+
+def test_one_prefix_among_thousands_stores_only_that_prefix(store, tmp_path, data, peer):
+    peer["allowed_ips"] = hosts(65, 2000)
+    first = commit(store, data)
+    peer["allowed_ips"][700] = "10.66.0.0/16"
+    del peer["allowed_ips"][1500]
+    assert commit(store, data, first).public == store.document(2)
+    assert rows(tmp_path, "SELECT length(delta) FROM revisions")[1][0] < 250
+
+
+def test_whole_copies_bound_a_chain_and_add_a_fixed_share(store, tmp_path, data, monkeypatch):
+    monkeypatch.setattr(store_module, "SMALLEST_CHAIN_BYTES", 0)
+    current = commit(store, data)
+    for port in range(1, 60):
+        edit = Edit(action="merge", path=["wireguard", "wg0"], value={"listen_port": port})
+        current = commit(store, apply_edit(current.public, edit)[0], current)
+    stored = rows(tmp_path, "SELECT number = base, chain_bytes FROM revisions")
+    wholes = [size for is_whole, size in stored if is_whole]
+    assert 2 < len(wholes) < 7
+    assert max(size for _, size in stored) < 3.3 * wholes[0]
+
+
+@pytest.mark.parametrize("limit", ["MAX_PEERS", "MAX_ALLOWED_IPS"])
+def test_what_an_edit_leaves_alone_counts_towards_the_limits(store, data, monkeypatch, limit):
+    data["wireguard"].append({"name": "wg1", "listen_port": 1, "peers": [new_peer(1)]})
+    first = commit(store, data)
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(ConfigError, match=r"there would be 3 .* in all"):
+        build(apply_edit(first.public, EDITS[2])[0], store.vault, first)
+
+
+def test_a_route_is_named_by_as_much_as_tells_it_apart(store, data):
+    data["routes"].append({"to": "0.0.0.0/0", "via": "10.1.0.9", "interface": "lan"})
+    public = commit(store, data).public
+    assert locate(public, ["routes", "0.0.0.0/0 10.1.0.9"])[0] == ("routes", 1)
+    for index in (0, 1):
+        assert locate(public, path_to(public, ("routes", index)))[0] == ("routes", index)
+    with pytest.raises(PenstockError, match="Several routes fit"):
+        locate(public, ["routes", "0.0.0.0/0"])
+    with pytest.raises(NotFoundError, match="no route"):
+        locate(public, ["routes", "0.0.0.0/0 10.1.0."])
+
+
+def mutated(value, chance, depth=0):
+    """Shares what it leaves, as an edit does."""
+    if isinstance(value, dict) and chance.random() < 0.9:
+        name = chance.choice("abc")
+        changed = value | {name: mutated(value.get(name), chance, depth + 1)}
+        return {k: v for k, v in changed.items() if chance.random() < 0.95}
+    if isinstance(value, list) and value and chance.random() < 0.9:
+        value, at = value.copy(), chance.randrange(len(value))
+        value[at : at + chance.randrange(2)] = [mutated(chance.choice(value), chance, depth + 1)]
+        value += chance.sample(value, chance.randrange(2))
+        return chance.sample(value, len(value) // 2 + 1) if chance.random() < 0.3 else value
+    return chance.choice(["x", "y", [], {"a": "x"}, ["x", "y", "x"], [{"a": "x"}, {"a": "y"}]])
+
+
+def test_any_chain_of_deltas_leads_to_its_values():
+    chance, old, read = random.Random(1), {}, {}
+    for _ in range(3000):
+        if isinstance(new := mutated(old, chance), dict):
+            apply_delta(read, json.loads(json.dumps(make_delta(old, new))))
+            assert read == new
+            old = new

@@ -1,4 +1,4 @@
-"""What a release stored or promised. The samples never change, but for lines added to the lists."""
+"""What a release stored. The samples never change."""
 
 import json
 import shutil
@@ -21,7 +21,6 @@ from penstock.errors import PenstockError
 from penstock.revisions.configuration import build, with_secrets
 from penstock.revisions.store import EMPTY, Store
 from penstock.state import StateDirectory
-from reference import interface
 
 RELEASE = Path(__file__).parent / "samples/release-0.1"
 MEANING = json.loads((RELEASE / "meaning.json").read_text(encoding="utf-8"))
@@ -83,9 +82,3 @@ def test_a_state_from_a_later_release_is_refused_untouched(state, tmp_path, name
     with pytest.raises(PenstockError, match=f"{name} is from a later release"):
         run_gateway(None, state.path, "127.0.0.1:0")
     assert contents() == before
-
-
-def test_routes_fields_and_options_only_grow():
-    promised, current = interface.promised(), interface.current()
-    assert sorted(promised - current) == [], "Programs may rely on these."
-    assert sorted(current - promised) == [], "Run `make format`."

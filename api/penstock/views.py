@@ -47,9 +47,10 @@ class CertificateChange(View):
 
 class Change(View):
     action: Literal["add", "change", "remove", "reorder"]
-    kind: Literal[
-        "management", "system", "dataplane", "metrics", "port", "route", "tunnel", "peer", "ipsec"
-    ]
+    kind: str = Field(
+        description="A section, such as `dataplane`; or `bond`, `port`, `route`, `tunnel`, `peer`"
+        " or `ipsec`. Later releases add more."
+    )
     name: str | None = Field(default=None, description="For a route, its destination.")
     renamed_from: str | None = Field(
         default=None, description="The old name, if a `change` renames a tunnel or a peer."

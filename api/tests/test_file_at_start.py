@@ -1,6 +1,7 @@
 """Which of a `--config` file and the stored revision a start puts in force."""
 
 import copy
+import json
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -164,6 +165,8 @@ def test_a_released_file_that_wrote_the_default_mtu_is_unchanged(gateway, store,
     data["wireguard"][0]["mtu"] = 1420
     gateway.write(data)
     assert gateway.start()
-    store._database.run("UPDATE revisions SET delta = json_remove(delta, '$.format')")
+    in_format_1 = json.dumps(gateway.running)
+    query = "UPDATE revisions SET delta = ? WHERE number = ?"
+    store._database.run(query, in_format_1, store.latest)
     gateway.add_peer(7)
     assert not gateway.start() and gateway.warning() is None

@@ -20,7 +20,7 @@ from penstock.config.model import Document, System
 from penstock.config.mtu import find_fragmenting
 from penstock.config.places import with_places
 from penstock.config.problems import ConfigError, Problem
-from penstock.errors import ForbiddenError, PenstockError, describe
+from penstock.errors import PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.health.checks.gateway import FAULT_ID, of_advice, of_fault
 from penstock.health.tracker import Health
@@ -30,19 +30,13 @@ from penstock.revisions.configuration import Configuration, build, require_fit_k
 from penstock.revisions.keeping import exactly
 from penstock.revisions.lineage import find_renames
 from penstock.revisions.new_address import find_new_addresses
+from penstock.revisions.roles import require_role
 from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
 from penstock.supervision.stop import Stop
 from penstock.views import Outcome, Pending, Plan
 
 DEFAULT_CONFIRM_SECONDS = 60
 MAX_CONFIRM_SECONDS = 3600
-_ADMINS_ONLY = {
-    "management": "the certificate",
-    "system": "the system settings",
-    "dataplane": "the dataplane",
-    "metrics": "the metrics settings",
-    "port": "ports",
-}
 _STEADY_SECONDS = 10  # a dataplane that lasted this long is replaced without a pause
 _LONGEST_PAUSE_SECONDS = 5
 
@@ -248,10 +242,10 @@ class Agent:
                 f" confirmation. Revision {self.current.revision} is in force."
             )
         before = self.store.document(self.store.fallback or 0)
-        _require_role(difference.compare(before, self.current.configuration.public), is_admin)
+        require_role(difference.compare(before, self.current.configuration.public), is_admin)
 
     def _authorise(self, new: Configuration, steps: list[difference.Step], terms: Terms) -> None:
-        _require_role(steps, terms.is_admin)
+        require_role(steps, terms.is_admin)
         for index, port in enumerate(new.document.ports):
             if port.device.kind == "memif" and str(port.device) not in self.store.trusted_devices:
                 cause = "a memif: path is taken only from `penstock serve --config`"
@@ -379,13 +373,3 @@ class Agent:
         self._lapsed = None if author else old.revision
         self.current = replace(old, revision=old.revision + 1, configuration=new, deadline=None)
         self._enforce()
-
-
-def needs_admin(steps: list[difference.Step]) -> bool:
-    return any(step.kind in _ADMINS_ONLY for step in steps)
-
-
-def _require_role(steps: list[difference.Step], is_admin: bool) -> None:
-    for step in steps:
-        if step.kind in _ADMINS_ONLY and not is_admin:
-            raise ForbiddenError(f"Only an admin may change {_ADMINS_ONLY[step.kind]}.")

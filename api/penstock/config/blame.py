@@ -7,11 +7,12 @@ from typing import Any
 from penstock.config.model import Document
 from penstock.config.places import NOUNS
 from penstock.config.problems import Location, Problem, clash
+from penstock.config.shape import SECRET_NAMES
 
 Json = dict[str, Any]
 
 # A stored document has only references to secrets, and a tunnel's peers are parties of their own.
-_NOT_COMPARED = {"private_key", "preshared_key", "psk", "peers"}
+_NOT_COMPARED = {*SECRET_NAMES, "peers"}
 # The fields by which a port or a tunnel can cease to meet a need.
 _LOSSES = {"addresses": "the address", "name": "the name", "zone": "the zone", "dhcp": "the lease"}
 

@@ -20,6 +20,7 @@ from penstock.config.cuts import read_note
 from penstock.config.model import Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
 from penstock.config.reuse import Reuse
+from penstock.config.shape import SECRET_NAMES
 from penstock.config.unchecked import removes
 from penstock.config.values import BROKEN_TEXT
 from penstock.errors import PenstockError
@@ -73,7 +74,7 @@ def _by_itself(node: object) -> object:
     if not isinstance(node, dict):
         return node
     fields = {name: _by_itself(read_note(value)[0]) for name, value in node.items()}
-    return fields | {s: None for s in ("preshared_key", "private_key", "psk") if removes(fields, s)}
+    return fields | {s: None for s in SECRET_NAMES if removes(fields, s)}
 
 
 def read_file(path: Path, interpret: Callable[[object], Result]) -> Result:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from penstock.agent.agent import Agent, Current, Terms, needs_admin
+from penstock.agent.agent import Agent, Current, Terms
 from penstock.config.keys import public_key_of
 from penstock.config.model import Peer, Tunnel
 from penstock.config.route_list import list_routes
@@ -19,8 +19,9 @@ from penstock.ipsec.state import summaries
 from penstock.release import VERSION
 from penstock.revisions import difference
 from penstock.revisions.configuration import with_secrets
-from penstock.revisions.edits import Edit, apply_edit, locate, tag_of, without_peers
+from penstock.revisions.edits import Edit, apply_edit, locate, path_to, tag_of, without_peers
 from penstock.revisions.refusals import refusing_part
+from penstock.revisions.roles import needs_admin
 from penstock.revisions.vault import Json
 from penstock.state import StateDirectory
 from penstock.views import Outcome, Revision, RevisionEntry, Status, TunnelState
@@ -214,10 +215,7 @@ class Service:
         current = self._agent.current
         if terms.dry_run or not part:
             return {"outcome": outcome, "tag": _tag(current, [], None)}
-        path, node = [], current.configuration.public
-        for step in part:
-            node = node[step]  # type: ignore[index]
-            path.append(step if isinstance(step, str) else node.get("name", ""))
+        path = path_to(current.configuration.public, part)
         return {"outcome": outcome, **self._show(current, path)}
 
     def _require_match(self, terms: Terms, path: list[str]) -> None:

@@ -10,9 +10,10 @@ from penstock.app.editing import UNCONFIRMED, ThisEditor
 from penstock.app.fields import Form
 from penstock.app.guard import make_router, needs
 from penstock.config.model import Tunnel
+from penstock.config.shape import SECRET_NAMES
 from penstock.config.syntax import decode
 from penstock.config.values import InterfaceName
-from penstock.revisions.vault import SECRET_FIELDS, Json
+from penstock.revisions.vault import Json
 from penstock.views import Outcome, View
 from penstock.wgquick.convert import convert
 
@@ -31,7 +32,7 @@ class Import(View):
 
 
 def _without_secrets(section: Json) -> Json:
-    return {name: value for name, value in section.items() if name not in SECRET_FIELDS.values()}
+    return {name: value for name, value in section.items() if name not in SECRET_NAMES}
 
 
 @router.post(

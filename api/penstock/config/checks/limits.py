@@ -14,6 +14,7 @@ from penstock.config.model import (
     MAX_TUNNELS,
     Document,
     Peer,
+    Tunnel,
 )
 from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.prefixes.peers import PeerIndex, predecessors
@@ -52,14 +53,18 @@ def _counts(data: object, previous: Document | None) -> Iterator[tuple[Location,
     for section, field, what, limit in _IN_EACH:
         for index, item in enumerate(list_in(data, section)):
             yield (section, index, field), _length(item, field), what, limit
-    peers = [list_in(tunnel, "peers") for tunnel in wireguard]
+    peers = [t.peers if isinstance(t, Tunnel) else list_in(t, "peers") for t in wireguard]
     yield ("wireguard",), sum(map(len, peers)), "peers in all", MAX_PEERS
     predecessor = predecessors(destinations_of(previous).peers if previous else {})
     allowed_ips = sum(
-        _allowed_ips(peers[place], predecessor(text_in(tunnel, "name"), place))
+        _allowed_ips(peers[place], predecessor(_name_of(tunnel), place))
         for place, tunnel in enumerate(wireguard)
     )
     yield ("wireguard",), allowed_ips, "allowed IPs in all", MAX_ALLOWED_IPS
+
+
+def _name_of(tunnel: object) -> str:
+    return tunnel.name if isinstance(tunnel, Tunnel) else text_in(tunnel, "name")
 
 
 def _allowed_ips(peers: list[Any], known: PeerIndex) -> int:

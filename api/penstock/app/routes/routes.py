@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Body, Query, Request
+from fastapi import Body, Depends, Query, Request
 from fastapi.responses import JSONResponse
 from pydantic import Field, SkipValidation
 
@@ -10,7 +10,10 @@ from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor, shown
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, counted_page
+from penstock.app.schema import patch_of
 from penstock.config.model import PortZone, Route
+from penstock.config.values import Address, InterfaceName, Prefix, prefix_text
+from penstock.revisions.vault import Json
 from penstock.views import View
 
 router = make_router("configuration")
@@ -43,6 +46,41 @@ def put_routes(
 ) -> JSONResponse:
     """Replaces the static routes."""
     return editor.change("replace", ["routes"], routes)
+
+
+def _one_route(
+    to: Annotated[Prefix, Query(description="The route's destination.")],
+    via: Annotated[Address | None, Query(description="Its next hop, if several fit.")] = None,
+    interface: Annotated[
+        InterfaceName | None, Query(description="With `via`: its port or tunnel.")
+    ] = None,
+) -> list[str]:
+    return ["routes", " ".join(str(part) for part in (prefix_text(to), via, interface) if part)]
+
+
+OneRoute = Annotated[list[str], Depends(_one_route)]
+
+
+@router.post("/routes", **CHANGE, openapi_extra=needs("operator"))
+def create_route(
+    route: Annotated[SkipValidation[Route], Body()], editor: ThisEditor
+) -> JSONResponse:
+    """Adds one static route."""
+    return editor.change("append", ["routes"], route)
+
+
+@router.patch("/routes", **CHANGE, openapi_extra=needs("operator"))
+def patch_route(
+    route: OneRoute, fields: Annotated[Json, patch_of(Route)], editor: ThisEditor
+) -> JSONResponse:
+    """Changes the fields that it names, of one static route."""
+    return editor.change("merge", route, fields)
+
+
+@router.delete("/routes", **CHANGE, openapi_extra=needs("operator"))
+def delete_route(route: OneRoute, editor: ThisEditor) -> JSONResponse:
+    """Removes one static route."""
+    return editor.change("delete", route)
 
 
 @router.get("/routing-table", response_model=RoutePage, openapi_extra=needs("viewer"))

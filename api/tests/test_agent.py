@@ -13,16 +13,18 @@ from ipaddress import ip_address
 
 import pytest
 
-from penstock.agent.support import find_unsupported
+from penstock.agent.plan import find_unsupported
 from penstock.config.load import validate
 from penstock.dataplane import configure, watchdog
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.dataplane.floor import MARGIN_MS, TimestampFloor
+from penstock.dataplane.peer_changes import from_known
 from penstock.errors import PenstockError
 from penstock.host.resolver import look_up
 from penstock.state import StateDirectory
-from penstock.supervision.process import DataplaneProcess, birth_of
+from penstock.supervision.process import Process, birth_of
 from penstock.supervision.stop import Stop, StopRequested
+from penstock.supervision.supervisor import Supervisor
 
 PATIENCE = 60
 
@@ -87,20 +89,20 @@ def script(path, body):
     return str(path)
 
 
-def test_a_dataplane_that_exits_at_once(state, tmp_path):
-    process = DataplaneProcess.start(script(tmp_path / "d", "exit 3"), state.control_socket)
-    with pytest.raises(PenstockError, match="exited with status 3"):
-        process.wait_until_listening(DataplaneClient(state.path), Stop())
-    process.end()
+def test_a_daemon_that_exits_at_once(tmp_path):
+    supervisor = Supervisor("d")
+    supervisor.start([script(tmp_path / "d", "exit 3")], tmp_path)
+    assert supervisor.wait_until(lambda: False, Stop(), PATIENCE) == "exited with status 3"
+    supervisor.end()
 
 
-def test_a_dataplane_that_is_not_yet_on_record_dies_with_the_agent(tmp_path):
+def test_a_daemon_that_is_not_yet_on_record_dies_with_the_agent(tmp_path):
     agent = (
-        "import os, pathlib, sys; from penstock.supervision.process import DataplaneProcess;"
-        "DataplaneProcess.start(sys.argv[1], pathlib.Path(sys.argv[2])); os.kill(os.getpid(), 9)"
+        "import os, sys; from penstock.supervision.supervisor import Supervisor;"
+        "Supervisor('d').start(sys.argv[1:], '/'); os.kill(os.getpid(), 9)"
     )
     program = script(tmp_path / "d", f"exec sleep {2 * PATIENCE}")
-    command = [sys.executable, "-c", agent, program, tmp_path / "s"]
+    command = [sys.executable, "-c", agent, program]
     # The output ends only when both processes have.
     result = subprocess.run(command, capture_output=True, timeout=PATIENCE, check=False)
     assert result.returncode == -9
@@ -108,9 +110,9 @@ def test_a_dataplane_that_is_not_yet_on_record_dies_with_the_agent(tmp_path):
 
 def test_a_process_is_not_mistaken_for_one_that_had_its_id():
     pid = os.getpid()
-    assert DataplaneProcess.find(pid, birth_of(pid)).pid == pid
-    assert DataplaneProcess.find(pid, birth_of(1)) is None
-    assert DataplaneProcess.find(pid, None) is None
+    assert Process.find(pid, birth_of(pid)).pid == pid
+    assert Process.find(pid, birth_of(1)) is None
+    assert Process.find(pid, None) is None
 
 
 @pytest.mark.parametrize("name", [".", "run", "hardware", "tls"])
@@ -158,13 +160,14 @@ def test_another_users_state_directory(tmp_path, monkeypatch):
         state.create()
 
 
-def test_the_dataplane_has_no_controlling_terminal(state, tmp_path):
+def test_a_daemon_has_no_controlling_terminal(tmp_path):
     program = tmp_path / "penstockd"
     program.write_text(f"#!{sys.executable}\nimport os\nos._exit(os.getsid(0) != os.getpid())\n")
     program.chmod(0o700)
-    process = DataplaneProcess.start(str(program), state.control_socket)
-    assert process.describe_exit() == "exited with status 0"
-    process.end()
+    supervisor = Supervisor("d")
+    supervisor.start([str(program)], tmp_path)
+    assert supervisor.fate(PATIENCE) == "exited with status 0"
+    supervisor.end()
 
 
 def test_one_serve_per_state_directory(state):
@@ -205,12 +208,12 @@ def test_only_changed_peers_are_sent_in_batches_and_removals_come_last(data, tun
 
     def requests(installed):
         sent = Recorder()
-        configure.set_peers(sent, validate(data).wireguard, installed)
+        configure.set_peers(sent, from_known(installed, validate(data).wireguard))
         return sent
 
     tunnel["peers"] = peers(range(1, 1002))
-    assert requests({}) == [("peers.set", 500), ("peers.set", 500), ("peers.set", 1)]
-    installed = {"wg0": validate(data).wireguard[0].active_peers}
+    assert requests([]) == [("peers.set", 500), ("peers.set", 500), ("peers.set", 1)]
+    installed = validate(data).wireguard
     assert requests(installed) == []
     tunnel["peers"][:4] = peers([1], enabled=False) + peers([2, 3], persistent_keepalive=5)
     assert requests(installed) == [("peers.set", 2), ("peers.remove", 2)]

@@ -4,6 +4,7 @@ from test_revisions import key
 
 from penstock.config.model import Tunnel
 from penstock.dataplane.claims import reserving
+from penstock.dataplane.peer_changes import from_known, from_unknown
 
 ONE, TWO = "10.2.1.0/24", "10.2.2.0/24"
 
@@ -23,7 +24,9 @@ def requests(before, after):
         ]
         return [Tunnel.model_validate({"name": "wg0", "peers": entries})]
 
-    with reserving(recorder := Recorder(), tunnels(after), before and tunnels(before)):
+    new = tunnels(after)
+    changes = from_known(tunnels(before), new) if before else [from_unknown(new[0], [])]
+    with reserving(recorder := Recorder(), changes):
         recorder.append("peers")
     return recorder
 

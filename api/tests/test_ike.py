@@ -247,12 +247,12 @@ class Charon:
 
     def look_at(self, tunnel, *sas, local=OURS):
         tunnel.look(self, list(sas), [local])
-        return tunnel.to_call
+        return tunnel.to_initiate
 
     def delete(self, sa, *, at_once):
         self.deleted.append(sa.uniqueid)
 
-    def call(self, _name, _child):
+    def initiate(self, _name, _child):
         pass
 
 
@@ -303,7 +303,7 @@ def test_calls_go_on_without_end_and_never_overlap(charon, loaded, monkeypatch):
     for second in range(1, 1000):
         monkeypatch.setattr(ike_tunnel.time, "monotonic", lambda second=second: second)
         if tunnel.look_at <= second and charon.look_at(tunnel):
-            tunnel.call(charon)
+            tunnel.initiate(charon)
             called_at.append(second)
     assert 99 < len(called_at) < 200 and called_at[-1] > 985
     monkeypatch.setattr(ike_tunnel.time, "monotonic", lambda: 2000)

@@ -5,8 +5,8 @@ from cryptography import x509
 from pki import certificate_fields
 
 from penstock.config.load import validate
+from penstock.ipsec.ike.identity_text import spelled, subject_of
 from penstock.swanctl.export import Gateway, far_side_file
-from penstock.swanctl.identities import spelled, subject_of
 
 GATEWAY = Gateway("192.0.2.1", "192.0.2.1")
 

@@ -10,11 +10,12 @@ import yaml
 
 from benchmark import usage
 from benchmark.figures import Figure
-from benchmark.topology import connect_memif_clients, idle_peers, two_port_gateway
+from benchmark.topology import connect_memif_clients, idle_peers, idle_tunnels, two_port_gateway
 from lab.bench import Bench
 from lab.build import RELEASE_DATAPLANE
 from lab.crowd import Crowd, crash_dataplane
 from lab.site import Site
+from penstock.config.model import MAX_TUNNELS
 
 MODES = ("single", "rss", "pipeline")
 PORT_KINDS = ("linux", "memif")
@@ -104,6 +105,25 @@ def measure_restart(peers: int) -> Iterator[Figure]:
         at_most=10,
         note="they respond in 10 to 100 ms",
     )
+    yield from _measure_many_tunnels()
+
+
+def _measure_many_tunnels() -> Iterator[Figure]:
+    with Bench() as bench:
+        site = Site(bench, RELEASE_DATAPLANE, "single")
+        site.gateway.tunnels += idle_tunnels(MAX_TUNNELS - len(site.gateway.tunnels))
+        site.start()
+        killed = time.monotonic()
+        crash_dataplane(site.gateway)
+        replaced = time.monotonic()
+        site.gateway.stop()
+        stopped = time.monotonic()
+    for name, seconds in (
+        ("Time to replace a killed dataplane", replaced - killed),
+        ("Time to stop", stopped - replaced),
+    ):
+        group = f"With {MAX_TUNNELS:,} tunnels"
+        yield Figure(group=group, name=name, value=seconds, unit="s", at_most=5)
 
 
 def measure_growth(count: int) -> Iterator[Figure]:

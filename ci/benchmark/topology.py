@@ -61,3 +61,11 @@ def idle_peers(tunnel: Tunnel, count: int) -> list[Peer]:
         )
         for number in range(first_number, first_number + count)
     ]
+
+
+def idle_tunnels(count: int) -> list[Tunnel]:
+    """With no address and no peer."""
+    bare: dict[str, object] = {"addresses": []}
+    return [
+        Tunnel(f"idle{n}", addresses.branch(1, 1), 20_000 + n, settings=bare) for n in range(count)
+    ]

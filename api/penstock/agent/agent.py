@@ -10,35 +10,29 @@ from pydantic import BaseModel, Field
 
 from penstock.agent.config_file import ConfigFile
 from penstock.agent.jobs import Jobs
-from penstock.agent.runner import Runner
-from penstock.agent.support import SYSTEM_UNUSED, find_unsupported, find_warnings
+from penstock.agent.plan import Planner, find_problems
+from penstock.agent.subsystems import Subsystems
 from penstock.appliance.appliance import Appliance
-from penstock.config.advice import Advice
 from penstock.config.checks.bare_zeros import find_bare_zeros
-from penstock.config.checks.psks import find_weak_keys
-from penstock.config.model import Document, System
-from penstock.config.mtu import find_fragmenting
 from penstock.config.places import with_places
 from penstock.config.problems import ConfigError, Problem
 from penstock.errors import PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.health.checks.gateway import FAULT_ID, of_advice, of_fault
 from penstock.health.tracker import Health
-from penstock.revisions import difference, handovers, impact
-from penstock.revisions.certificates import find_lapsed, require_in_date
+from penstock.revisions import difference, impact
+from penstock.revisions.certificates import require_in_date
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.keeping import exactly
 from penstock.revisions.lineage import find_renames
-from penstock.revisions.new_address import find_new_addresses
 from penstock.revisions.roles import require_role
 from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
+from penstock.supervision.backoff import STEADY_SECONDS, Retry
 from penstock.supervision.stop import Stop
-from penstock.views import Outcome, Pending, Plan
+from penstock.views import Outcome, Pending
 
 DEFAULT_CONFIRM_SECONDS = 60
 MAX_CONFIRM_SECONDS = 3600
-_STEADY_SECONDS = 10  # a dataplane that lasted this long is replaced without a pause
-_LONGEST_PAUSE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -72,17 +66,13 @@ class Current:
         )
 
 
-def find_problems(document: Document, machine: Machine) -> list[Problem]:
-    return [*find_unsupported(document), *machine.find_problems(document)]
-
-
 class Agent:
     """Belongs to one thread. Others read `current`, and hand it work through `jobs`."""
 
     def __init__(
         self,
         store: Store,
-        runner: Runner,
+        subsystems: Subsystems,
         machine: Machine,
         first: Configuration,
         stop: Stop,
@@ -92,7 +82,7 @@ class Agent:
     ) -> None:
         self.appliance = appliance
         self.store = store
-        self.runner = runner
+        self.subsystems = subsystems
         self.machine = machine
         self.health = health
         self.jobs = Jobs()
@@ -104,12 +94,14 @@ class Agent:
         self._advice_count = 0
         self._stop = stop
         self._file = file
-        self._started_at = self._retry_at = self._pause = 0.0
+        self._dataplane = subsystems.dataplane
+        self._planner = Planner(machine, subsystems, is_appliance=appliance is not None)
+        self._retry = Retry()  # of putting the current revision in force
 
     @property
     def fault(self) -> str | None:
         """Why the current revision is not wholly in force. Any thread may ask."""
-        return self.current.fault or self.runner.mender.fault
+        return self.current.fault or self.subsystems.host.mender.fault
 
     @property
     def warning_count(self) -> int:
@@ -127,11 +119,11 @@ class Agent:
         stored = self.store.document(latest)
         steps = difference.compare(stored, new.public)
         is_new = bool(steps) or not latest
-        was_adopted = self.runner.is_adopted
-        self.runner.recall(stored)
+        was_adopted = self._dataplane.is_adopted
+        self._dataplane.recall(stored)
         self._named_by = stored
         try:
-            self._apply(new, latest + is_new, call_peers=latest > 0)
+            self._apply(new, latest + is_new, initiate=latest > 0)
             if self._file:
                 self._file.trust_devices()
             if is_new:
@@ -154,7 +146,7 @@ class Agent:
         if self._file:
             with suppress(PenstockError):  # on a full disk, no change could name them anyway
                 self._file.trust_devices()
-        self.runner.recall(self.current.configuration.public)
+        self._dataplane.recall(self.current.configuration.public)
         if self.store.fallback is None:
             self._enforce()
         else:
@@ -163,17 +155,17 @@ class Agent:
     def supervise(self) -> NoReturn:
         """Ends only with StopRequested."""
         while True:
-            self._stop.wait(self.runner.patience, [self.jobs.waiting, *self.runner.events])
+            self._stop.wait(self.subsystems.patience, [self.jobs.waiting, *self.subsystems.events])
             self._follow_file()
             self.jobs.run_next()
-            if fate := self.runner.tend():
+            if fate := self.subsystems.tend():
                 self.restarts += 1
                 self._fail(f"penstockd {fate}; starting it again")
-            if self.runner.has_new_leases() and not self.current.fault:
+            if self.subsystems.is_outdated and not self.current.fault:
                 self._enforce()
             if (deadline := self.current.deadline) and time.monotonic() >= deadline:
                 self._fall_back()
-            if self.current.fault and time.monotonic() >= self._retry_at:
+            if self.current.fault and self._retry.is_due:
                 self._enforce()
 
     def change(
@@ -194,8 +186,10 @@ class Agent:
                 raise ConfigError(problems)
             if self.appliance:
                 self.appliance.check(old.configuration.document, new.document)
-            self.runner.check(new)
-        plan = self._plan(new, steps, terms)
+            self._dataplane.check(new)
+        plan = self._planner.plan(
+            old.configuration, new, steps, terms.via, asks_confirmation=bool(terms.confirm_within)
+        )
         if terms.dry_run or not steps:
             return Outcome(revision=old.revision, applied=False, plan=plan, pending=old.pending)
         if old.pending:
@@ -226,7 +220,7 @@ class Agent:
         self._require_pending(revision, is_admin)
         self.store.confirm()
         self.current = replace(self.current, deadline=None)
-        self._retry_at = 0
+        self._retry.due_at = 0
         self._follow_file()
 
     def cancel(self, revision: int | None, author: str, *, is_admin: bool) -> None:
@@ -251,57 +245,27 @@ class Agent:
                 cause = "a memif: path is taken only from `penstock serve --config`"
                 raise ConfigError([Problem(("ports", index, "device"), cause)])
 
-    def _plan(self, new: Configuration, steps: list[difference.Step], terms: Terms) -> Plan:
-        restarts = bool(steps) and self.runner.needs_restart(new)
-        reason = impact.find_lock_out(self.current.configuration, new, terms.via, restarts=restarts)
-        if steps and terms.confirm_within:
-            reason = reason or "The request asked for it."
-        documents = self.current.configuration.document, new.document
-        moves = list(handovers.in_words(handovers.find_handovers(*documents, steps)))
-        pause = "The dataplane restarts: all traffic pauses, and every session begins anew."
-        return Plan(
-            **dict(difference.describe(steps)),
-            restarts_dataplane=restarts,
-            interrupts=[pause, *moves] if restarts else moves + impact.find_interruptions(steps),
-            needs_confirmation=reason,
-            confirm_at=find_new_addresses(*documents, steps, terms.via),
-            warnings=[
-                *find_lapsed(self.current.configuration.public, new.public),
-                *map(str, self._warnings(new, is_running=not restarts)),
-            ],
-        )
-
-    def _warnings(self, configuration: Configuration, *, is_running: bool) -> list[Advice]:
-        document = configuration.document
-        placement = (is_running and self.runner.placement) or self.machine.place(document)
-        warnings = [*self.machine.warnings(document, placement), *find_warnings(document)]
-        warnings += find_weak_keys(document)
-        warnings += find_fragmenting(document, self.runner.mtus if is_running else {})
-        if not self.appliance and document.system != System():
-            warnings.append(SYSTEM_UNUSED)
-        return warnings + (self.runner.leases.warnings(document) if is_running else [])
-
-    def _apply(self, new: Configuration, revision: int, *, call_peers: bool = True) -> None:
+    def _apply(self, new: Configuration, revision: int, *, initiate: bool = True) -> None:
         """`_settle` or `_fail` follows."""
         if find_renames(self._named_by, new.public):
             self.health.set_renaming(True)
-        is_launch = self.runner.needs_restart(new)
-        self.runner.apply(new, revision, call_peers=call_peers)
+        is_launch = self._dataplane.needs_restart(new)
+        self.subsystems.apply(new, revision, initiate=initiate)
         self.launches += is_launch
 
     def _settle(self, revision: int, new: Configuration, deadline: float | None = None) -> None:
         if renames := find_renames(self._named_by, new.public):
             self.health.rename(renames)
         self._named_by = new.public
-        advice = self._warnings(new, is_running=True)
+        advice = self._planner.warnings(new, is_running=True)
         self._advice_count = len(advice)
         self.health.report("advice", of_advice(advice, new.document))
         self.current = Current(revision, new, None, deadline)
         self.health.set_renaming(False)
         self._follow_file()
-        self._started_at = time.monotonic()
+        self._retry.began()
         self._tell_appliance(new)
-        if self.appliance and (placement := self.runner.placement):
+        if self.appliance and (placement := self._dataplane.placement):
             self.appliance.plan_next_boot(self.machine.boot_needs(new.document, placement))
 
     def _follow_file(self) -> None:
@@ -323,17 +287,17 @@ class Agent:
         current = self.current
         self._tell_appliance(current.configuration)
         try:
-            if self.runner.needs_restart(current.configuration):
+            if self._dataplane.needs_restart(current.configuration):
                 self.current = replace(
                     current, fault=current.fault or "The dataplane is restarting."
                 )
                 if problems := find_problems(current.configuration.document, self.machine):
                     raise ConfigError(with_places(problems, current.configuration.public))
-                self.runner.check(current.configuration)
+                self._dataplane.check(current.configuration)
             self._apply(current.configuration, current.revision)
         except (PenstockError, OSError) as error:
             self._stop.check()
-            self._started_at = time.monotonic()
+            self._retry.began()
             self._fail(f"Cannot put revision {current.revision} in force yet: {describe(error)}")
         else:
             self._settle(current.revision, current.configuration, current.deadline)
@@ -344,10 +308,7 @@ class Agent:
         self.current = replace(self.current, fault=fault)
         self.health.report("fault", of_fault(fault, is_failure=True))
         self.health.set_renaming(False)
-        if time.monotonic() - self._started_at > _STEADY_SECONDS:
-            self._pause = 0
-        self._retry_at = time.monotonic() + self._pause
-        self._pause = min(2 * self._pause + 0.1, _LONGEST_PAUSE_SECONDS)
+        self._retry.failed()
 
     def _fall_back(self, author: str | None = None) -> None:
         """It is stored first, since there is nothing better to return to."""
@@ -364,10 +325,10 @@ class Agent:
             log.error("%s", error)
             self._tell_appliance(new)
             with suppress(PenstockError, OSError):
-                self.runner.apply(new, old.revision)
+                self.subsystems.apply(new, old.revision)
             fault = f"Revision {old.revision} is undone, but that could not be stored: {error}"
-            self._retry_at = float("inf")
-            self.current = replace(old, fault=fault, deadline=time.monotonic() + _STEADY_SECONDS)
+            self._retry.due_at = float("inf")
+            self.current = replace(old, fault=fault, deadline=time.monotonic() + STEADY_SECONDS)
             return
         log.warning("%s", summary)
         self._lapsed = None if author else old.revision

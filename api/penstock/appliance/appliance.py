@@ -62,17 +62,17 @@ class Appliance:
                 "This version is on trial, and a fallback would lose the change: try again in a"
                 " minute."
             )
-        card = self._port.card
+        nic = self._port.nic
         for index, port in enumerate(new.ports):
-            if card and port.device == Device("linux", card.name):
-                cause = f"{card.name} is the management port: choose another card"
+            if nic and port.device == Device("linux", nic.name):
+                cause = f"{nic.name} is the management port: choose another NIC"
                 raise ConfigError([Problem(("ports", index, "device"), cause)])
         if (mac := new.system.management_port) in (None, old.system.management_port):
             return
-        cards = [*filter(None, [card]), *self._port.spare_cards(new)]
-        if mac not in [card.mac for card in cards]:
-            offer = ", ".join(f"{card.mac} ({card.name})" for card in cards) or "none"
-            cause = f"no free card has the MAC {mac}; there are: {offer}"
+        nics = [*filter(None, [nic]), *self._port.spare_nics(new)]
+        if mac not in [nic.mac for nic in nics]:
+            offer = ", ".join(f"{nic.mac} ({nic.name})" for nic in nics) or "none"
+            cause = f"no free NIC has the MAC {mac}; there are: {offer}"
             raise ConfigError([Problem(("system", "management_port"), cause)])
 
     def follow(self, document: Document) -> None:
@@ -101,8 +101,8 @@ class Appliance:
             other_is_next=record.trial == boot.other_slot,
             other_has_failed=record.tried == boot.other_slot,
             update=self.updates.stage,
-            management_port=self._port.card,
-            spare_cards=self._port.spare_cards(document),
+            management_port=self._port.nic,
+            spare_cards=self._port.spare_nics(document),
             clock_is_set=self._places.clock_is_set.exists(),
             failed_units=[line.split()[0] for line in failed.splitlines() if line.strip()],
             seed_fault=self.seed_fault,

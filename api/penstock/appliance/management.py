@@ -1,4 +1,4 @@
-"""The management port: which card it is, and its addresses.
+"""The management port: which NIC it is, and its addresses.
 
 It lives in a network namespace of its own, with the api. So no tunnel's route can capture it, no
 document can name it, and nothing that arrives on another port can reach the UI.
@@ -37,7 +37,7 @@ class _Wish:
     taken: frozenset[Device]  # by the document's ports
 
 
-def _cards() -> dict[str, Link]:
+def _nics() -> dict[str, Link]:
     """By MAC, which a NIC shares with its TAP interface, and on Azure with a VF beneath it."""
     return {k.mac: k for k in read_links().values() if k.is_nic and not k.master}
 
@@ -49,7 +49,7 @@ def _is_taken(link: Link, taken: frozenset[Device]) -> bool:
     )
 
 
-def _card(link: Link, public_lease: IPInterface | None) -> Card:
+def _nic(link: Link, public_lease: IPInterface | None) -> Card:
     return Card(
         name=link.name,
         mac=link.mac,
@@ -82,7 +82,7 @@ def _set_addresses(name: str, wanted: list[IPInterface], router: IPAddress | Non
 
 
 class ManagementPort:
-    """`run` has a thread of its own. Others call the rest, and read `card`."""
+    """`run` has a thread of its own. Others call the rest, and read `nic`."""
 
     def __init__(
         self, namespace: Path, folder: Path, on_settled: Callable[[System, Lease | None], None]
@@ -97,7 +97,7 @@ class ManagementPort:
         self._lease: Lease | None = None  # the one in use
         self._link: Link | None = None
         self._applied: object = None
-        self.card: Card | None = None
+        self.nic: Card | None = None
 
     def follow(self, document: Document) -> None:
         wish = _Wish(document.system, frozenset(port.device for port in document.ports))
@@ -105,11 +105,11 @@ class ManagementPort:
             self._wish = wish
             os.eventfd_write(self._news, 1)
 
-    def spare_cards(self, document: Document) -> list[Card]:
+    def spare_nics(self, document: Document) -> list[Card]:
         taken = frozenset(port.device for port in document.ports)
         return [
-            _card(link, self._election.public_leases.get(mac))
-            for mac, link in _cards().items()
+            _nic(link, self._election.public_leases.get(mac))
+            for mac, link in _nics().items()
             if not _is_taken(link, taken)
         ]
 
@@ -120,7 +120,7 @@ class ManagementPort:
                 events = self._election.events + (self._client.events if self._client else [])
                 if self._news in stop.wait(_LOOK_SECONDS, [self._news, *events]):
                     os.eventfd_read(self._news)
-                    stop.wait(_REPLY_SECONDS if self.card else 0)
+                    stop.wait(_REPLY_SECONDS if self.nic else 0)
                 try:
                     if wish := self._wish:
                         self._follow(wish, f"/proc/{os.getpid()}/fd/{home.fileno()}")
@@ -135,7 +135,7 @@ class ManagementPort:
     def _follow(self, wish: _Wish, home: str) -> None:
         try:
             self._tend(wish, home)
-        finally:  # a key that was taken away must go, whatever is wrong with the card
+        finally:  # a key that was taken away must go, whatever is wrong with the NIC
             self._on_settled(wish.system, self._lease)
             if self._election.is_under_way:
                 spare_nics.let_hear()
@@ -144,14 +144,14 @@ class ManagementPort:
 
     def _tend(self, wish: _Wish, home: str) -> None:
         with entered(self._namespace):
-            held = _cards()
+            held = _nics()
         preferred = [wish.system.management_port, *self._election.winners()]
         first = next(filter(None, preferred), None)
-        spare = {} if first in held else _cards()
+        spare = {} if first in held else _nics()
         spare = {mac: link for mac, link in spare.items() if not _is_taken(link, wish.taken)}
         mac = next((mac for mac in preferred if mac in held or mac in spare), None)
         if not (mac := mac or self._election.hold(wish.system, spare)):
-            self.card = self._link = None
+            self.nic = self._link = None
             self._drop_client()
         elif self._election.is_under_way:
             self._election.end(spare)
@@ -164,7 +164,7 @@ class ManagementPort:
             log.info("The management port is %s, %s", spare[mac].name, mac)
         if mac:
             with entered(self._namespace):
-                self._configure(held.get(mac) or _cards()[mac], wish.system)
+                self._configure(held.get(mac) or _nics()[mac], wish.system)
 
     def _drop_client(self) -> None:
         if self._client:
@@ -207,7 +207,7 @@ class ManagementPort:
                 sysctl.write(6, link.name, "disable_ipv6", int(refused is not None))
                 _set_addresses(link.name, addresses, router)
             finally:  # an address serves even if its router is refused
-                self.card = _card(_cards().get(link.mac, link), refused)
+                self.nic = _nic(_nics().get(link.mac, link), refused)
             self._applied = link.index, addresses, router, refused
         else:
-            self.card = _card(link, refused)
+            self.nic = _nic(link, refused)

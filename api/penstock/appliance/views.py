@@ -14,7 +14,7 @@ UpdateStage = Literal["receiving", "checking", "installing"]
 class Card(View):
     name: str
     mac: str
-    has_link: bool | None = Field(description="Null while the card is off.")
+    has_link: bool | None = Field(description="Null while the NIC is off.")
     addresses: list[str]
     public_lease: str | None = Field(
         default=None,
@@ -30,7 +30,7 @@ class ApplianceState(ApplianceSummary):
     other_is_next: bool = Field(description="The next boot tries it.")
     other_has_failed: bool = Field(description="It was tried, and did not come up healthy.")
     update: UpdateStage | None = Field(description="What an update under way is doing.")
-    management_port: Card | None = Field(description="Null until a card has been found.")
+    management_port: Card | None = Field(description="Null until a NIC has been found.")
     spare_cards: list[Card] = Field(description="Those that could take its place.")
     clock_is_set: bool = Field(description="A time server has answered.")
     failed_units: list[str] = Field(description="Of systemd.")

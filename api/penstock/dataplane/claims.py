@@ -4,41 +4,34 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from penstock.config.blocks import Block, block_text
-from penstock.config.model import Tunnel
 from penstock.dataplane.client import DataplaneClient
+from penstock.dataplane.peer_changes import PeerChange
 
 
 @contextmanager
-def reserving(
-    client: DataplaneClient, tunnels: Sequence[Tunnel], known: Sequence[Tunnel] | None
-) -> Iterator[None]:
-    """Goes around a change of peers, so that no prefix that stays is ever unclaimed.
-
-    The dataplane has the `known` tunnels as they are described. With None, nothing is known.
-    """
-    reserved = {tunnel.name: tunnel.disabled_blocks for tunnel in known or ()}
-    moving = _changing_hands(known or (), tunnels)
-    for tunnel in tunnels:
-        before = reserved.get(tunnel.name, frozenset())
-        if more := (tunnel.disabled_blocks - before) | moving.get(tunnel.name, set()):
-            client.request("tunnel.reserve", name=tunnel.name, prefixes=_texts(more), add=True)
-            reserved[tunnel.name] = before | more
+def reserving(client: DataplaneClient, changes: Sequence[PeerChange]) -> Iterator[None]:
+    """Goes around a change of peers, so that no prefix that stays is ever unclaimed."""
+    moving = _changing_hands(changes)
+    with_surplus = []
+    for change in changes:
+        name, (before, after) = change.tunnel.name, change.disabled_blocks
+        if more := (after - before) | moving[name]:
+            client.request("tunnel.reserve", name=name, prefixes=_texts(more), add=True)
+        if change.old is None or before | more != after:
+            with_surplus.append(change.tunnel)
     yield
-    for tunnel in tunnels:
-        if known is None or reserved.get(tunnel.name, frozenset()) != tunnel.disabled_blocks:
-            prefixes = _texts(tunnel.disabled_blocks)
-            client.request("tunnel.reserve", name=tunnel.name, prefixes=prefixes)
+    for tunnel in with_surplus:
+        client.request("tunnel.reserve", name=tunnel.name, prefixes=_texts(tunnel.disabled_blocks))
 
 
-def _changing_hands(known: Sequence[Tunnel], tunnels: Sequence[Tunnel]) -> dict[str, set[Block]]:
+def _changing_hands(changes: Sequence[PeerChange]) -> dict[str, set[Block]]:
     """By tunnel: what a peer that stays gives up to another, which may be set later than it."""
-    old_peers = {tunnel.name: tunnel.active_peers for tunnel in known}
     gained: set[Block] = set()
     lost: dict[str, set[Block]] = {}
-    for tunnel in tunnels:
-        before, given_up = old_peers.get(tunnel.name, {}), lost.setdefault(tunnel.name, set())
-        for key, peer in tunnel.active_peers.items():
-            if (old := before.get(key)) is None:
+    for change in changes:
+        given_up = lost.setdefault(change.tunnel.name, set())
+        for key, peer in change.active.items():
+            if (old := change.installed.get(key)) is None:
                 gained.update(peer.blocks)
             elif old is not peer and old.blocks != peer.blocks:
                 gained.update(set(peer.blocks).difference(old.blocks))

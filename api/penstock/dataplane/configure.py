@@ -9,6 +9,7 @@ from penstock.config.blocks import block_text
 from penstock.config.model import MAX_PEERS, Document, IpsecConnection, Peer, Tunnel
 from penstock.config.values import IPAddress
 from penstock.dataplane.client import DataplaneClient
+from penstock.dataplane.peer_changes import PeerChange
 from penstock.dataplane.record import Record
 from penstock.host import sockets, tuntap
 from penstock.host.rules import Slot
@@ -18,8 +19,6 @@ PEERS_PER_REQUEST = 500  # handshakes wait while a request is handled
 PREFIXES_PER_REQUEST = 10_000
 
 Json = dict[str, Any]
-# A tunnel's peers in the dataplane, by key. None is one whose settings are not known.
-Installed = Mapping[str, Peer | None]
 
 
 def start(client: DataplaneClient, document: Document, record: Record, fields: Json) -> None:
@@ -66,11 +65,8 @@ def listen_ports(client: DataplaneClient) -> dict[str, int]:
 def set_tunnels(
     client: DataplaneClient, tunnels: Sequence[Tunnel], mtus: Mapping[str, int]
 ) -> None:
-    """From whichever tunnels it has. Setting one to what it is disturbs nothing."""
+    """It may have any of them, but no others. Setting one to what it is disturbs nothing."""
     ports = listen_ports(client)
-    for name in ports.keys() - {tunnel.name for tunnel in tunnels}:
-        client.request("tunnel.remove", name=name)
-        sockets.remove_if_stale(sockets.wg_path(name))
     wanted = {tunnel.listen_port for tunnel in tunnels}
     busy = wanted | set(ports.values())
     spare = (port for port in range(65535, 0, -1) if port not in busy)
@@ -83,9 +79,9 @@ def set_tunnels(
         with ExitStack() as copies:
             descriptors = []
             if tunnel.name not in ports:
-                twin = copies.enter_context(tuntap.create(tunnel.name, is_tunnel=True))
+                tun = copies.enter_context(tuntap.create(tunnel.name, is_tunnel=True))
                 listener = copies.enter_context(sockets.listen_for_wg(tunnel.name))
-                descriptors = [twin.fileno(), listener.fileno()]
+                descriptors = [tun.fileno(), listener.fileno()]
             client.request(
                 "tunnel.set", descriptors=descriptors, mtu=mtus[tunnel.name], **settings_of(tunnel)
             )
@@ -109,9 +105,14 @@ def ipsec_numbers(client: DataplaneClient) -> dict[str, int]:
     return {t["name"]: t["number"] for t in client.request("status").get("ipsec", ())}
 
 
-def remove_ipsec(client: DataplaneClient, names: Iterable[str]) -> None:
-    for name in names:
+def remove_tunnels(
+    client: DataplaneClient, *, wireguard: Iterable[str], ipsec: Iterable[str]
+) -> None:
+    for name in ipsec:
         client.request("ipsec.remove", name=name)
+    for name in wireguard:
+        client.request("tunnel.remove", name=name)
+        sockets.remove_if_stale(sockets.wg_path(name))
 
 
 def set_ipsec(
@@ -123,32 +124,29 @@ def set_ipsec(
     for tunnel in tunnels:
         settings = ipsec_settings_of(tunnel)
         if tunnel.name not in present:
-            with tuntap.create(tunnel.name, is_tunnel=True) as twin:
-                client.request("ipsec.set", descriptors=[twin.fileno()], **settings)
+            with tuntap.create(tunnel.name, is_tunnel=True) as tun:
+                client.request("ipsec.set", descriptors=[tun.fileno()], **settings)
         elif settings != before.get(tunnel.name):
             client.request("ipsec.set", **settings)
 
 
-def list_peers(client: DataplaneClient, tunnel: str) -> Installed:
-    return dict.fromkeys(client.request("peers.list", tunnel=tunnel)["public_keys"])
+def list_peers(client: DataplaneClient, tunnel: str) -> list[str]:
+    return list(client.request("peers.list", tunnel=tunnel)["public_keys"])
 
 
-def set_peers(
-    client: DataplaneClient, tunnels: Sequence[Tunnel], installed: Mapping[str, Installed]
-) -> None:
-    gone = {t.name: list(installed.get(t.name, {}).keys() - t.active_peers.keys()) for t in tunnels}
-    at_once = sum(len(tunnel.active_peers) + len(gone[tunnel.name]) for tunnel in tunnels)
+def set_peers(client: DataplaneClient, changes: Sequence[PeerChange]) -> None:
+    gone = {c.tunnel.name: list(c.installed.keys() - c.active.keys()) for c in changes}
+    tunnels, room = [c.tunnel for c in changes], MAX_PEERS - sum(map(len, gone.values()))
     # Otherwise removal comes last, so that a prefix which changes hands is never unclaimed.
-    if at_once > MAX_PEERS:
+    if sum(len(t.peers) for t in tunnels) > room < sum(len(t.active_peers) for t in tunnels):
         _remove_peers(client, gone)
-    for tunnel in tunnels:
-        before = installed.get(tunnel.name, {})
+    for change in changes:
         entries = (
             peer_entry(peer) | _endpoint_fields(peer, old)
-            for key, peer in tunnel.active_peers.items()
-            if (old := before.get(key)) is not peer and not _runs_alike(old, peer)
+            for key, peer in change.active.items()
+            if (old := change.installed.get(key)) is not peer and not _runs_alike(old, peer)
         )
-        send_peers(client, tunnel.name, entries)
+        send_peers(client, change.tunnel.name, entries)
     _remove_peers(client, gone)
 
 
@@ -211,7 +209,7 @@ def _endpoint_fields(peer: Peer, old: Peer | None) -> Json:
 def read_peers(
     client: DataplaneClient, tunnel: str, keys: Sequence[str]
 ) -> tuple[Json, list[Json]]:
-    """Their states by key, and the callers whose keys the tunnel does not know."""
+    """Their states by key, and the initiators whose keys the tunnel does not know."""
     states: Json = {}
     strangers: list[Json] = []
     for first in range(0, len(keys), PEERS_PER_REQUEST):

@@ -1,12 +1,13 @@
 """Carries what one dataplane has learned of its peers' endpoints over to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
-from penstock.config.model import MAX_PEERS, Document, Peer, Tunnel
+from penstock.config.model import MAX_PEERS, Peer, Tunnel
 from penstock.dataplane.client import DataplaneClient
-from penstock.dataplane.configure import PEERS_PER_REQUEST, Installed, Json
+from penstock.dataplane.configure import PEERS_PER_REQUEST, Json
 from penstock.dataplane.endpoint_journal import EndpointJournal, Learned, PeerId
+from penstock.dataplane.peer_changes import PeerChange, continued
 from penstock.revisions.renames import Renames, name_after, renamed_keys
 
 
@@ -21,25 +22,25 @@ class LearnedEndpoints:
         self._journal = EndpointJournal(path)
         self._tunnels: dict[str, Tunnel] = {}
 
-    def follow(
-        self, client: DataplaneClient, document: Document, installed: Mapping[str, Installed]
-    ) -> None:
-        """After the dataplane has gone from the `installed` peers to those of the document."""
-        self._tunnels = {tunnel.name: tunnel for tunnel in document.wireguard}
+    def follow(self, client: DataplaneClient, changes: Sequence[PeerChange]) -> None:
+        """After the dataplane has."""
+        kept, known = continued(changes), self._tunnels.keys()
+        self._tunnels = {change.tunnel.name: change.tunnel for change in changes}
         entries = self._journal.entries
         if not entries:
             return
-        outdated = set(entries)
+        outdated = set() if kept and kept == known else {e for e in entries if e[0] not in kept}
         to_restore: dict[str, list[Json]] = {name: [] for name in self._tunnels}
-        for name, tunnel in self._tunnels.items():
-            before = installed.get(name, {})
-            for peer in tunnel.peers:  # a disabled one keeps its endpoint for when it is enabled
+        for change in changes:
+            name, before = change.tunnel.name, change.installed
+            outdated.update((name, peer.public_key) for peer in change.old or ())
+            for peer in change.new:  # a disabled one keeps its endpoint for when it is enabled
                 key = peer.public_key
                 if not (learned := entries.get((name, key))):
                     continue
                 if learned.configured == _configured(peer):
                     outdated.discard((name, key))
-                    if key not in before and key in tunnel.active_peers:
+                    if key not in before and key in change.active:
                         to_restore[name].append(_restoring(key, learned))
                 elif key in before:
                     to_restore[name].append({"public_key": key, "endpoint": None})

@@ -10,7 +10,7 @@ from penstock.config.blocks import make_block
 from penstock.config.model import Tunnel
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.dataplane.configure import read_peers
-from penstock.health.clients import is_away
+from penstock.dataplane.roaming import is_away
 from penstock.revisions.vault import Json
 from penstock.search import Search
 

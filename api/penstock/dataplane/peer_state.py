@@ -9,7 +9,7 @@ from penstock.config.values import with_port
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.dataplane.configure import Json, read_peers
 from penstock.dataplane.endpoints import Endpoints
-from penstock.health.clients import AWAY_ADVICE, is_away
+from penstock.dataplane.roaming import AWAY_ADVICE, is_away
 from penstock.views import PeerState
 
 _ADVICE = {

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from penstock.hardware.placement import Placement
 from penstock.host.devices import Claim
@@ -23,15 +23,18 @@ class Record(BaseModel):
     slot: int
     ports: dict[str, PortLink]
     devices: list[str]
-    twins: set[str]
+    # Under the key that every release reads.
+    tuntaps: set[str] = Field(
+        validation_alias=AliasChoices("tuntaps", "twins"), serialization_alias="twins"
+    )
     sockets: set[Path]
     claims: dict[str, Claim] = {}
     filtered: set[str] = set()  # the devices that have an ingress filter
-    indexes: dict[str, int] = {}  # of the twins, noted after they are made
+    indexes: dict[str, int] = {}  # of the TAP and TUN interfaces, noted after they are made
     outline: dict[str, Any] = {}  # of the document by whose names `indexes` goes
 
     def store(self, path: Path) -> None:
-        write_private(path, self.model_dump_json())
+        write_private(path, self.model_dump_json(by_alias=True))
 
 
 def this_namespace() -> int:

@@ -7,7 +7,7 @@ state, such as that of a rename which was cut short.
 import socket
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from penstock.dataplane.client import DataplaneClient
 from penstock.host import renaming, sockets
@@ -19,20 +19,19 @@ class LiveTunnel(NamedTuple):
     is_wireguard: bool
 
 
-def live_tunnels(client: DataplaneClient) -> dict[int, LiveTunnel]:
+def tunnels_in(status: Mapping[str, Any]) -> dict[int, LiveTunnel]:
     """The dataplane's, by index."""
-    status = client.request("status")
     return {
         tunnel["number"]: LiveTunnel(tunnel["name"], kind == "tunnels")
         for kind in ("tunnels", "ipsec")
-        for tunnel in status[kind]
+        for tunnel in status.get(kind, ())
     }
 
 
 def give_names(client: DataplaneClient, slot: Slot, indexes: Mapping[str, int]) -> None:
     """Each tunnel gets the name under which `indexes` has it. One that it lacks keeps its own,
     unless that is needed."""
-    tunnels = live_tunnels(client)
+    tunnels = tunnels_in(client.request("status"))
     wanted = {index: name for name, index in indexes.items() if index in tunnels}
     for index in tunnels.keys() - wanted.keys():
         name = tunnels[index].name

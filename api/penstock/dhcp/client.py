@@ -13,12 +13,11 @@ from penstock.config.values import Address, PortAddress
 from penstock.errors import PenstockError, describe
 from penstock.host.commands import find_tool
 from penstock.state import write_private
-from penstock.supervision.lifeline import TetheredChild, describe_exit
+from penstock.supervision.supervisor import Supervisor
 
 _USER = 65532  # in the range that Debian reserves, and neither the api's nor the dataplane's
 _CAPABILITIES = "-all,+net_raw,+net_bind_service"
 _REPORTER = b'#!/bin/sh\necho "$1|$ip/$mask|$router|$dns|$ntpsrv|$lease"\n'
-_RESTART_SECONDS = 5
 _MOST_SERVERS = 3
 
 log = logging.getLogger(__name__)
@@ -74,9 +73,9 @@ class DhcpClient:
         self._interface = interface
         self._file = file
         self._kept: _Kept | None = None
-        self._child: TetheredChild | None = None
+        self._supervisor = Supervisor("udhcpc")
+        self._reports: int | None = None  # the pipe from its script
         self._unfinished = b""
-        self._start_at = 0.0
         self._is_bound = False  # then the child, whose clock never jumps, says when the lease ends
         if file:
             with suppress(OSError, ValidationError):
@@ -90,35 +89,33 @@ class DhcpClient:
     @property
     def events(self) -> list[int]:
         """Descriptors that become readable when `tend` has something to do."""
-        reports = self._child and self._child.process.stdout
-        return [reports.fileno()] if reports else []
+        return [] if self._reports is None else [self._reports]
 
     def tend(self, host_name: str) -> None:
-        if not self._child and time.monotonic() >= self._start_at:
-            self._start_at = time.monotonic() + _RESTART_SECONDS
+        if self._supervisor.is_due:
             try:
-                self._child = self._start(host_name)
+                self._start(host_name)
             except (PenstockError, OSError) as error:
                 log.error("Cannot start DHCP on %s: %s", self._interface, describe(error))
+                self._supervisor.fail()
+                self.stop()
         for reports in self.events:
             with suppress(BlockingIOError):
                 self._take(os.read(reports, 4096))
 
-    def stop(self) -> int | None:
-        """Returns the child's exit status. The lease lasts, and `tend` asks again."""
-        child, self._child, self._is_bound, self._unfinished = self._child, None, False, b""
-        if not child:
-            return None
-        with child.process:
-            child.process.kill()
-        child.let_go()
-        return child.process.returncode
+    def stop(self) -> None:
+        """The lease lasts, and `tend` asks again."""
+        self._supervisor.kill()
+        self._supervisor.end()
+        if self._reports is not None:
+            os.close(self._reports)
+        self._reports, self._is_bound, self._unfinished = None, False, b""
 
     def forget(self) -> None:
         self.stop()
         self._keep(None)
 
-    def _start(self, host_name: str) -> TetheredChild:
+    def _start(self, host_name: str) -> None:
         # In memory, since the client's user may be unable to reach where Penstock is installed.
         with open(os.memfd_create("report"), "wb", buffering=0) as draft:
             draft.write(_REPORTER)
@@ -133,20 +130,24 @@ class DhcpClient:
                     *("-s", f"/proc/self/fd/{script.fileno()}"),
                     *(("-r", str(lease.address.ip)) if (lease := self.lease) else ()),
                 ]
-                child = TetheredChild(
-                    command,
-                    Path("/"),
-                    [script.fileno()],
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,  # a line for every try
-                )
-        assert child.process.stdout
-        os.set_blocking(child.process.stdout.fileno(), False)
-        return child
+                self._reports, output = os.pipe()
+                os.set_blocking(self._reports, False)
+                try:
+                    self._supervisor.start(
+                        command,
+                        Path("/"),
+                        [script.fileno()],
+                        stdout=output,
+                        stderr=subprocess.DEVNULL,  # a line for every try
+                    )
+                finally:
+                    os.close(output)
 
     def _take(self, received: bytes) -> None:
         if not received:
-            log.error("DHCP on %s %s", self._interface, describe_exit(self.stop() or 0))
+            log.error("DHCP on %s %s", self._interface, self._supervisor.kill())
+            self._supervisor.fail()
+            self.stop()
             return
         *lines, self._unfinished = (self._unfinished[:4096] + received).split(b"\n")
         for line in lines:

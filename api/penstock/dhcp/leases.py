@@ -7,6 +7,7 @@ from penstock.config.advice import Advice
 from penstock.config.checks.document import find_address_conflict
 from penstock.config.model import Document, Route
 from penstock.dhcp.client import DhcpClient, Lease
+from penstock.supervision.subsystem import Subsystem
 from penstock.wording import for_page
 
 _EVERYWHERE = IPv4Network("0.0.0.0/0")
@@ -48,8 +49,8 @@ def with_lease(document: Document, name: str, lease: Lease) -> tuple[Document, A
     return addressed if _clash(routed) else routed, None
 
 
-class Leases:
-    """Belongs to the agent's thread. Any other may read `addresses`, which is replaced whole."""
+class Leases(Subsystem):
+    """Any thread may read `addresses`, which is replaced whole."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -63,7 +64,11 @@ class Leases:
     def events(self) -> list[int]:
         return [event for client in self._clients.values() for event in client.events]
 
-    def follow(self, document: Document) -> Document:
+    @property
+    def is_outdated(self) -> bool:
+        return self._leases() != self._followed
+
+    def amend(self, document: Document) -> Document:
         """Returns it with the leases that there are so far."""
         names = [port.name for port in document.ports if port.dhcp]
         for name in self._clients.keys() - names:
@@ -83,14 +88,11 @@ class Leases:
         }
         return document
 
-    def tend(self) -> bool:
-        """While the twins exist. Returns whether `follow` would now give something else."""
+    def tend(self) -> None:
         for client in self._clients.values():
             client.tend(self._host_name)
-        return self._leases() != self._followed
 
-    def pause(self) -> None:
-        """Before the twins go."""
+    def end(self) -> None:
         for client in self._clients.values():
             client.stop()
 

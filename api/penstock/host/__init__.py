@@ -1,1 +1,1 @@
-"""Linux as the gateway uses it: devices, twins, routes, rules and sockets."""
+"""Linux as the gateway uses it: devices, TAP and TUN interfaces, routes, rules and sockets."""

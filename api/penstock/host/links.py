@@ -25,7 +25,7 @@ class Link:
     stacked_on: str | None
     global_addresses: list[IPAddress]
     addresses: list[IPInterface] = field(default_factory=list)  # of any scope
-    kind: str | None = None  # none for a card
+    kind: str | None = None  # none for a NIC
     has_carrier: bool = False
     has_arp: bool = True
     tentative_addresses: list[IPAddress] = field(default_factory=list)

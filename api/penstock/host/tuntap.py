@@ -4,8 +4,11 @@ import fcntl
 import hashlib
 import io
 import ipaddress
+import re
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from penstock.config.topology import Interface, is_link_scoped
@@ -28,7 +31,7 @@ _IPV4_SETTINGS = {
     "send_redirects": 0,
     "proxy_arp": 0,
     "promote_secondaries": 1,  # removing one address leaves the others of its subnet
-    "arp_ignore": 1,  # answer only for this twin's addresses
+    "arp_ignore": 1,  # answer only for this interface's addresses
     "arp_announce": 2,  # and ask only from them
     "rp_filter": 2,  # loose; the larger of this and the host's setting applies
 }
@@ -44,7 +47,7 @@ _IPV6_SETTINGS = {
 
 
 class PortLink(NamedTuple):
-    """What a port's twin takes over from its device."""
+    """What a port's TAP interface takes over from its device."""
 
     mtu: int
     mac: str
@@ -69,7 +72,7 @@ def link_local_address(mac: str) -> ipaddress.IPv6Interface:
 
 
 def create(name: str, *, is_tunnel: bool) -> io.FileIO:
-    """The twin, with its addresses and routes, lasts until the last copy of this is closed."""
+    """The interface, with its routes, lasts until the last copy of this is closed."""
     flags = (_IFF_TUN if is_tunnel else _IFF_TAP) | _IFF_NO_PI | _IFF_TUN_EXCL
     descriptor = io.FileIO(TUN_DEVICE, "r+")
     try:
@@ -80,19 +83,29 @@ def create(name: str, *, is_tunnel: bool) -> io.FileIO:
     return descriptor
 
 
-def set_up(twins: list[TunTap]) -> list[tuple[str, IPInterface]]:
-    """Returns the addresses that do not belong, each with its twin's name."""
+def held_by(pid: int) -> dict[str, int]:
+    """The numbers of a process's descriptors, by their interfaces' names."""
+    found = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            if name := re.search(r"^iff:\t(.+)$", path.read_text(errors="replace"), re.MULTILINE):
+                found[name[1]] = int(path.name)
+    return found
+
+
+def set_up(tuntaps: list[TunTap]) -> list[tuple[str, IPInterface]]:
+    """Returns the addresses that do not belong, each with its interface's name."""
     # First, since an MTU that crosses 1280 resets the IPv6 settings.
     links = read_links()
-    ip_batch([command for twin in twins for command in _link_commands(twin, links)])
-    for twin in twins:
-        for family, name, value in settings_of(twin):
-            sysctl.write(family, twin.interface.name, name, value)
+    ip_batch([command for tuntap in tuntaps for command in _link_commands(tuntap, links)])
+    for tuntap in tuntaps:
+        for family, name, value in settings_of(tuntap):
+            sysctl.write(family, tuntap.interface.name, name, value)
     links = read_links()
     commands: list[str] = []
     stale: list[tuple[str, IPInterface]] = []
-    for twin in twins:
-        link, wanted = _link_of(twin, links), addresses_of(twin)
+    for tuntap in tuntaps:
+        link, wanted = _link_of(tuntap, links), addresses_of(tuntap)
         commands += [] if link.is_up else [f"link set dev {link.name} up"]
         for address in (address for address in link.addresses if address not in wanted):
             # An IPv6 address cannot have two prefix lengths, even for a moment.
@@ -110,24 +123,24 @@ def set_up(twins: list[TunTap]) -> list[tuple[str, IPInterface]]:
     return stale
 
 
-def _link_of(twin: TunTap, links: dict[str, Link]) -> Link:
-    if twin.interface.name not in links:
-        raise PenstockError(f"The twin of {twin.interface} has gone.")
-    return links[twin.interface.name]
+def _link_of(tuntap: TunTap, links: dict[str, Link]) -> Link:
+    if tuntap.interface.name not in links:
+        raise PenstockError(f"The Linux interface of {tuntap.interface} has gone.")
+    return links[tuntap.interface.name]
 
 
-def _link_commands(twin: TunTap, links: dict[str, Link]) -> list[str]:
-    link = _link_of(twin, links)
-    settings = [f"mtu {twin.mtu}"] * (link.mtu != twin.mtu)
-    settings += [f"address {twin.mac}"] * (twin.mac not in (None, link.mac))
+def _link_commands(tuntap: TunTap, links: dict[str, Link]) -> list[str]:
+    link = _link_of(tuntap, links)
+    settings = [f"mtu {tuntap.mtu}"] * (link.mtu != tuntap.mtu)
+    settings += [f"address {tuntap.mac}"] * (tuntap.mac not in (None, link.mac))
     settings += ["nomaster"] * bool(link.master)
-    settings += ["arp on"] * bool(twin.mac and not link.has_arp)
+    settings += ["arp on"] * bool(tuntap.mac and not link.has_arp)
     return [f"link set dev {link.name} {setting}" for setting in settings]
 
 
-def settings_of(twin: TunTap) -> list[tuple[int, str, int]]:
+def settings_of(tuntap: TunTap) -> list[tuple[int, str, int]]:
     """Each sysctl's family, name and value."""
-    ipv6_settings = {**_IPV6_SETTINGS, "disable_ipv6": int(not twin.interface.has_ipv6)}
+    ipv6_settings = {**_IPV6_SETTINGS, "disable_ipv6": int(not tuntap.interface.has_ipv6)}
     return [
         (family, name, value)
         for family, settings in ((4, _IPV4_SETTINGS), (6, ipv6_settings))
@@ -135,8 +148,8 @@ def settings_of(twin: TunTap) -> list[tuple[int, str, int]]:
     ]
 
 
-def addresses_of(twin: TunTap) -> list[IPInterface]:
-    addresses = list(twin.interface.addresses)
-    if twin.mac and twin.interface.has_ipv6 and not any(map(is_link_scoped, addresses)):
-        addresses.append(link_local_address(twin.mac))
+def addresses_of(tuntap: TunTap) -> list[IPInterface]:
+    addresses = list(tuntap.interface.addresses)
+    if tuntap.mac and tuntap.interface.has_ipv6 and not any(map(is_link_scoped, addresses)):
+        addresses.append(link_local_address(tuntap.mac))
     return addresses

@@ -1,32 +1,29 @@
 """strongSwan's IKE daemon as a process. Like the dataplane, it outlasts the agent."""
 
-import logging
 import os
 import secrets
 import shutil
 import socket
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from pydantic import BaseModel, ValidationError
 
 from penstock.dataplane.client import DataplaneClient
-from penstock.errors import PenstockError, describe
+from penstock.errors import PenstockError
 from penstock.ipsec import sockets
 from penstock.ipsec.ike.reports import Reports
 from penstock.ipsec.ike.session import CharonUnreachableError, session_at
 from penstock.ipsec.ike.settings import IKE_USER, VICI_SOCKET, Descriptors, strongswan_conf
 from penstock.state import StateDirectory, write_private
-from penstock.supervision.lifeline import TetheredChild
-from penstock.supervision.process import Process, birth_of
+from penstock.supervision.process import birth_of
 from penstock.supervision.stop import Stop
+from penstock.supervision.supervisor import Supervisor
 
 PATIENCE_SECONDS = 20  # for an answer; after it, charon is taken for hung
 _ON_THE_APPLIANCE = "/usr/libexec/ipsec/charon"
 _PID_FILE = "var/run/charon.pid"  # compiled in; charon does not start without writing it
-
-log = logging.getLogger(__name__)
 
 
 class _Record(BaseModel):
@@ -46,53 +43,63 @@ def why_unavailable() -> str | None:
 
 
 class Charon:
+    """One run of it."""
+
     def __init__(
-        self, state: StateDirectory, process: Process, salt: str, bolt: int | None = None
+        self, state: StateDirectory, supervisor: Supervisor, salt: str, bolt: int | None = None
     ) -> None:
         self._state = state
+        self._supervisor = supervisor
         self._bolt = bolt  # our end of the pipe that the plugin calls its gate
-        self.process = process
         self.salt = salt  # of its connections' names
         self.reports = Reports(state.ike_reports)
 
     @classmethod
-    def find(cls, state: StateDirectory) -> "Charon | None":
+    def find(cls, state: StateDirectory, supervisor: Supervisor) -> "Charon | None":
         """An earlier agent's, if it still runs."""
         with suppress(OSError, ValidationError):
             record = _Record.model_validate_json(state.ike_record.read_bytes())
-            if process := Process.find(record.pid, record.birth):
-                return cls(state, process, record.salt)
+            if supervisor.adopt(record.pid, record.birth):
+                return cls(state, supervisor, record.salt)
         return None
 
     @classmethod
     def start(
-        cls, state: StateDirectory, dataplane: DataplaneClient, twins: Sequence[str], stop: Stop
+        cls,
+        state: StateDirectory,
+        supervisor: Supervisor,
+        dataplane: DataplaneClient,
+        ports: Sequence[str],
+        stop: Stop,
     ) -> "Charon":
-        """It listens on these twins. Any SA that the dataplane has is removed.
+        """It listens on these ports' TAP interfaces. Any SA that the dataplane has is removed.
 
-        Until `admit_callers`, it ignores them, and ends if the agent does.
+        Until `admit_initiators`, it ignores them, and ends if the agent does.
         """
         gate, bolt = os.pipe()
         with ExitStack() as always, ExitStack() as undo:
             always.callback(os.close, gate)
             undo.callback(os.close, bolt)
-            process = _spawn(state, dataplane, twins, gate)
-            undo.callback(process.end)
-            _wait_until_answering(state, process, stop)
-            charon = cls(state, process, secrets.token_hex(), bolt)
+            _spawn(state, supervisor, dataplane, ports, gate)
+            undo.callback(supervisor.end)
+            if fate := supervisor.wait_until(
+                partial(_is_answering, state, stop), stop, PATIENCE_SECONDS
+            ):
+                raise PenstockError(
+                    f"charon {fate} as it started; with PENSTOCK_IKE_LOG=1 it says why."
+                )
+            charon = cls(state, supervisor, secrets.token_hex(), bolt)
             undo.pop_all()
         return charon
 
-    def admit_callers(self) -> None:
+    def admit_initiators(self) -> None:
         """Once its connections are loaded. A second call does nothing."""
-        if self._bolt is None:
+        if self._bolt is None or not (process := self._supervisor.process):
             return
-        record = _Record(pid=self.process.pid, birth=birth_of(self.process.pid), salt=self.salt)
-        try:
-            write_private(self._state.ike_record, record.model_dump_json())
-            self.process.let_go()
-        except (PenstockError, OSError) as error:
-            log.warning("%s This charon will end if the agent does.", describe(error))
+        record = _Record(pid=process.pid, birth=birth_of(process.pid), salt=self.salt)
+        self._supervisor.put_on_record(
+            partial(write_private, self._state.ike_record, record.model_dump_json())
+        )
         self._open_gate()
 
     def _open_gate(self) -> None:
@@ -102,7 +109,7 @@ class Charon:
 
     def end(self) -> None:
         """It tells the far ends, if it still can."""
-        self.process.end()
+        self._supervisor.end()
         self._open_gate()
         self.reports.close()
         self._state.ike_record.unlink(missing_ok=True)
@@ -111,8 +118,12 @@ class Charon:
 
 
 def _spawn(
-    state: StateDirectory, dataplane: DataplaneClient, twins: Sequence[str], gate: int
-) -> Process:
+    state: StateDirectory,
+    supervisor: Supervisor,
+    dataplane: DataplaneClient,
+    ports: Sequence[str],
+    gate: int,
+) -> None:
     _make_jail(state)
     with ExitStack() as copies:
         ours, theirs = map(copies.enter_context, socket.socketpair())
@@ -123,7 +134,7 @@ def _spawn(
             key_socket=ours.fileno(),
             reports=reports.descriptor,
             receivers=[
-                copies.enter_context(sockets.receiver(twin, *end)) for twin in twins for end in ends
+                copies.enter_context(sockets.receiver(port, *end)) for port in ports for end in ends
             ],
             senders=[copies.enter_context(sockets.sender(*end)) for end in ends],
             gate=gate,
@@ -134,8 +145,7 @@ def _spawn(
         os.write(settings, strongswan_conf(descriptors, is_verbose=is_verbose).encode())
         dataplane.request("ike.attach", descriptors=[theirs.fileno()])
         env = {"PATH": os.defpath, "STRONGSWAN_CONF": f"/proc/self/fd/{settings}"}
-        child = TetheredChild([_program()], state.ike, [*descriptors.all(), settings], env=env)
-    return Process(child.process.pid, child)
+        supervisor.start([_program()], state.ike, [*descriptors.all(), settings], env=env)
 
 
 def _make_jail(state: StateDirectory) -> None:
@@ -150,15 +160,10 @@ def _make_jail(state: StateDirectory) -> None:
     os.chown(pid_file, IKE_USER, IKE_USER)
 
 
-def _wait_until_answering(state: StateDirectory, process: Process, stop: Stop) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not stop.wait(0.01, [process.exited]):
-        try:
-            with session_at(state.ike / VICI_SOCKET, PATIENCE_SECONDS, stop.check) as session:
-                return session.probe()
-        except CharonUnreachableError:
-            if time.monotonic() > deadline:
-                raise
-    raise PenstockError(
-        f"charon {process.describe_exit()} as it started; with PENSTOCK_IKE_LOG=1 it says why."
-    )
+def _is_answering(state: StateDirectory, stop: Stop) -> bool:
+    try:
+        with session_at(state.ike / VICI_SOCKET, PATIENCE_SECONDS, stop.check) as session:
+            session.probe()
+    except CharonUnreachableError:
+        return False
+    return True

@@ -1,6 +1,6 @@
 """Keeps charon running and at the document's IPsec tunnels, and those up.
 
-charon answers calls, rekeys and detects dead peers by itself. Calling is done from here.
+charon responds, rekeys and detects dead peers by itself. Initiating is done from here.
 """
 
 import logging
@@ -31,25 +31,25 @@ from penstock.ipsec.sa_audit import SaAudit
 from penstock.ipsec.tunnel import IkeTunnel
 from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_tunnel
 from penstock.state import StateDirectory
+from penstock.supervision.backoff import Retry
 from penstock.supervision.stop import Stop
+from penstock.supervision.subsystem import Subsystem
+from penstock.supervision.supervisor import Supervisor
 
 _PROBE_SECONDS = 5
-_STEADY_SECONDS, _LONGEST_PAUSE = 10, 10  # a charon that lasted so long is replaced at once
+_LONGEST_PAUSE = 10  # between starts of a charon that keeps failing
 _ROUND_SECONDS = 0.2  # the agent's thread has other work
 _LOOK_UP_SECONDS = 3  # between look-ups of a name whose tunnel is down
 _MOST_LOOK_UPS_A_SECOND = 30
-# Calls under way, in all and to one address; strongSwan ignores a caller with five half open.
-_MOST_CALLS, _MOST_CALLS_TO_ONE = 64, 4
+# Initiations under way, in all and to one address; strongSwan ignores one with five half open.
+_MOST_UNDER_WAY, _MOST_TO_ONE = 64, 4
 _GATHER_SECONDS, _SHARE_WORTH_A_LISTING = 3, 0.1
 
 log = logging.getLogger(__name__)
 
 
-class Negotiator:
-    """Belongs to the agent's thread; any other may call `why_down` and `connection_of`.
-
-    Making one finds an earlier agent's charon, if it still runs, but changes nothing.
-    """
+class Negotiator(Subsystem):
+    """Any thread may call `why_down` and `connection_of`."""
 
     def __init__(
         self,
@@ -65,7 +65,8 @@ class Negotiator:
         self._dataplane = dataplane
         self._resolver = resolver
         self._stop = stop
-        self._charon = Charon.find(state)
+        self._supervisor = Supervisor("charon", Retry(_LONGEST_PAUSE))
+        self._charon = Charon.find(state, self._supervisor)
         self._document: Document | None = None  # while it has tunnels that need charon
         self._outside = Outside(Document(version=1))
         self._rivalries: dict[str, Rivalry] = {}
@@ -76,14 +77,13 @@ class Negotiator:
         self._by_name: dict[str, IkeTunnel] = {}
         self._fault: Failure | None = None
         self._look_up_at: dict[str, float] = {}
-        self._started_at = self._start_at = self._probe_at = self._pause = 0.0
+        self._probe_at = 0.0
 
     @property
     def events(self) -> list[int]:
-        """Descriptors that become readable when `tend` has something to do."""
         if not (self._charon and self._document):
             return []
-        own = [self._charon.process.exited, self._charon.reports.descriptor]
+        own = [*self._supervisor.events, self._charon.reports.descriptor]
         return [*own, self._resolver.has_news]
 
     def why_down(self, name: str) -> Failure:
@@ -115,10 +115,10 @@ class Negotiator:
         if not self._document:
             return
         if not self._charon:
-            if time.monotonic() >= self._start_at:
+            if self._supervisor.is_due:
                 self._guarded(self._configure)
-        elif self._charon.process.has_exited():
-            self._lose(f"charon {self._charon.process.describe_exit()}.")
+        elif fate := self._supervisor.fate():
+            self._lose(f"charon {fate}.")
         else:
             self._guarded(self._work)
 
@@ -145,8 +145,8 @@ class Negotiator:
             step()
         except (PenstockError, OSError) as error:
             self._stop.check()
-            if self._charon and isinstance(error, CharonUnreachableError):
-                self._charon.process.kill()
+            if isinstance(error, CharonUnreachableError):
+                self._supervisor.kill()
             self._lose(describe(error))
 
     def _lose(self, cause: str) -> None:
@@ -154,11 +154,8 @@ class Negotiator:
         if fault != self._fault:
             log.error("%s", fault.advice)
         self._fault = fault
+        self._supervisor.fail()
         self._end_charon()
-        if time.monotonic() - self._started_at > _STEADY_SECONDS:
-            self._pause = 0
-        self._start_at = time.monotonic() + self._pause
-        self._pause = min(2 * self._pause + 0.2, _LONGEST_PAUSE)
 
     def _session(self) -> AbstractContextManager[Session]:
         def meanwhile() -> None:
@@ -172,9 +169,10 @@ class Negotiator:
         document = self._document
         assert document
         if not self._charon:
-            self._started_at = time.monotonic()
-            twins = [port.name for port in document.ports if "outside" in port.zones]
-            self._charon = Charon.start(self._state, self._dataplane, twins, self._stop)
+            ports = [port.name for port in document.ports if "outside" in port.zones]
+            self._charon = Charon.start(
+                self._state, self._supervisor, self._dataplane, ports, self._stop
+            )
         numbers = configure.ipsec_numbers(self._dataplane)
         # A change that failed may have left the dataplane without some.
         entries = [entry for entry in document.ipsec if entry.enabled and entry.name in numbers]
@@ -197,7 +195,7 @@ class Negotiator:
                 if before.addresses != self._outside.addresses:
                     tunnel.look_at = 0
             session.unload_secrets(keep={tunnel.secret for tunnel in tunnels.values()})
-        self._charon.admit_callers()
+        self._charon.admit_initiators()
         self._fault = None
         self._look_up_at = {}
         self._work()
@@ -233,7 +231,7 @@ class Negotiator:
         self._audit.count(self._tunnels.values())
         resolved = self._take_answers()
         now, tunnels = time.monotonic(), self._tunnels.values()
-        has_work = any(t.look_at <= now or t.to_call for t in tunnels)
+        has_work = any(t.look_at <= now or t.to_initiate for t in tunnels)
         if has_work or resolved or now >= self._probe_at:
             with self._session() as session:
                 if now >= self._probe_at:
@@ -242,17 +240,17 @@ class Negotiator:
                 for tunnel in resolved:
                     self._load(session, tunnel)
                 self._look(session)
-                self._call(session)
+                self._initiate(session)
         self._ask_for_names()
 
     def _hear(self, reports: list[Report]) -> None:
-        """A caller that no connection fits is laid at the door of those that wait for it."""
+        """An initiator that no connection fits is reported to those that wait for it."""
         strays = {report.address: report for report in reports if not report.connection}
         waiting: dict[str | None, list[IkeTunnel]] = {}
         for tunnel in self._tunnels.values() if strays else ():
             if tunnel.remote or not tunnel.host_name:
                 waiting.setdefault(str(tunnel.remote) if tunnel.remote else None, []).append(tunnel)
-        # Each tunnel hears one at most, however many strangers call.
+        # Each tunnel hears one at most, however many strangers initiate.
         latest = {address if address in waiting else None: r for address, r in strays.items()}
         for address, report in latest.items():
             for tunnel in waiting.get(address, ()):
@@ -268,11 +266,11 @@ class Negotiator:
             self._initiators.note(initiators)
 
     def _look(self, session: Session) -> None:
-        """While tunnels queue to call, looks gather for a while, and then share one listing."""
+        """While tunnels queue to initiate, looks gather for a while, and then share one listing."""
         began, tunnels = time.monotonic(), self._tunnels.values()
         due = sorted((t for t in tunnels if t.look_at <= began), key=lambda t: t.look_at)
         if not due or (
-            any(t.to_call for t in tunnels) and began - due[0].look_at < _GATHER_SECONDS
+            any(t.to_initiate for t in tunnels) and began - due[0].look_at < _GATHER_SECONDS
         ):
             return
         if len(due) > len(tunnels) * _SHARE_WORTH_A_LISTING:
@@ -289,16 +287,16 @@ class Negotiator:
         tunnel.look(session, sas, self._outside.addresses)
         self._audit.compare(session, tunnel, sas)
 
-    def _call(self, session: Session) -> None:
+    def _initiate(self, session: Session) -> None:
         """Those that have waited longest go first."""
         began, tunnels = time.monotonic(), self._tunnels.values()
-        under_way = Counter(t.remote for t in tunnels if began < t.counts_as_calling_until)
-        for tunnel in sorted((t for t in tunnels if t.to_call), key=lambda t: t.call_at):
-            if under_way.total() >= _MOST_CALLS or time.monotonic() - began > _ROUND_SECONDS:
+        under_way = Counter(t.remote for t in tunnels if began < t.under_way_until)
+        for tunnel in sorted((t for t in tunnels if t.to_initiate), key=lambda t: t.initiate_at):
+            if under_way.total() >= _MOST_UNDER_WAY or time.monotonic() - began > _ROUND_SECONDS:
                 return
-            if under_way[tunnel.remote] < _MOST_CALLS_TO_ONE:
+            if under_way[tunnel.remote] < _MOST_TO_ONE:
                 under_way[tunnel.remote] += 1
-                tunnel.call(session)
+                tunnel.initiate(session)
 
     def _ask_for_names(self) -> None:
         """A tunnel that is up stays where it is."""

@@ -46,7 +46,7 @@ class SaAudit:
         if now < self._count_at or not self._findings:
             return
         self._count_at = now + _COUNT_SECONDS
-        with suppress(DataplaneError):  # the runner sees to a dataplane that fails
+        with suppress(DataplaneError):  # the agent sees to a dataplane that fails
             counts = {t["name"]: t["sas"] for t in self._dataplane.request("status")["ipsec"]}
             for tunnel in tunnels:
                 findings = self._findings.get(tunnel)

@@ -21,10 +21,10 @@ def ends() -> list[tuple[int, int]]:
 
 
 @contextmanager
-def receiver(twin: str, family: int, port: int) -> Iterator[int]:
-    """It hears this twin alone, so other gateways and the host's own IKE keep their packets."""
+def receiver(interface: str, family: int, port: int) -> Iterator[int]:
+    """It hears this interface alone, so other gateways and the host's IKE keep their packets."""
     with _udp_socket(family) as udp:
-        udp.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, twin.encode())
+        udp.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
         if family == 4:
             udp.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
         else:
@@ -35,7 +35,7 @@ def receiver(twin: str, family: int, port: int) -> Iterator[int]:
 
 @contextmanager
 def sender(family: int, port: int) -> Iterator[int]:
-    """It hears nothing, and is tied to no twin: a packet's source leads it to the outside table."""
+    """It hears nothing, and has no interface: a packet's source leads it to the outside table."""
     with _udp_socket(family) as udp:
         udp.setsockopt(socket.IPPROTO_IP, _IP_FREEBIND, 1)
         _bind(udp, _NOWHERE[family], port)

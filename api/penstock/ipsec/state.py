@@ -6,7 +6,7 @@ from typing import Any
 
 from penstock.config.model import IpsecConnection
 from penstock.config.values import with_port
-from penstock.health.clients import AWAY_ADVICE, is_ipsec_client
+from penstock.dataplane.roaming import AWAY_ADVICE, is_ipsec_client
 from penstock.ipsec.ike import failures
 from penstock.ipsec.ike.failures import Failure
 from penstock.ipsec.ike.sas import Child, IkeSa

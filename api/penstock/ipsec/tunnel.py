@@ -1,4 +1,4 @@
-"""One IPsec tunnel in charon: what is loaded for it, when it calls, and why it is down."""
+"""One IPsec tunnel in charon: what is loaded for it, when it initiates, and why it is down."""
 
 import logging
 import random
@@ -15,11 +15,12 @@ from penstock.ipsec.ike.reports import Report
 from penstock.ipsec.ike.rivals import Rivalry
 from penstock.ipsec.ike.sas import IkeSa, find_surplus
 from penstock.ipsec.ike.session import CharonRefusedError, Session
+from penstock.supervision.backoff import Backoff
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 10.0  # seconds from one call to the next
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 10.0  # seconds from one initiation to the next
 # Reports say when to look at its SAs. These are in case one is lost.
 _LOOK_WHILE_DOWN, _LOOK_WHILE_UP = 5, 120
-_CALL_SECONDS = 1  # a call that takes longer no longer holds up others
+_UNDER_WAY_SECONDS = 1  # an initiation that takes longer no longer holds up others
 _KNOWLEDGE_SECONDS = 60  # for so long, what we saw ourselves counts for more than hearsay
 
 log = logging.getLogger(__name__)
@@ -38,24 +39,24 @@ class IkeTunnel:
         self.likely: IPAddress | None = None  # with no `remote`: where it last initiated from
         self.name_failure: str | None = None
         self.is_up = False
-        self.to_call: list[str] = []  # the children that wait for its turn to call
-        self.look_at = self.call_at = self.counts_as_calling_until = 0.0
+        self.to_initiate: list[str] = []  # the children that wait for its turn
+        self.look_at = self.initiate_at = self.under_way_until = 0.0
         self._loaded: tuple[Ends, Rivalry, frozenset[bytes]] | None = None
         self.renewals: frozenset[bytes] = frozenset()  # of its authorities' certificates
-        self._obstacle: Failure | None = None  # it keeps the tunnel from calling
+        self._obstacle: Failure | None = None  # it keeps the tunnel from initiating
         self._failure: Failure | None = None
         self._failed_at = 0.0
-        self._pause = _SHORTEST_PAUSE
+        self._backoff = Backoff(_SHORTEST_PAUSE, _LONGEST_PAUSE)
         self._latest_sa: int | None = None
         self._logged: set[str] = set()  # since it was last up
 
     @property
     def why_down(self) -> Failure:
-        usual = failures.CONNECTING if self._calls else failures.WAITING
+        usual = failures.CONNECTING if self._initiates else failures.WAITING
         return self._obstacle or self._failure or usual
 
     @property
-    def _calls(self) -> bool:
+    def _initiates(self) -> bool:
         return self.entry.initiate and self.entry.remote is not None
 
     def load(self, session: Session, outside: Outside, rivalry: Rivalry) -> None:
@@ -70,7 +71,7 @@ class IkeTunnel:
                     self.number,
                     ends,
                     rivalry=rivalry,
-                    prefers_esn=not outside.has_offload,  # no card has them
+                    prefers_esn=not outside.has_offload,  # no NIC has them
                     renewals=self.renewals,
                 )
                 session.load(self.name, settings)
@@ -84,14 +85,15 @@ class IkeTunnel:
             self._log(obstacle)
 
     def start_over(self) -> None:
-        self._failure, self._pause = None, _SHORTEST_PAUSE
-        self.look_at = self.call_at = 0
+        self._failure = None
+        self._backoff.reset()
+        self.look_at = self.initiate_at = 0
 
     def hear(self, report: Report) -> None:
         now = time.monotonic()
         if report.connection:
-            self.look_at, self.to_call = min(self.look_at, now), []
-            self.counts_as_calling_until = 0
+            self.look_at, self.to_initiate = min(self.look_at, now), []
+            self.under_way_until = 0
             self._latest_sa = report.sa or self._latest_sa
         if not (failure := failures.explain(report, self.entry)):
             return
@@ -101,7 +103,7 @@ class IkeTunnel:
             self._log(failure)
 
     def look(self, session: Session, sas: list[IkeSa], local: Sequence[IPAddress]) -> None:
-        """Deletes those of its SAs that it should not have, and decides what to call for."""
+        """Deletes those of its SAs that it should not have, and decides what to initiate."""
         sas = self._weed(session, sas, local)
         present = {child.name for sa in sas for child in sa.children}
         missing = [child for child in subnets_by_child(self.entry) if child not in present]
@@ -110,26 +112,26 @@ class IkeTunnel:
             self._logged = set() if present else self._logged
             if present:  # the health list tells of one that stays down
                 log.info("IPsec tunnel '%s' is up", self.entry.name)
-        now, self.to_call = time.monotonic(), []
+        now, self.to_initiate = time.monotonic(), []
         if not missing:
-            self._failure, self._pause = None, _SHORTEST_PAUSE
-        if not missing or not self._calls or self._obstacle:
+            self._failure = None
+            self._backoff.reset()
+        if not missing or not self._initiates or self._obstacle:
             self.look_at = min(self.look_at, now + _LOOK_WHILE_UP * random.uniform(0.5, 1))
         elif any(sa.is_negotiating for sa in sas):
             self.look_at = min(self.look_at, now + _LOOK_WHILE_DOWN)
-        elif now < self.call_at:
-            self.look_at = min(self.look_at, self.call_at)
+        elif now < self.initiate_at:
+            self.look_at = min(self.look_at, self.initiate_at)
         else:
-            self.to_call = missing
+            self.to_initiate = missing
 
-    def call(self, session: Session) -> None:
-        for child in self.to_call:
-            session.call(self.name, child)
-        now, self.to_call = time.monotonic(), []
-        self.counts_as_calling_until = now + _CALL_SECONDS
-        # Uneven, so that two ends that call each other do not keep in step.
-        self.call_at = now + self._pause * random.uniform(0.7, 1)
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+    def initiate(self, session: Session) -> None:
+        for child in self.to_initiate:
+            session.initiate(self.name, child)
+        now, self.to_initiate = time.monotonic(), []
+        self.under_way_until = now + _UNDER_WAY_SECONDS
+        # Uneven, so that two ends that both initiate do not keep in step.
+        self.initiate_at = now + self._backoff.next_pause() * random.uniform(0.7, 1)
         self.look_at = min(self.look_at, now + _LOOK_WHILE_DOWN)
 
     def _weed(self, session: Session, sas: list[IkeSa], local: Sequence[IPAddress]) -> list[IkeSa]:
@@ -166,7 +168,7 @@ class IkeTunnel:
         return self._failure.reason != "no_reply" and now - self._failed_at < _KNOWLEDGE_SECONDS
 
     def _log(self, failure: Failure | None) -> None:
-        """Once for each reason, as a failure repeats with every call."""
+        """Once for each reason, as a failure repeats with every attempt."""
         if failure and failure is not failures.CONNECTING and failure.reason not in self._logged:
             self._logged.add(failure.reason)
             log.warning("IPsec tunnel '%s': %s", self.entry.name, failure.advice)

@@ -1,1 +1,1 @@
-"""Child processes: starting, finding, restarting and ending them."""
+"""Subsystems and their daemons: starting, finding, restarting and ending them."""

@@ -1,23 +1,21 @@
 """A process such as penstockd, whether this agent started it or an earlier one did."""
 
+import ctypes
 import os
 import select
 import shutil
 import signal
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from penstock.config.values import MAX_SOCKET_PATH_BYTES
-from penstock.dataplane.client import DataplaneClient
 from penstock.errors import PenstockError
 from penstock.supervision.lifeline import TetheredChild, describe_exit
-from penstock.supervision.stop import Stop
 
-_LISTEN_SECONDS = 30
-_EXIT_SECONDS = 3
+_PF_EXITING = 4
+_PIDFD_GETFD = 438  # on every architecture
+_LOOK_SECONDS = 0.01
 
 
 def find_penstockd() -> str:
@@ -69,40 +67,32 @@ class Process:
     def describe_exit(self) -> str:
         return describe_exit(self._child.process.wait()) if self._child else "has ended"
 
-    def kill(self) -> None:
-        self._signal(signal.SIGKILL)
-        self.has_exited(patience=None)
+    def is_exiting(self, patience: float = 0) -> bool:
+        """Whether it runs no more. Linux may take long from then until it `has_exited`."""
+        deadline = time.monotonic() + patience
+        while not self.has_exited():
+            with suppress(OSError):
+                if int(read_stat(f"/proc/{self.pid}/stat")[6]) & _PF_EXITING:
+                    return True
+            if time.monotonic() >= deadline:
+                return False
+            self.has_exited(_LOOK_SECONDS)
+        return True
 
-    def end(self) -> None:
-        self._signal(signal.SIGTERM)
-        self._signal(signal.SIGCONT)
-        if not self.has_exited(_EXIT_SECONDS):
-            self.kill()
+    def copy_descriptor(self, number: int) -> int:
+        """One of its own. That takes the right to trace it."""
+        copy: int = ctypes.CDLL(None, use_errno=True).syscall(_PIDFD_GETFD, self.exited, number, 0)
+        if copy < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        return copy
+
+    def close(self) -> None:
+        """Once it has exited."""
         if self._child:
             self._child.process.wait()
             self._child.let_go()
         os.close(self.exited)
 
-    def _signal(self, number: int) -> None:
+    def send(self, number: int) -> None:
         with suppress(ProcessLookupError):
             signal.pidfd_send_signal(self.exited, number)
-
-
-class DataplaneProcess(Process):
-    @classmethod
-    def start(cls, program: str, control: Path, locks: Sequence[int] = ()) -> "DataplaneProcess":
-        """It dies with the agent until `let_go`, so that none is ever left without a record."""
-        control.unlink(missing_ok=True)
-        # The whole path shows in `ps` whose dataplane this is, but may not fit a socket's address.
-        fits = len(os.fsencode(control)) <= MAX_SOCKET_PATH_BYTES
-        command = [program, "--control", str(control) if fits else control.name]
-        child = TetheredChild(command, control.parent, locks)
-        return cls(child.process.pid, child)
-
-    def wait_until_listening(self, client: DataplaneClient, stop: Stop) -> None:
-        deadline = time.monotonic() + _LISTEN_SECONDS
-        while not client.is_listening():
-            if stop.wait(0.005, [self.exited]):
-                raise PenstockError(f"penstockd {self.describe_exit()} before it was configured.")
-            if time.monotonic() > deadline:
-                raise PenstockError(f"penstockd opened no control socket in {_LISTEN_SECONDS} s.")

@@ -11,13 +11,13 @@ from penstock.config.model import Document, IpsecConnection
 from penstock.config.prefixes.outside import Outside
 from penstock.config.problems import ConfigError, Problem
 from penstock.config.values import Host, IPAddress
+from penstock.ipsec.ike.identity_text import subject_of
 from penstock.swanctl.export import (
     ADDRESS_PLACEHOLDER,
     Gateway,
     far_side_file,
     is_called_by_far_side,
 )
-from penstock.swanctl.identities import subject_of
 from penstock.views import View
 
 router = make_router("export")

@@ -53,7 +53,7 @@ def api(places: Places) -> None:
 @click.pass_obj
 def console(places: Places) -> None:
     """Show the way in, and the menu."""
-    from penstock.appliance.console import Console
+    from penstock.cli.local.console import Console
 
     Console(places).run()
 
@@ -62,6 +62,6 @@ def console(places: Places) -> None:
 @click.pass_obj
 def trial(places: Places) -> None:
     """Wait until a new version is healthy, and then keep it."""
-    from penstock.appliance.trial import see_through
+    from penstock.cli.local.trial import see_through
 
     see_through(places)

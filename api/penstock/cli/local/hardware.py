@@ -12,9 +12,9 @@ from penstock.cli.session import Json, Session, uses_gateway
 @click.command()
 @uses_gateway
 def hardware(session: Session) -> None:
-    """Show cores, hugepages and network cards.
+    """Show cores, hugepages and NICs.
 
-    Each card comes with what holds it back, and with the reason if it cannot be a pci: port.
+    Each NIC comes with what holds it back, and with the reason if it cannot be a pci: port.
     """
     session.show(session.api.get("hardware"), inventory_lines)
 
@@ -39,7 +39,7 @@ def inventory_lines(inventory: Json) -> Iterator[str]:
     for nic in inventory["nics"]:
         yield from ["", *_nic_lines(nic)]
     if not inventory["nics"]:
-        yield from ["", "There are no network cards on PCI."]
+        yield from ["", "There are no NICs on PCI."]
 
 
 def _ranges(numbers: list[int]) -> str:
@@ -81,7 +81,7 @@ def _nic_lines(nic: Json) -> Iterator[str]:
         "Driver": nic["driver"] or "none",
         "Firmware": nic["firmware"],
         "Link": _link(nic),
-        "PCIe": f"{slot}; the card can do {best}" if slot and best and slot != best else slot,
+        "PCIe": f"{slot}; the NIC can do {best}" if slot and best and slot != best else slot,
         "NUMA node": nic["node"],
         "IOMMU group": nic["iommu_group"],
         "Cannot be a pci: port": nic["refusal"],

@@ -73,7 +73,7 @@ def _lines(answer: "Forecast") -> Iterator[str]:
     "file",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="The configuration. Without it: auto mode, and cards that DPDK drives.",
+    help="The configuration. Without it: auto mode, and NICs that DPDK drives.",
 )
 @click.option("--size", type=int, default=1420, metavar="BYTES", help="Of an inner packet: 1420.")
 @click.option(
@@ -85,8 +85,8 @@ def _lines(answer: "Forecast") -> Iterator[str]:
 @click.option("--ghz", type=float, help="Its nominal clock: 2.5.")
 @click.option("--crypto", metavar="avx512|avx2|libsodium", help="Its best back end: avx512.")
 @click.option("--line-gbps", type=float, help="The speed of its lines.")
-@click.option("--pcie-gbps", type=float, help="That of its cards' slots; PCIe 3 x8 has 63.")
-@click.option("--card-mpps", type=float, help="The most that a card can do; an XL710 does 37.")
+@click.option("--pcie-gbps", type=float, help="That of its NICs' slots; PCIe 3 x8 has 63.")
+@click.option("--card-mpps", type=float, help="The most that a NIC can do; an XL710 does 37.")
 @uses_gateway
 def plan(
     session: Session, file: Path | None, size: int, running: bool, **description: object

@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from penstock.access import schema
-from penstock.agent.agent import Agent, find_problems
+from penstock.agent.agent import Agent
 from penstock.agent.api_process import running_api
 from penstock.agent.channel import answering
 from penstock.agent.config_file import ConfigFile
 from penstock.agent.operations import operations_of
-from penstock.agent.runner import Runner
+from penstock.agent.plan import find_problems
+from penstock.agent.subsystems import Subsystems
 from penstock.app.transport.listener import address_of, listen, parse_listen, url_of
 from penstock.app.transport.self_signed import default_context
 from penstock.appliance.appliance import Appliance
@@ -24,6 +25,7 @@ from penstock.config.keys import public_key_of
 from penstock.config.model import Document
 from penstock.config.values import IPAddress
 from penstock.database import refuse_later_format
+from penstock.dataplane.dataplane import Dataplane
 from penstock.hardware.machine import Machine
 from penstock.health.timeline import Timeline
 from penstock.health.tracker import Health
@@ -56,7 +58,7 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
         first = from_file or _stored_configuration(store)
         preflight.check_machine()
         stop = Stop()
-        runner = Runner(state, machine, find_penstockd(), stop)
+        subsystems = Subsystems(state, machine, find_penstockd(), stop)
         # An unconfirmed revision is about to be undone, and may have taken the address away.
         is_any_address_welcome = not from_file and store.fallback is not None
         coming = _inside_addresses(first.document)
@@ -65,7 +67,7 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
         )
         url, (address, port) = url_of(listener), listener.getsockname()[:2]
         if from_file:
-            _check_patiently(runner, first)
+            _check_patiently(subsystems.dataplane, first)
 
         stop.listen_to_signals()
         state.create()
@@ -75,7 +77,7 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
             default_context(state.tls_directory, address_of(listener))
 
         health = Health(Timeline(state.events))
-        agent = Agent(store, runner, machine, first, stop, health, file=file)
+        agent = Agent(store, subsystems, machine, first, stop, health, file=file)
         stack.enter_context(_open_to_api(agent, state))
         with running_api(state, listener, partial(listen, address, port, any_address=True)):
             _serve(agent, url, agent.start_with_file if from_file else agent.start_with_stored)
@@ -93,11 +95,11 @@ def run_appliance_agent(places: Places) -> None:
         machine, appliance = Machine(state.hardware_records, plans_boot=True), Appliance(places)
         stop = Stop()
         stop.listen_to_signals()
-        runner = Runner(state, machine, find_penstockd(), stop, Resolver(appliance.look_up))
+        subsystems = Subsystems(state, machine, find_penstockd(), stop, Resolver(appliance.look_up))
         appliance.seed_fault = store_seed(places.boot_partition, store)
         first = _stored_configuration(store)
         health = Health(Timeline(state.events))
-        agent = Agent(store, runner, machine, first, stop, health, appliance)
+        agent = Agent(store, subsystems, machine, first, stop, health, appliance)
         stack.enter_context(appliance.running())
         stack.enter_context(_open_to_api(agent, state))
         _serve(agent, f"port {HTTPS_PORT} of the management port", agent.start_with_stored)
@@ -129,14 +131,14 @@ def _inside_addresses(document: Document) -> list[IPAddress]:
     ]
 
 
-def _check_patiently(runner: Runner, configuration: Configuration) -> None:
+def _check_patiently(dataplane: Dataplane, configuration: Configuration) -> None:
     """The dataplane of a killed run takes a moment to let go of its names."""
     deadline = time.monotonic() + _NAME_PATIENCE_SECONDS
     while time.monotonic() < deadline:
         with suppress(NameTakenError):
-            return runner.check(configuration)
+            return dataplane.check(configuration)
         time.sleep(0.1)
-    return runner.check(configuration)
+    return dataplane.check(configuration)
 
 
 def _serve(agent: Agent, url: str, start: Callable[[], None]) -> None:
@@ -144,17 +146,17 @@ def _serve(agent: Agent, url: str, start: Callable[[], None]) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     try:
-        if agent.runner.is_adopted:
+        if agent.subsystems.dataplane.is_adopted:
             log.info("Adopting the running dataplane")
         start()
         _announce(agent.current.configuration.document, url)
         agent.supervise()
     except StopRequested:
-        agent.runner.close(after_failure=False)
+        agent.subsystems.close(after_failure=False)
     except BaseException:
         # As if the agent had been killed: what forwards goes on, for the next one to adopt.
-        if agent.current.fault and not agent.runner.is_adopted:
-            agent.runner.close(after_failure=True)
+        if agent.current.fault and not agent.subsystems.dataplane.is_adopted:
+            agent.subsystems.close(after_failure=True)
         raise
 
 

@@ -52,8 +52,8 @@ def find_differences(intent: Intent, *, with_routes: bool) -> list[Difference]:
     found: list[Difference] = []
     for name, device in intent.devices.items():
         found += _of_device(name, device, links.get(device.claim.index))
-    for name, twin in intent.layout.tuntaps.items():
-        found += _of_twin(name, twin, links.get(intent.indexes[name]))
+    for name, planned in intent.layout.tuntaps.items():
+        found += _of_tuntap(name, planned, links.get(intent.indexes[name]))
     for family, wanted in intent.layout.rules.items():
         actual = rules.read_rules(family).get(intent.layout.slot, set())
         for fault, some in (("missing", wanted - actual), ("unwanted", actual - wanted)):
@@ -117,17 +117,17 @@ def _of_device(name: str, device: Device, link: Link | None) -> Iterator[Differe
         yield Difference("filter", name, "tc filter missing")
 
 
-def _of_twin(name: str, twin: TunTap, link: Link | None) -> Iterator[Difference]:
+def _of_tuntap(name: str, planned: TunTap, link: Link | None) -> Iterator[Difference]:
     if not link:
         yield Difference("link", name, GONE)
         return
-    yield from _of_link(name, link, twin.mac, has_mtu=link.mtu == twin.mtu)
-    if twin.mac and not link.has_arp:
+    yield from _of_link(name, link, planned.mac, has_mtu=link.mtu == planned.mtu)
+    if planned.mac and not link.has_arp:
         yield Difference("link", name, "ARP turned off")
-    for address in tuntap.addresses_of(twin):
+    for address in tuntap.addresses_of(planned):
         if address not in link.addresses:
             yield Difference("address", name, f"address {address} missing")
-    for family, setting, value in tuntap.settings_of(twin):
+    for family, setting, value in tuntap.settings_of(planned):
         if (actual := sysctl.read(family, link.name, setting)) not in (None, value):
             yield Difference("sysctl", name, f"IPv{family} {setting} changed to {actual}")
 

@@ -8,12 +8,13 @@ notification or timer --> compare, on another thread --> repair, on the agent's
 import logging
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from penstock.errors import PenstockError, describe
 from penstock.host.repairs.drift import KINDS, Difference, Intent, Kind, find_differences
 from penstock.host.repairs.notifications import Doubt, Notifications
 from penstock.host.repairs.repair import NewDataplaneNeededError, plan_repairs
+from penstock.supervision.backoff import Backoff
 
 # The timers are for what Linux does not announce, such as most sysctls. They slow down as there
 # is more to read, so that a quiet gateway of any size spends under 1% of a core on them.
@@ -29,7 +30,9 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Streak:
-    repairs: int = 0
+    backoff: Backoff = field(
+        default_factory=lambda: Backoff(1, _LONGEST_PAUSE_SECONDS, prompt=_PROMPT_REPAIRS - 1)
+    )
     next_at: float = 0.0
 
 
@@ -139,8 +142,9 @@ class Mender:
         self._repair(intent)
         ended_at = time.monotonic()
         for streak in streaks:
-            streak.repairs += 1
-            streak.next_at = ended_at + _pause(streak.repairs, ended_at - now)
+            pause = streak.backoff.next_pause()
+            # Changes wait for a repair, so one that is slow is repeated all the less often.
+            streak.next_at = ended_at + (pause and max(pause, 4 * (ended_at - now)))
 
     def _repair(self, intent: Intent) -> None:
         failures = []
@@ -176,14 +180,6 @@ def _doubt_of(differences: list[Difference]) -> Doubt:
     """What has to be compared to tell whether they are still there."""
     has_route = any(difference.kind == "route" for difference in differences)
     return Doubt.ALL if has_route else Doubt.ALL_BUT_ROUTES
-
-
-def _pause(repairs: int, seconds_taken: float) -> float:
-    """Changes wait for a repair, so one that is slow is repeated all the less often."""
-    if repairs < _PROMPT_REPAIRS:
-        return 0
-    doubled = 1 << min(repairs - _PROMPT_REPAIRS, _LONGEST_PAUSE_SECONDS)
-    return max(min(doubled, _LONGEST_PAUSE_SECONDS), 4 * seconds_taken)
 
 
 def _named(differences: list[Difference]) -> str:

@@ -31,7 +31,7 @@ def plan_repairs(intent: Intent, found: list[Difference]) -> Iterator[Repair]:
     if own := [difference for difference in found if difference.kind == "rule"]:
         yield own, partial(_repair_rules, intent.layout)
     if rest := [d for d in found if d.kind != "rule" and d.subject not in intent.devices]:
-        yield rest, partial(_repair_twins_and_routes, intent, rest)
+        yield rest, partial(_repair_interfaces_and_routes, intent, rest)
 
 
 def _repair_device(name: str, device: Device) -> None:
@@ -58,7 +58,7 @@ def _repair_rules(wanted: layout.Layout) -> None:
         rules.remove_rules(family, actual - planned)
 
 
-def _repair_twins_and_routes(intent: Intent, found: list[Difference]) -> None:
+def _repair_interfaces_and_routes(intent: Intent, found: list[Difference]) -> None:
     if lost := [difference.subject for difference in found if difference.detail == GONE]:
         raise NewDataplaneNeededError(f"lost its interface {lost[0]}")
     restore_names(intent.indexes)

@@ -10,9 +10,9 @@ from penstock.config.model import KEEPS_SAS, IpsecConnection
 from penstock.config.values import IPAddress, IPNetwork
 from penstock.ipsec.ike.algorithms import esp_proposals, ike_proposals
 from penstock.ipsec.ike.identities import remote_identity
+from penstock.ipsec.ike.identity_text import spelled
 from penstock.ipsec.ike.rivals import Rivalry
 from penstock.ipsec.ike.trust import certificates_in, trust_in
-from penstock.swanctl.identities import spelled
 
 Message = dict[str, Any]
 
@@ -25,7 +25,7 @@ _LEAST_GRACE_SECONDS = 30
 class Ends:
     """A tunnel's outer addresses."""
 
-    local: tuple[IPAddress, ...]  # several only for a far end that may call from anywhere
+    local: tuple[IPAddress, ...]  # several only for a far end that may be anywhere
     remote: IPAddress | None
     likely: IPAddress | None = None  # without `remote`: where the far end last initiated from
 
@@ -70,7 +70,7 @@ def connection(
     prefers_esn: bool = True,
     renewals: frozenset[bytes] = frozenset(),
 ) -> Message:
-    """Nothing in it calls the far end, or calls again: the agent does that."""
+    """Nothing in it initiates, or retries: the agent does that."""
     may_choose_name = is_pattern(remote_identity(tunnel))
     child = {
         "esp_proposals": esp_proposals(tunnel, prefers_esn=prefers_esn),
@@ -95,7 +95,7 @@ def connection(
         "over_time": _grace(tunnel.ike_rekey_seconds),
         "rand_time": tunnel.ike_rekey_seconds // 10,
         # With `replace`, each end drops the SAs that the other lost in a restart. It goes by
-        # identities alone, so a caller that may choose its name could drop another tunnel's.
+        # identities alone, so an initiator that may choose its name could drop another tunnel's.
         "unique": "never" if rivalry.shares_identities or may_choose_name else "replace",
         "send_cert": "always",
         "local": _own_authentication(tunnel, ends),

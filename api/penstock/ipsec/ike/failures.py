@@ -25,8 +25,8 @@ DISABLED = Failure("disabled", "It is disabled.")
 DATAPLANE_DOWN = Failure(
     "dataplane_down", "The dataplane is not running this tunnel just now; see the gateway's status."
 )
-CONNECTING = Failure("connecting", "The far end is being called.")
-WAITING = Failure("waiting", "The far end has not called, and this end only answers.")
+CONNECTING = Failure("connecting", "This end is initiating.")
+WAITING = Failure("waiting", "The far end has not initiated, and this end only responds.")
 
 
 def ike_down(cause: str) -> Failure:
@@ -132,7 +132,7 @@ def _their_refusal(report: Report, tunnel: IpsecConnection) -> Failure:
             advice = f"The far end accepts no proposal for {_layer(report)}. It was offered"
             advice += f" {_our_algorithms(tunnel)}."
             if report.is_first_exchange:
-                advice += " Some say the same to a caller whose address they do not know."
+                advice += " Some say the same to an initiator whose address they do not know."
         case "TS_UNACCEPTABLE" | "SINGLE_PAIR_REQUIRED":
             reason = "subnets_differ"
             advice = f"The far end refuses the subnets; {_our_subnets(tunnel)}."

@@ -1,8 +1,8 @@
 """What a tunnel's two ends are called, and what to write where a far end differs."""
 
 from penstock.config.model import IpsecConnection
+from penstock.ipsec.ike.identity_text import comparable, subject_of, type_of
 from penstock.ipsec.ike.reports import Report
-from penstock.swanctl.identities import comparable, subject_of, type_of
 
 _TYPE_WORDS = {
     "address": "an IP address",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from penstock.config.model import IpsecConnection
 from penstock.ipsec.ike.identities import own_identity, remote_identity
-from penstock.swanctl.identities import comparable
+from penstock.ipsec.ike.identity_text import comparable
 
 
 @dataclass(frozen=True)

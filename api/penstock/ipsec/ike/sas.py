@@ -69,17 +69,17 @@ class IkeSa(_Listed):
         return [child for child in self.child_sas.values() if child.state in in_use]
 
     @property
-    def is_calling(self) -> bool:
+    def is_initiating(self) -> bool:
         return self.initiator and self.state in ("CREATED", "CONNECTING")
 
     @property
     def is_negotiating(self) -> bool:
-        return self.is_calling or "CHILD_CREATE" in (*self.tasks_queued, *self.tasks_active)
+        return self.is_initiating or "CHILD_CREATE" in (*self.tasks_queued, *self.tasks_active)
 
     def is_astray(self, local: Sequence[IPAddress], remote: IPAddress | None) -> bool:
-        """It uses an address that we have lost, or calls one that the far end has left."""
+        """It uses an address that we have lost, or initiates to one that the far end has left."""
         return self.local_host not in map(str, local) or (
-            self.is_calling and remote is not None and self.remote_host != str(remote)
+            self.is_initiating and remote is not None and self.remote_host != str(remote)
         )
 
 
@@ -94,9 +94,9 @@ class Surplus(NamedTuple):
 
 
 def find_surplus(sas: Sequence[IkeSa], latest: int | None) -> Surplus:
-    """When both ends have called, the SA that was established last stays.
+    """When both ends have initiated, the SA that was established last stays.
 
-    A far end that has restarted knows no other. If the calls crossed, the two ends differ on which
+    A far end that has restarted knows no other. If they crossed, the two ends differ on which
     was last; the SPIs then make one of them act well before the other.
     """
     established = [sa for sa in sas if sa.state == "ESTABLISHED"]

@@ -95,7 +95,7 @@ class Session:
             found.setdefault(sa.connection, []).append(sa)
         return found
 
-    def call(self, connection: str, child: str) -> None:
+    def initiate(self, connection: str, child: str) -> None:
         """Over an IKE SA that the connection has, or else a new one."""
         self._try("initiate", {"ike": connection, "child": child})
 
@@ -114,7 +114,7 @@ class Session:
         self._try("rekey", {"child-id": child.uniqueid})
 
     def _try(self, command: str, message: Message) -> None:
-        """An SA may end at any moment, and what became of a call is reported."""
+        """An SA may end at any moment, and what became of an initiation is reported."""
         with suppress(CharonRefusedError):
             self._ask(command, message | _WITHOUT_WAITING)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from penstock.swanctl.syntax import Settings, lines_of
+from penstock.ipsec.ike.syntax import Settings, lines_of
 
 VICI_SOCKET = "vici.sock"
 # In the range that Debian reserves, so no account has it; and no other process of ours.
@@ -37,7 +37,7 @@ def strongswan_conf(descriptors: Descriptors, *, is_verbose: bool) -> str:
         "retransmit_timeout": "1",
         "retransmit_base": "1.5",
         "retransmit_tries": "5",
-        # Many tunnels may call at once from one address; cookies still guard against forged ones.
+        # Many tunnels may initiate at once from one address; cookies guard against forged ones.
         "block_threshold": "100",
         "init_limit_half_open": "2000",
         "ikesa_table_size": "1024",

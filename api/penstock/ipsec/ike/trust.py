@@ -39,7 +39,7 @@ def trust_in(pem: str, far_identity: str) -> Trust:
 
 class Authorities:
     """Those that charon has been given. Of several with one name and key, as after a renewal, it
-    takes the latest for the signer, and then admits a caller only to tunnels that name that one."""
+    takes the latest for the signer, and admits an initiator only to tunnels that name that one."""
 
     def __init__(self) -> None:
         self._alike: dict[tuple[x509.Name, bytes], set[bytes]] = {}

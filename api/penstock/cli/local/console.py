@@ -54,25 +54,25 @@ def _url(address: str) -> str:
     return f"https://[{host}]/" if ":" in host else f"https://{host}/"
 
 
-def _card_text(card: dict[str, Any]) -> str:
-    text = f"{card['name']} ({card['mac']})"
-    if card["public_lease"]:
-        return f"{text}, offered the public address {card['public_lease']}"
-    return f"{text}, no cable" if card["has_link"] is False else text
+def _nic_text(nic: dict[str, Any]) -> str:
+    text = f"{nic['name']} ({nic['mac']})"
+    if nic["public_lease"]:
+        return f"{text}, offered the public address {nic['public_lease']}"
+    return f"{text}, no cable" if nic["has_link"] is False else text
 
 
 def _management_lines(state: dict[str, Any]) -> Iterator[str]:
-    public = [card for card in state["spare_cards"] if card["public_lease"]]
+    public = [nic for nic in state["spare_cards"] if nic["public_lease"]]
     if not (port := state["management_port"]):
         yield "No NIC has a private address yet: plug in a network with DHCP, or choose 1."
-        yield from (f"Not chosen       {_card_text(card)}" for card in public)
+        yield from (f"Not chosen       {_nic_text(nic)}" for nic in public)
     elif port["public_lease"]:
-        yield f"Management port  {_card_text(port)}"
+        yield f"Management port  {_nic_text(port)}"
         yield "That would put the web UI on the internet: move the cable, or choose 1."
     else:
         yield from (f"Open             {_url(address)}" for address in port["addresses"])
         waiting = "" if port["addresses"] else ", waiting for DHCP"
-        yield f"Management port  {_card_text(port)}{waiting}"
+        yield f"Management port  {_nic_text(port)}{waiting}"
 
 
 class Console:
@@ -167,12 +167,12 @@ class Console:
 
     def _set_management(self) -> None:
         state = self._api.get("appliance")
-        cards = [*filter(None, [state["management_port"]]), *state["spare_cards"]]
-        if not cards:
+        nics = [*filter(None, [state["management_port"]]), *state["spare_cards"]]
+        if not nics:
             raise PenstockError("Linux has found no free NIC.")
-        card = cards[_choose("Which NIC?", [_card_text(card) for card in cards])]
+        nic = nics[_choose("Which NIC?", [_nic_text(nic) for nic in nics])]
         address = _ask("Its address, as in 192.0.2.10/24, or Enter for DHCP")
-        fields = {"management_port": card["mac"], "addresses": address, "gateway": None}
+        fields = {"management_port": nic["mac"], "addresses": address, "gateway": None}
         if address:
             fields["gateway"] = _ask("The router, or Enter for none") or None
             if servers := _ask("Name servers, or Enter to leave them"):

@@ -1,0 +1,315 @@
+"""Makes the dataplane, and Linux with it, match a configuration: by the difference if it can, by
+a restart if it must."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from penstock.config.model import Document, Tunnel
+from penstock.config.topology import interfaces_of
+from penstock.dataplane import claims, configure, peer_changes
+from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
+from penstock.dataplane.endpoints import Endpoints
+from penstock.dataplane.floor import TimestampFloor
+from penstock.dataplane.learned_endpoints import LearnedEndpoints
+from penstock.dataplane.peer_changes import PeerChange
+from penstock.dataplane.penstockd import Penstockd
+from penstock.dataplane.record import Record, this_namespace
+from penstock.dataplane.renames import give_names
+from penstock.errors import PenstockError
+from penstock.hardware.machine import Machine
+from penstock.hardware.placement import Placement
+from penstock.host import layout, preflight, renaming, sockets
+from penstock.host.host import Host
+from penstock.host.layout import Layout, plan_layout
+from penstock.host.links import read_indexes, read_links, restore_names
+from penstock.host.resolver import Resolver
+from penstock.host.rules import Slot
+from penstock.release import VERSION
+from penstock.revisions.configuration import Configuration
+from penstock.revisions.footing import footing_of
+from penstock.revisions.lineage import find_renames, outline_of
+from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_outline
+from penstock.revisions.vault import Json
+from penstock.state import StateDirectory
+from penstock.supervision.stop import Stop
+from penstock.supervision.subsystem import Subsystem
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _InForce:
+    document: Document
+    layout: Layout
+
+
+class Dataplane(Subsystem):
+    """The others stand on it, so it takes a configuration by `apply`, before they follow."""
+
+    def __init__(
+        self,
+        state: StateDirectory,
+        machine: Machine,
+        host: Host,
+        program: str,
+        stop: Stop,
+        resolver: Resolver,
+        announce_renames: Callable[[Renames], None],
+    ) -> None:
+        self._machine = machine
+        self._host = host
+        self._stop = stop
+        self._resolver = resolver
+        self._announce_renames = announce_renames
+        self.process = Penstockd(state, program, stop)
+        self._client = self.process.client
+        self._floor = TimestampFloor(state)
+        self._learned = LearnedEndpoints(state.learned_endpoints)
+        self.endpoints = Endpoints(self.process.tender, resolver)
+        self.mtus: dict[str, int] = {}  # of the ports and tunnels last in force; replaced whole
+        self._in_force: _InForce | None = None  # None while that is not known
+        # The document, or its outline, by whose names the tunnels and what is known of them go.
+        self._named_by = self.process.found.outline if self.process.found else {}
+        self.is_adopted = self.process.is_usable = self._adopt()
+
+    @property
+    def placement(self) -> Placement | None:
+        """Any thread may ask."""
+        record = self.process.record
+        return record.placement if record else None
+
+    @property
+    def events(self) -> list[int]:
+        return [*self.process.supervisor.events, self._resolver.has_news]
+
+    @property
+    def _record(self) -> Record:
+        assert self.process.record
+        return self.process.record
+
+    def needs_restart(self, new: Configuration) -> bool:
+        return not self.process.is_usable or self._record.footing != footing_of(new.public)
+
+    def check(self, new: Configuration) -> None:
+        """Raises what would surely go wrong, and changes nothing."""
+        record = self.process.record
+        here = record if record and record.namespace == this_namespace() else None
+        interfaces = interfaces_of(new.document)
+        if self.needs_restart(new):
+            self._host.network.check_devices(new.document, here.devices if here else ())
+        elif self._in_force and interfaces == self._in_force.layout.interfaces:
+            return
+        links = read_links()
+        if here:
+            own = set(here.indexes.values())
+            links = {n: i for n, i in links.items() if n not in here.tuntaps and i.index not in own}
+        preflight.check_interfaces(interfaces, links)
+        preflight.check_sockets(new.document, record.sockets if record else ())
+
+    def recall(self, stored: Json) -> None:
+        """At a start: the document that was last in force, unless a record tells better."""
+        self._named_by = self._named_by or stored
+
+    def apply(self, new: Configuration, revision: int, *, initiate: bool) -> None:
+        """If it `needs_restart`, `end` comes first. After a failure the state is unknown, and any
+        configuration can be applied to it."""
+        previous, self._in_force = self._in_force, None
+        self._host.mender.pause()
+        try:
+            if self.process.record:
+                planned = self._update(self._rename_live(previous, new), new.document, revision)
+            else:
+                planned = self._launch(new, revision, initiate=initiate)
+        except DataplaneUnreachableError:
+            self.process.is_usable = False
+            fate = self.process.supervisor.fate(patience=1)
+            self._stop.check()
+            if fate:
+                raise PenstockError(f"penstockd {fate} while it was being configured.") from None
+            raise
+        self._named_by = new.public
+        self.process.note_if_possible(outline=outline_of(new.public))
+        self._in_force = _InForce(new.document, planned)
+        self.mtus = planned.mtus
+        self._host.keep(new.document, planned, self._record.indexes, self._record.ports)
+
+    def rename(self, renames: Renames) -> None:
+        self._named_by = renamed_outline(self._named_by, renames)
+        self._learned.rename(renames)
+        self.endpoints.rename(renames)
+
+    def tend(self) -> None:
+        if status := self.process.status:
+            self._floor.observe(status["timestamp_floor_ms"])
+            with suppress(DataplaneError):
+                self._learned.tend(self.process.tender, status)
+        with suppress(DataplaneError):  # a peer that is still down gets another turn
+            self.endpoints.tend()
+
+    def end(self) -> None:
+        self._in_force, self.is_adopted = None, False
+        if status := self.process.ask_status():
+            self._floor.observe(status["timestamp_floor_ms"])
+            with suppress(DataplaneError):
+                self._learned.tend(self.process.probe, status)
+        self.process.end()
+
+    def close(self, *, after_failure: bool) -> None:
+        self._learned.close()
+
+    def _adopt(self) -> bool:
+        record = self.process.record
+        if not record or record.namespace != this_namespace():
+            return False
+        self._host.network.resume(Slot(record.slot), record.claims, record.filtered)
+        status = self.process.ask_status()
+        return bool(status and status["revision"] > 0 and status["version"] == VERSION)
+
+    def _launch(self, new: Configuration, revision: int, *, initiate: bool) -> Layout:
+        document, client, network = new.document, self._client, self._host.network
+        if renames := find_renames(self._named_by, new.public):
+            self._announce_renames(renames)
+        placement = self._machine.place(document)
+        provision = self._machine.prepare(document, placement)
+        slot, ports = network.take(document, provision.macs)
+        planned = plan_layout(document, slot, ports)
+        layout.guard(planned)
+        record_of = partial(
+            Record,
+            footing=footing_of(new.public),
+            placement=placement,
+            slot=slot.number,
+            ports=ports,
+            devices=[port.device.name for port in document.ports if port.device.kind == "linux"],
+            tuntaps=set(planned.tuntaps),
+            sockets=set(sockets.paths_of(document)),
+            claims=network.claims,
+            filtered=network.filtered,
+            outline=outline_of(new.public),
+        )
+        record = self.process.start(network.locks_for(slot, document), record_of)
+        floor = {"timestamp_floor_ms": self._floor.for_new_dataplane()}
+        # Clearing hugepages and resetting NICs can take long.
+        starter = self.process.patient if provision.start_fields else client
+        configure.start(starter, document, record, provision.start_fields | floor)
+        configure.set_tunnels(client, document.wireguard, planned.mtus)
+        configure.set_ipsec(client, document.ipsec, [])
+        self._note_indexes(planned)
+        changes = peer_changes.from_known([], document.wireguard)
+        self._set_peers(changes)
+        claims.hold(client, planned.held)
+        # The dataplane needs no route for what a peer claims, and thousands take Linux a while.
+        first = planned.without_routes_to(_claimed_blocks(changes))
+        layout.reconcile(first)
+        client.request("commit", revision=revision, call_peers=initiate)
+        self.endpoints.follow(document, changes)
+        layout.move_routes(first.routes, planned.routes)
+        client.request("commit", revision=revision)  # which waits for its mirror of them
+        network.give_back_devices(keep=record.devices)
+        self.process.is_usable = True
+        log.info("Mode %s", placement)
+        return planned
+
+    def _rename_live(self, previous: _InForce | None, new: Configuration) -> _InForce | None:
+        """Comes before the rest of a change, which then finds each tunnel under its new name.
+        Returns what is in force by then."""
+        record, renames = self._record, find_renames(self._named_by, new.public)
+        if previous and not renames:
+            return previous
+        slot = Slot(record.slot)
+        if renames:
+            # A tunnel that goes may leave its name to one that stays.
+            displaced = (record.indexes.keys() - renames.keys()).intersection(renames.values())
+            renames |= {name: renaming.parking_name(record.indexes[name]) for name in displaced}
+            # In one step, so that the next agent knows each tunnel however far this one gets.
+            self.process.note(
+                indexes=renamed_keys(record.indexes, renames),
+                outline=outline_of(renamed_outline(self._named_by, renames)),
+                tuntaps=record.tuntaps | set(renames.values()),
+                sockets=record.sockets | set(sockets.paths_of(new.document)),
+            )
+            self._announce_renames(renames)
+        give_names(self._client, slot, self._record.indexes)
+        if not previous:
+            return None
+        document = renamed_document(previous.document, renames)
+        renamed = _InForce(document, plan_layout(document, slot, record.ports))
+        if not renaming.can_rename_while_up():
+            layout.reconcile(renamed.layout)
+        return renamed
+
+    def _update(self, previous: _InForce | None, document: Document, revision: int) -> Layout:
+        before = previous.layout if previous else None
+        planned = plan_layout(document, Slot(self._record.slot), self._record.ports, before)
+        with claims.holding(self._client, before.held if before else None, planned.held):
+            if previous and _differs_only_in_peers_and_routes(previous, document, planned):
+                self._update_peers(previous.document.wireguard, document)
+                try:
+                    layout.move_routes(previous.layout.routes, planned.routes)
+                except PenstockError:  # somebody has changed the tables by hand
+                    layout.reconcile(planned)
+            else:
+                self._update_all(previous.document if previous else None, document, planned)
+            self.process.note(tuntaps=set(planned.tuntaps), sockets=set(sockets.paths_of(document)))
+            self._client.request("commit", revision=revision)
+        return planned
+
+    def _update_all(self, known: Document | None, document: Document, planned: Layout) -> None:
+        client, record = self._client, self._record
+        restore_names(record.indexes)
+        self.process.note(
+            tuntaps=record.tuntaps | set(planned.tuntaps),
+            sockets=record.sockets | set(sockets.paths_of(document)),
+        )
+        gone = configure.listen_ports(client).keys() - {t.name for t in document.wireguard}
+        gone_ipsec = configure.ipsec_numbers(client).keys() - {t.name for t in document.ipsec}
+        layout.guard(planned, vanishing=gone | gone_ipsec)
+        with self.process.removing(gone | gone_ipsec):  # first: a name may pass to the other kind
+            configure.remove_tunnels(client, wireguard=gone, ipsec=gone_ipsec)
+        configure.set_tunnels(client, document.wireguard, planned.mtus)
+        configure.set_ipsec(client, document.ipsec, known.ipsec if known else [])
+        self._update_peers(known.wireguard if known else None, document)
+        layout.reconcile(planned)
+        self._note_indexes(planned)
+
+    def _update_peers(self, known: list[Tunnel] | None, document: Document) -> None:
+        if known is None:
+            changes = [
+                peer_changes.from_unknown(tunnel, configure.list_peers(self._client, tunnel.name))
+                for tunnel in document.wireguard
+            ]
+        else:
+            changes = peer_changes.from_known(known, document.wireguard)
+        self._set_peers(changes)
+        self.endpoints.follow(document, changes)
+
+    def _set_peers(self, changes: list[PeerChange]) -> None:
+        with claims.reserving(self._client, changes):
+            configure.set_peers(self._client, changes)
+        self._learned.follow(self._client, changes)
+
+    def _note_indexes(self, planned: Layout) -> None:
+        present = read_indexes()
+        self.process.note_if_possible(indexes={n: present.get(n, 0) for n in planned.tuntaps})
+
+
+def _claimed_blocks(changes: list[PeerChange]) -> set[int]:
+    return {
+        block
+        for change in changes
+        if change.tunnel.route_allowed_ips
+        for peer in change.active.values()
+        for block in peer.blocks
+    }
+
+
+def _differs_only_in_peers_and_routes(old: _InForce, document: Document, planned: Layout) -> bool:
+    before, after = (
+        {tunnel.name: configure.settings_of(tunnel) for tunnel in side.wireguard}
+        | {tunnel.name: configure.ipsec_settings_of(tunnel) for tunnel in side.ipsec}
+        for side in (old.document, document)
+    )
+    return (before, old.layout.tuntaps, old.layout.rules) == (after, planned.tuntaps, planned.rules)

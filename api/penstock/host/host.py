@@ -1,0 +1,47 @@
+"""Linux as a subsystem: the gateway's hold on it, and the repair of what others change."""
+
+from collections.abc import Mapping
+
+from penstock.config.model import Document
+from penstock.host.layout import Layout
+from penstock.host.network import Network
+from penstock.host.repairs.drift import Device, Intent
+from penstock.host.repairs.mender import Mender
+from penstock.host.tuntap import PortLink
+from penstock.supervision.subsystem import Subsystem
+
+
+class Host(Subsystem):
+    """The dataplane changes it, as their steps interleave, and then says what to `keep`."""
+
+    def __init__(self, owner: str) -> None:
+        self.network = Network(owner)
+        self.mender = Mender()
+
+    def keep(
+        self,
+        document: Document,
+        layout: Layout,
+        indexes: dict[str, int],
+        links: Mapping[str, PortLink],
+    ) -> None:
+        ports = {port.device.name: port for port in document.ports if port.device.kind == "linux"}
+        devices = {
+            name: Device(port, claim, links[port.name], name in self.network.filtered)
+            for name, port in ports.items()
+            if (claim := self.network.claims.get(name))
+        }
+        self.mender.follow(Intent(layout, indexes, devices))
+
+    def tend(self) -> None:
+        """It may raise NewDataplaneNeededError."""
+        self.mender.tend()
+
+    def end(self) -> None:
+        self.mender.forget()
+
+    def close(self, *, after_failure: bool) -> None:
+        try:
+            self.network.release(after_failure=after_failure)
+        finally:
+            self.mender.close()

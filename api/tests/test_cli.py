@@ -142,5 +142,5 @@ def test_a_card_is_shown_with_its_findings():
         plan={"mode": "single", "cores": [1], "summary": "All on core 1"},
     )
     text = "\n".join(inventory_lines(inventory.model_dump(mode="json")))
-    for fact in ("0-2,8", "up, 40 Gbit/s", "x4; the card can do 8 GT/s x8", "The slot is narrow."):
+    for fact in ("0-2,8", "up, 40 Gbit/s", "x4; the NIC can do 8 GT/s x8", "The slot is narrow."):
         assert fact in text

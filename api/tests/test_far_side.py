@@ -8,6 +8,7 @@ from penstock.config.keys import generate_private_key, public_key_of
 from penstock.config.model import FILE_FIELDS, Peer
 from penstock.config.problems import ConfigError
 from penstock.dataplane.configure import set_peers
+from penstock.dataplane.peer_changes import from_known
 from penstock.revisions.configuration import build
 from penstock.revisions.difference import compare
 from penstock.revisions.impact import Connection, find_interruptions, find_lock_out
@@ -91,7 +92,7 @@ def test_choices_disturb_nothing_and_are_not_stored_unless_made():
         def request(self, operation, **_):
             pytest.fail(f"The dataplane was asked for {operation}.")
 
-    set_peers(Untouched(), new.document.wireguard, {"wg0": old.document.wireguard[0].active_peers})
+    set_peers(Untouched(), from_known(old.document.wireguard, new.document.wireguard))
 
 
 def test_other_branches_are_merged_exactly_and_searched():

@@ -193,7 +193,7 @@ def test_a_dataplane_that_is_replaced_between_two_readings_is_not_yet_believed(
     tmp_path, monkeypatch
 ):
     monkeypatch.setattr(DataplaneClient, "request", lambda *_, **__: {"revision": 1})
-    agent = Mock(fault=None, launches=1, **{"runner.placement": None})
+    agent = Mock(fault=None, launches=1, **{"subsystems.dataplane.placement": None})
     agent.jobs.closed = threading.Event()
     agent.jobs.closed.set()
     gather = HealthService(agent, StateDirectory(tmp_path))._gather

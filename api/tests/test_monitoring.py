@@ -60,7 +60,11 @@ def read(data, tmp_path, monkeypatch):
         agent = SimpleNamespace(
             warning_count=0,
             current=SimpleNamespace(configuration=SimpleNamespace(document=document)),
-            runner=SimpleNamespace(endpoints=SimpleNamespace(failure_of=lambda _: "no such name")),
+            subsystems=SimpleNamespace(
+                dataplane=SimpleNamespace(
+                    endpoints=SimpleNamespace(failure_of=lambda _: "no such name")
+                )
+            ),
         )
         return Counters(agent, StateDirectory(tmp_path)).counters()
 

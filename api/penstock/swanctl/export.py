@@ -10,8 +10,8 @@ from penstock.config.model import IpsecConnection
 from penstock.config.values import IPAddress, IPNetwork
 from penstock.ipsec.ike.connection import subnets_by_child
 from penstock.ipsec.ike.identities import remote_identity
-from penstock.swanctl.identities import spelled
-from penstock.swanctl.syntax import Settings, comment, lines_of, quoted, secret
+from penstock.ipsec.ike.identity_text import spelled
+from penstock.ipsec.ike.syntax import Settings, comment, lines_of, quoted, secret
 
 ADDRESS_PLACEHOLDER = "<gateway-address>"
 # As IKE and as ESP propose each.

@@ -62,9 +62,9 @@ class Service:
         return False
 
     def status(self) -> Status:
-        current, placement = self._agent.current, self._agent.runner.placement
+        current, placement = self._agent.current, self._agent.subsystems.dataplane.placement
         fault, live = current.fault or self._agent.fault, {}
-        leased, appliance = self._agent.runner.leases.addresses, self._agent.appliance
+        leased, appliance = self._agent.subsystems.leases.addresses, self._agent.appliance
         try:
             live = self._probe.request("status")
         except DataplaneError as error:
@@ -84,10 +84,10 @@ class Service:
             threads=placement.threads if placement else [],
             crypto=live.get("crypto"),
             dataplane_restarts=self._agent.restarts,
-            repairs=self._agent.runner.mender.repairs,
+            repairs=self._agent.subsystems.host.mender.repairs,
             ports=[port | {"lease": leased.get(port["name"])} for port in live.get("ports", [])],
             tunnels=self._tunnel_states(current, live),
-            ipsec=summaries(current.configuration.document.ipsec, live, self._agent.runner.ike),
+            ipsec=summaries(current.configuration.document.ipsec, live, self._agent.subsystems.ike),
             drops=live.get("drops", {}),
             appliance=appliance.summary() if appliance else None,
         )
@@ -244,7 +244,7 @@ class Service:
         return {"value": node, "tag": tag}
 
     def _peer_states(self, tunnel: Tunnel, peers: list[Peer]) -> list[Any]:
-        return read_states(self._probe, self._agent.runner.endpoints, tunnel, peers)
+        return read_states(self._probe, self._agent.subsystems.dataplane.endpoints, tunnel, peers)
 
     def _live_tunnels(self, current: Current) -> list[TunnelState]:
         live = {}
@@ -268,7 +268,7 @@ class Service:
                 counters.get(t.name, {})
                 | {"name": t.name, "public_key": _public_key(t)}
                 | {"peers": len(t.peers), "peers_up": up.get(t.name, 0)}
-                | {"mtu": t.mtu or self._agent.runner.mtus.get(t.name, t.largest_mtu)}
+                | {"mtu": t.mtu or self._agent.subsystems.dataplane.mtus.get(t.name, t.largest_mtu)}
                 | {"mtu_is_automatic": t.mtu is None}
             )
             for t in current.configuration.document.wireguard

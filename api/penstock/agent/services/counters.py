@@ -15,9 +15,9 @@ from penstock.dataplane.client import (
 )
 from penstock.dataplane.configure import read_peers
 from penstock.dataplane.peer_state import unknown_keys_by_address, why_down
+from penstock.dataplane.roaming import is_away
 from penstock.hardware import hugepages
 from penstock.hardware.kernel import Kernel
-from penstock.health.clients import is_away
 from penstock.revisions.vault import Json
 from penstock.state import StateDirectory
 
@@ -89,7 +89,11 @@ class Counters:
     def _row(self, peer: Peer, state: Json, keys_at: dict[str, str]) -> PeerRow:
         cause = None
         if "down" in state:
-            failure = self._agent.runner.endpoints.failure_of(peer) if peer.host_name else None
+            failure = (
+                self._agent.subsystems.dataplane.endpoints.failure_of(peer)
+                if peer.host_name
+                else None
+            )
             cause, _ = why_down(state, failure, keys_at)
         away = is_away(peer, cause, state.get("outage"))
         return PeerRow(

@@ -57,7 +57,9 @@ class _LiveState:
         return any(live["name"] == port.name and live["link_up"] for live in ports)
 
     def of_peer(self, tunnel: Tunnel, peer: Peer) -> PeerState:
-        return read_states(self._client, self._agent.runner.endpoints, tunnel, [peer])[0]
+        return read_states(
+            self._client, self._agent.subsystems.dataplane.endpoints, tunnel, [peer]
+        )[0]
 
     def of_ipsec(self, tunnel: IpsecConnection) -> IpsecState:
         return self._ipsec.ipsec_states([tunnel.name])[0]
@@ -79,13 +81,13 @@ class Diagnostics:
 
     def ping_sources(self) -> list[PingSource]:
         document = self._agent.current.configuration.document
-        return sources_of(document, self._agent.runner.leases.addresses)
+        return sources_of(document, self._agent.subsystems.leases.addresses)
 
     def ping(
         self, address: Host, source: Address | None, interface: str | None, count: Count
     ) -> PingResult:
         document = self._agent.current.configuration.document
-        leases = self._agent.runner.leases.addresses
+        leases = self._agent.subsystems.leases.addresses
         if not self._pings.acquire(blocking=False):
             raise PenstockError(f"{_MOST_PINGS} pings are running; try again in a few seconds.")
         try:

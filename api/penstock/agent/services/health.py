@@ -66,13 +66,13 @@ class HealthService:
             self_signed=self._self_signed,
             request=self._client.request,
             peer_named=self._peer_named,
-            why_ipsec_is_down=agent.runner.ike.why_down,
-            why_name_is_unresolved=agent.runner.endpoints.failure_of,
+            why_ipsec_is_down=agent.subsystems.ike.why_down,
+            why_name_is_unresolved=agent.subsystems.dataplane.endpoints.failure_of,
         )
 
     def _limit(self, reading: Reading, document: Document) -> Limit | None:
         self._readings.append(reading)
-        if len(self._readings) < 2 or not (placement := self._agent.runner.placement):
+        if len(self._readings) < 2 or not (placement := self._agent.subsystems.dataplane.placement):
             return None
         try:
             rates = rates_between(self._readings[0], reading)

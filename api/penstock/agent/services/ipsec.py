@@ -33,7 +33,7 @@ class IpsecService:
     ) -> list[IpsecState]:
         """In their order. One that a change has just removed is shown as not running."""
         known = {t.name: t for t in self._agent.current.configuration.document.ipsec}
-        ike, live = self._agent.runner.ike, {}
+        ike, live = self._agent.subsystems.ike, {}
         with suppress(DataplaneError):
             live = {t["name"]: t for t in self._client.request("status").get("ipsec", ())}
         connections = {name: ike.connection_of(name) for name in names}
@@ -55,7 +55,7 @@ class IpsecService:
             _, entry = locate(self._agent.current.configuration.public, ["ipsec", name])
             if not entry["enabled"]:
                 raise PenstockError(f"IPsec tunnel '{name}' is disabled: enable it first.")
-            self._agent.runner.ike.restart(name)
+            self._agent.subsystems.ike.restart(name)
 
         self._agent.jobs.run(job)
 

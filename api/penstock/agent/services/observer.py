@@ -92,7 +92,7 @@ class Observer:
 
     def _judge(self, rates: Rates) -> Verdict:
         placement, document = (
-            self._agent.runner.placement,
+            self._agent.subsystems.dataplane.placement,
             self._agent.current.configuration.document,
         )
         has_linux_port = any(port.device.kind == "linux" for port in document.ports)

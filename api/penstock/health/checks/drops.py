@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from penstock.health.clients import is_ipsec_client, is_roaming_client
+from penstock.dataplane.roaming import is_ipsec_client, is_roaming_client
 from penstock.health.drop_rules import GRAVE_SHARE, rule_for, users_packets
 from penstock.health.facts import Facts
 from penstock.health.findings import Finding, Kind

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from penstock.health.clients import is_ipsec_client
+from penstock.dataplane.roaming import is_ipsec_client
 from penstock.health.facts import Facts
 from penstock.health.findings import Finding, Kind
 from penstock.wording import for_page

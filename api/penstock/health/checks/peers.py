@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from penstock.config.model import Document, Peer, Tunnel
 from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
 from penstock.dataplane.peer_state import advice_for, unknown_keys_by_address, why_down
-from penstock.health.clients import is_roaming_client
+from penstock.dataplane.roaming import is_roaming_client
 from penstock.health.facts import Facts, Json
 from penstock.health.findings import MOST_LISTED, Finding, Kind
 from penstock.views import Severity

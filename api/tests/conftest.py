@@ -11,9 +11,9 @@ from penstock.access.setup import SetupSecret
 from penstock.access.throttle import Throttle
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
-from penstock.agent.channel import AgentClient
 from penstock.app.application import create_app
 from penstock.app.context import Services
+from penstock.channel.client import agent_at
 from penstock.revisions.store import Store
 
 # The keys are RFC 7748's: Alice is the gateway and Bob its peer.
@@ -87,7 +87,7 @@ def services(tmp_path):
     """With no agent, and with a login limit whose clock stands still."""
     database = open_accounts(None)
     return Services(
-        agent=AgentClient(str(tmp_path / "no-agent")),
+        agent=agent_at(str(tmp_path / "no-agent")),
         users=Users(database),
         tokens=Tokens(database),
         audit=Audit(database),

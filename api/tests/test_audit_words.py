@@ -20,7 +20,8 @@ from penstock.access.caller import CONSOLE
 from penstock.access.schema import open_accounts
 from penstock.app.application import create_app
 from penstock.cli.output import table
-from penstock.cli.resources.audit import _row
+from penstock.cli.resources.access.audit import _row
+from penstock.views.changes import RevisionEntry
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -161,7 +162,9 @@ def test_the_gateways_own_revisions_are_entered_once(services):
     history = []
 
     def add(author, at):
-        history.append({"number": len(history) + 1, "time": at, "author": author, "summary": "Did"})
+        history.append(
+            RevisionEntry(number=len(history) + 1, time=at, author=author, summary="Did")
+        )
 
     def page(before, limit):
         return history[: (before or len(history) + 1) - 1][::-1][:limit]

@@ -20,10 +20,10 @@ from penstock.health.checks.certificates import expiring_certificates
 from penstock.health.checks.drops import SustainedDrops
 from penstock.health.checks.ipsec import down_ipsec_tunnels
 from penstock.health.checks.saturation import saturation
-from penstock.health.drop_rules import RULES
-from penstock.health.limit import find_limit
 from penstock.ipsec.ike import failures
 from penstock.state import StateDirectory
+from penstock.telemetry.drop_rules import RULES
+from penstock.telemetry.limit import find_limit
 from penstock.telemetry.verdict import judge
 
 DROPS_MANUAL = Path(__file__).parents[2] / "docs/drops.md"

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from penstock.agent.services.counters import Counters
-from penstock.app.routes import status
+from penstock.agent.services.metrics import MetricsService
+from penstock.app.routes.observing import status
 from penstock.config.keys import generate_private_key
 from penstock.config.load import validate
 from penstock.dataplane.client import DataplaneClient, DataplaneError, DataplaneUnreachableError
@@ -66,7 +66,7 @@ def read(data, tmp_path, monkeypatch):
                 )
             ),
         )
-        return Counters(agent, StateDirectory(tmp_path)).counters()
+        return MetricsService(agent, StateDirectory(tmp_path)).counters()
 
     return read
 
@@ -79,12 +79,12 @@ def two_tunnels(data, tunnel):
 
 
 def names_in(counters):
-    return [row.name for tunnel in counters["tunnels"].values() for row in tunnel["peers"]]
+    return [row.name for tunnel in counters.tunnels.values() for row in tunnel.peers]
 
 
 def test_a_fault_is_told_from_idleness(read, tunnel):
     tunnel["peers"] += map(peer_named, ["up", "idle", "waiting", "no_route", "no_reply"])
-    assert [(row.state, row.cause) for row in read()["tunnels"]["wg0"]["peers"]] == [
+    assert [(row.state, row.cause) for row in read().tunnels["wg0"].peers] == [
         ("down", "name_not_resolved"),
         ("up", None),
         ("idle", "idle"),
@@ -100,8 +100,8 @@ def test_the_cap_keeps_the_first_enabled_peers_and_all_are_counted(read, data, m
     data["metrics"] = {"max_peers": most}
     counters = read()
     assert names_in(counters) == ["up", "idle", "waiting", "no_route"][:most]
-    assert counters["limit"] == {"max_peers": most, "omitted": max(4 - most, 0)}
-    assert [dict(tunnel["counts"]) for tunnel in counters["tunnels"].values()] == [
+    assert (counters.max_peers, counters.omitted_peers) == (most, max(4 - most, 0))
+    assert [dict(tunnel.counts) for tunnel in counters.tunnels.values()] == [
         {"up": 1, "idle": 1, "down": 0, "disabled": 1},
         {"up": 0, "idle": 1, "down": 1, "disabled": 0},
     ]
@@ -115,7 +115,7 @@ def test_a_tunnel_that_is_being_removed_moves_no_other_series(read, data):
 
 def test_without_a_dataplane_there_are_no_counters(read):
     counters = read({None: DataplaneUnreachableError("It did not answer.")})
-    assert (counters["telemetry"], counters["tunnels"]) == (None, {})
+    assert (counters.telemetry, counters.tunnels) == (None, {})
 
 
 def test_scrapes_that_overlap_share_a_reading(monkeypatch):

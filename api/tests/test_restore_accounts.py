@@ -10,10 +10,10 @@ from test_access import OTHER, PASSWORD
 from test_accounts_upgrade import KEPT, SAMPLE, SAMPLES, valid_tokens
 
 from penstock.access.caller import CONSOLE, Caller
-from penstock.access.restore import restore_accounts
 from penstock.access.schema import open_accounts
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
+from penstock.app.backup.accounts import restore_accounts
 from penstock.backup import Backup, Content, content_of, pack
 
 

@@ -6,12 +6,13 @@ import os
 import re
 import socket
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from test_revisions import commit
 
 import penstock
-from penstock.agent.channel import answering
+from penstock.channel.server import answering
 from penstock.config.problems import ConfigError
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.errors import describe
@@ -123,11 +124,11 @@ def test_a_reply_has_both_the_documents_terms_and_the_pages(store, admin, data, 
     first = commit(store, data)
 
     def edit(edit, terms):
-        document = first.public | {"routes": edit["value"]}
+        document = first.public | {"routes": edit.value}
         with refusing_part(document, ("routes",)):
             build(document, store.vault, first)
 
-    with answering(tmp_path / "no-agent", {"edit": edit}):
+    with answering(tmp_path / "no-agent", Mock(**{"document.edit": edit})):
         reply = admin.put("/api/v1/routes", content="- to: 10.4.0.0/16\n  via: 10.77.0.1\n").json()
     (error,) = reply["errors"]
     assert (error["field"], error["pointer"], error["line"]) == ("[0].via", "#/0/via", 2)

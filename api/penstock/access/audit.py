@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import Field
 
 from penstock.database import Database
-from penstock.views import RevisionEntry, View
+from penstock.views import View
+from penstock.views.changes import RevisionEntry
 
 KEPT_ENTRIES = 200_000  # of each actor's refusals, and as many of their other requests
 FOLD_SECONDS = 3600

@@ -8,17 +8,17 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any
 
 from penstock.access.audit import Audit
 from penstock.errors import PenstockError
-from penstock.views import RevisionEntry
+from penstock.views.changes import RevisionEntry
 
 _PATIENCE_SECONDS = 2
 _CALLERS = ("user ", "token ", "console ")  # whose requests have entries of their own
 _FIRST_PAGE, _PAGE = 4, 1_000
 
-History = Callable[[int | None, int], list[Any]]  # so many before a revision, the newest first
+# So many before a revision, the newest first.
+History = Callable[[int | None, int], list[RevisionEntry]]
 
 
 class OwnRevisions:
@@ -62,6 +62,6 @@ class OwnRevisions:
 
     def _newest_first(self) -> Iterator[RevisionEntry]:
         before, limit = None, _FIRST_PAGE
-        while page := [RevisionEntry(**entry) for entry in self._history(before, limit)]:
+        while page := self._history(before, limit):
             yield from page
             before, limit = page[-1].number, _PAGE

@@ -29,7 +29,7 @@ from penstock.revisions.roles import require_role
 from penstock.revisions.store import FILE_AUTHOR, Authorship, Store
 from penstock.supervision.backoff import STEADY_SECONDS, Retry
 from penstock.supervision.stop import Stop
-from penstock.views import Outcome, Pending
+from penstock.views.changes import Outcome, Pending
 
 DEFAULT_CONFIRM_SECONDS = 60
 MAX_CONFIRM_SECONDS = 3600

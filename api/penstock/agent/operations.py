@@ -1,37 +1,43 @@
-"""All that the api may ask of the agent."""
-
-from collections.abc import Callable
-
-from pydantic import validate_call
+"""Puts the services together."""
 
 from penstock.agent.agent import Agent
 from penstock.agent.services.appliance import ApplianceService
-from penstock.agent.services.capacity import Capacity
-from penstock.agent.services.configuration import Service
-from penstock.agent.services.counters import Counters
-from penstock.agent.services.diagnostics import Diagnostics
+from penstock.agent.services.capacity import CapacityService
+from penstock.agent.services.diagnostics import DiagnosticsService
+from penstock.agent.services.document import DocumentService
+from penstock.agent.services.hardware import HardwareService
 from penstock.agent.services.health import HealthService
 from penstock.agent.services.ipsec import IpsecService
-from penstock.agent.services.observer import Observer
+from penstock.agent.services.metrics import MetricsService
+from penstock.agent.services.network import NetworkService
+from penstock.agent.services.revisions import RevisionService
+from penstock.agent.services.secrets import SecretService
+from penstock.agent.services.status import StatusService
+from penstock.agent.services.telemetry import TelemetryService
+from penstock.agent.services.wireguard import WireguardService
+from penstock.channel.operations import Operations
 from penstock.state import StateDirectory
 from penstock.wgquick.branches import Branches
 
 
-def operations_of(agent: Agent, state: StateDirectory) -> dict[str, Callable[..., object]]:
-    """The public methods of these, with every argument validated."""
-    service, observer = Service(agent, state), Observer(agent, state)
-    offers: list[object] = [
-        service,
-        observer,
-        Capacity(agent, service, observer.driver_meter),
-        *(kind(agent, state) for kind in (Counters, Diagnostics, IpsecService)),
-        ApplianceService(agent),
-        Branches(lambda: agent.current.configuration),
-        HealthService(agent, state),
-    ]
-    return {
-        name: validate_call(getattr(offer, name))
-        for offer in offers
-        for name in vars(type(offer))
-        if not name.startswith("_")
-    }
+def operations_of(agent: Agent, state: StateDirectory) -> Operations:
+    wireguard, ipsec = WireguardService(agent, state), IpsecService(agent, state)
+    status = StatusService(agent, state, wireguard)
+    hardware, telemetry = HardwareService(agent, status), TelemetryService(agent, state)
+    return Operations(
+        appliance=ApplianceService(agent),
+        branches=Branches(lambda: agent.current.configuration),
+        capacity=CapacityService(agent, hardware, telemetry.driver_meter),
+        diagnostics=DiagnosticsService(agent, state, ipsec),
+        document=DocumentService(agent, wireguard),
+        hardware=hardware,
+        health=HealthService(agent, state),
+        ipsec=ipsec,
+        metrics=MetricsService(agent, state),
+        network=NetworkService(agent, state),
+        revisions=RevisionService(agent),
+        secrets=SecretService(agent),
+        status=status,
+        telemetry=telemetry,
+        wireguard=wireguard,
+    )

@@ -18,7 +18,7 @@ from penstock.revisions import difference, handovers, impact
 from penstock.revisions.certificates import find_lapsed
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.new_address import find_new_addresses
-from penstock.views import Plan
+from penstock.views.changes import Plan
 
 _SYSTEM_UNUSED = Advice(
     "system_unused",

@@ -9,29 +9,11 @@ from starlette.routing import Match
 
 from penstock.app.context import Services
 from penstock.app.problems import ProblemDetails, problem_response
-from penstock.app.routes import (
-    accounts,
-    appliance,
-    backups,
-    certificate,
-    config,
-    diagnostics,
-    drops,
-    exports,
-    hardware,
-    imports,
-    ipsec,
-    ipsec_export,
-    monitoring,
-    network,
-    peers,
-    rotation,
-    routes,
-    sessions,
-    status,
-    telemetry,
-    tunnels,
-)
+from penstock.app.routes.access import audit, certificate, sessions, tokens, users
+from penstock.app.routes.network import neighbours, ports, routes
+from penstock.app.routes.observing import diagnostics, drops, events, monitoring, status, telemetry
+from penstock.app.routes.system import appliance, backups, config, hardware
+from penstock.app.routes.vpn import exports, imports, ipsec, ipsec_export, peers, rotation, tunnels
 from penstock.app.schema import finish_schema
 from penstock.app.webui import WebUi
 from penstock.errors import PenstockError
@@ -39,6 +21,7 @@ from penstock.release import VERSION
 
 _RESOURCES = (
     status,
+    events,
     telemetry,
     drops,
     monitoring,
@@ -52,10 +35,13 @@ _RESOURCES = (
     ipsec_export,
     rotation,
     hardware,
-    network,
+    ports,
+    neighbours,
     diagnostics,
     sessions,
-    accounts,
+    users,
+    tokens,
+    audit,
     certificate,
     backups,
     appliance,

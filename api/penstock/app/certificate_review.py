@@ -3,7 +3,7 @@
 from penstock.app.context import Visit
 from penstock.app.transport.origin import origin_of
 from penstock.revisions.certificates import details_in
-from penstock.revisions.vault import Json
+from penstock.views.changes import Plan
 
 _PLAIN_HTTP = (
     "The gateway listens on a loopback address, where it speaks plain HTTP. The certificate is"
@@ -24,13 +24,13 @@ def find_misfit(names: list[str], visit: Visit, host_header: str | None) -> list
     ]
 
 
-def complete_review(plan: Json, visit: Visit, host_header: str | None) -> None:
+def complete_review(plan: Plan, visit: Visit, host_header: str | None) -> None:
     """Changes the plan in place."""
-    steps = (step for step in plan["changes"] if step["kind"] == "management")
-    for change in (change for step in steps for change in step["certificates"]):
-        own = [each.model_dump(mode="json") for each in details_in(visit.services.self_signed)]
-        change["before"], change["after"] = change["before"] or own, change["after"] or own
+    steps = (step for step in plan.changes if step.kind == "management")
+    for change in (change for step in steps for change in step.certificates):
+        own = list(details_in(visit.services.self_signed))
+        change.before, change.after = change.before or own, change.after or own
         if own:
-            plan["warnings"][:0] = find_misfit(change["after"][0]["names"], visit, host_header)
-        elif change["after"]:
-            plan["warnings"].insert(0, _PLAIN_HTTP)
+            plan.warnings[:0] = find_misfit(change.after[0].names, visit, host_header)
+        elif change.after:
+            plan.warnings.insert(0, _PLAIN_HTTP)

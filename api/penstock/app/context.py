@@ -15,12 +15,12 @@ from penstock.access.setup import SetupSecret
 from penstock.access.throttle import Throttle, Turns
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
-from penstock.agent.channel import AgentClient
+from penstock.channel.operations import Operations
 
 
 @dataclass(frozen=True)
 class Services:
-    agent: AgentClient
+    agent: Operations
     users: Users
     tokens: Tokens
     audit: Audit
@@ -37,10 +37,7 @@ class Services:
 
     @cached_property
     def own_revisions(self) -> OwnRevisions:
-        return OwnRevisions(
-            self.audit,
-            lambda before, limit: self.agent.call("revisions", before=before, limit=limit),
-        )
+        return OwnRevisions(self.audit, self.agent.revisions.entries)
 
 
 @dataclass
@@ -54,7 +51,7 @@ class Visit:
     detail: str | None = None
 
     @property
-    def agent(self) -> AgentClient:
+    def agent(self) -> Operations:
         return self.services.agent
 
 

@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 from fastapi import Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
 
-from penstock.agent.agent import MAX_CONFIRM_SECONDS
 from penstock.app.certificate_review import complete_review
 from penstock.app.context import ThisVisit, Visit
 from penstock.app.guard import needs
+from penstock.app.replies import Reply
+from penstock.channel.messages import MAX_CONFIRM_SECONDS, Edited, Terms
+from penstock.revisions.edits import Edit
+from penstock.revisions.impact import Connection
 from penstock.revisions.vault import Json
-from penstock.views import Outcome
+from penstock.views.changes import Outcome
+
+Action = Literal["replace", "restore", "append", "merge", "delete"]
 
 UNCONFIRMED: dict[int | str, Json] = {
     202: {"description": "The same body. It is in force, but is rolled back unless confirmed."}
@@ -27,62 +32,61 @@ def item_change(reply: type) -> Json:
 
 
 def shown(visit: Visit, *path: str) -> JSONResponse:
-    reply = visit.agent.call("read", path=path)
-    return JSONResponse(reply["value"], headers={"ETag": reply["tag"]})
+    part = visit.agent.document.read(list(path))
+    return _tagged(Reply(part.value), part.tag)
 
 
-def terms_of(visit: Visit) -> Json:
+def terms_of(visit: Visit) -> Terms:
     assert visit.caller
-    via = {"client": visit.client, "server": visit.server}
-    return {
-        "author": str(visit.caller),
-        "is_admin": visit.caller.has("admin"),
-        "via": via | {"listener": visit.services.listens_at[0]} if all(via.values()) else None,
-    }
+    via = None
+    if visit.client and visit.server:
+        listener = visit.services.listens_at[0]
+        via = Connection(client=visit.client, server=visit.server, listener=listener)
+    return Terms(author=str(visit.caller), is_admin=visit.caller.has("admin"), via=via)
 
 
 @dataclass(frozen=True)
 class Editor:
     visit: Visit
-    terms: Json
+    terms: Terms
     host: str | None  # the request's header
 
-    def edit(self, action: str, path: list[str], value: object = None) -> Json:
-        edit = {"action": action, "path": path, "value": value}
-        reply: Json = self.visit.agent.call("edit", edit=edit, terms=self.terms)
-        return reply
+    def edit(self, action: Action, path: list[str], value: object = None) -> Edited:
+        return self.visit.agent.document.edit(
+            Edit(action=action, path=path, value=value), self.terms
+        )
 
-    def respond(self, outcome: Json, body: object, usual: int = HTTPStatus.OK) -> JSONResponse:
-        complete_review(outcome["plan"], self.visit, self.host)
-        summary = outcome["plan"]["summary"]
-        if not outcome["applied"]:
-            self.visit.detail = f"Dry run: {summary}" if self.terms["dry_run"] else summary
-            return JSONResponse(body, HTTPStatus.OK)
-        self.visit.detail = f"Revision {outcome['revision']}: {summary}"
-        response = JSONResponse(body, HTTPStatus.ACCEPTED if outcome["pending"] else usual)
-        if any(change["kind"] == "management" for change in outcome["plan"]["changes"]):
+    def respond(self, outcome: Outcome, body: object, usual: int = HTTPStatus.OK) -> JSONResponse:
+        complete_review(outcome.plan, self.visit, self.host)
+        summary = outcome.plan.summary
+        if not outcome.applied:
+            self.visit.detail = f"Dry run: {summary}" if self.terms.dry_run else summary
+            return Reply(body, HTTPStatus.OK)
+        self.visit.detail = f"Revision {outcome.revision}: {summary}"
+        response = Reply(body, HTTPStatus.ACCEPTED if outcome.pending else usual)
+        if any(change.kind == "management" for change in outcome.plan.changes):
             self.visit.services.renew_certificate()
             # A confirmation over this connection would prove nothing of the new certificate.
             response.headers["Connection"] = "close"
         return response
 
-    def change(self, action: str, path: list[str], value: object = None) -> JSONResponse:
+    def change(self, action: Action, path: list[str], value: object = None) -> JSONResponse:
         """Answers with the outcome."""
-        reply = self.edit(action, path, value)
-        return _tagged(self.respond(reply["outcome"], reply["outcome"]), reply)
+        edited = self.edit(action, path, value)
+        return _tagged(self.respond(edited.outcome, edited.outcome), edited.tag)
 
-    def change_item(self, action: str, path: list[str], value: object) -> JSONResponse:
+    def change_item(self, action: Action, path: list[str], value: object) -> JSONResponse:
         """Answers with the tunnel or peer as it now is, and the outcome in it."""
         return self.respond_with_item(action, self.edit(action, path, value))
 
-    def respond_with_item(self, action: str, reply: Json) -> JSONResponse:
-        body: dict[str, Any] = reply.get("value", {}) | {"outcome": reply["outcome"]}
+    def respond_with_item(self, action: Action, edited: Edited) -> JSONResponse:
+        body = (edited.item or {}) | {"outcome": edited.outcome}
         usual = HTTPStatus.CREATED if action == "append" else HTTPStatus.OK
-        return _tagged(self.respond(reply["outcome"], body, usual), reply)
+        return _tagged(self.respond(edited.outcome, body, usual), edited.tag)
 
 
-def _tagged(response: JSONResponse, reply: Json) -> JSONResponse:
-    response.headers["ETag"] = reply["tag"]
+def _tagged(response: JSONResponse, tag: str) -> JSONResponse:
+    response.headers["ETag"] = tag
     return response
 
 
@@ -104,7 +108,7 @@ async def _editor(
 ) -> Editor:
     tags = None if if_match is None else [tag.strip() for tag in if_match.split(",")]
     terms = {"dry_run": dry_run, "confirm_within": confirm_within, "if_match": tags}
-    return Editor(visit, terms_of(visit) | terms, request.headers.get("host"))
+    return Editor(visit, terms_of(visit).model_copy(update=terms), request.headers.get("host"))
 
 
 ThisEditor = Annotated[Editor, Depends(_editor)]

@@ -6,9 +6,9 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import get_args
 
-from penstock.agent.services.counters import PeerRow
+from penstock.channel.messages import Counters, HugepageCount, PeerRow, TunnelCounters
 from penstock.revisions.vault import Json
-from penstock.views import Severity
+from penstock.views.status import HealthItem, IpsecSummary, Severity, Status
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 
@@ -43,47 +43,40 @@ def _family(name: str, meaning: str, samples: Iterable[Sample]) -> str:
     return "".join(lines + [f"penstock_{name}{labels} {value}\n" for labels, value in samples])
 
 
-def render_metrics(
-    status: Json,
-    telemetry: Json | None,
-    tunnels: dict[str, Json],
-    hugepages: list[Json],
-    limit: Json,
-    warnings: int,
-) -> str:
-    """From the agent's `status`, and the parts of its `counters`."""
-    families = [*_gateway(status, limit, warnings), *_health(status["health"])]
-    families += _hugepages(hugepages)
-    if telemetry:
-        families += [*_stages(telemetry), *_interfaces(telemetry, status["ipsec"])]
+def render_metrics(status: Status, counters: Counters) -> str:
+    families = [*_gateway(status, counters), *_health(status.health)]
+    families += _hugepages(counters.hugepages)
+    if telemetry := counters.telemetry:
+        families += [*_stages(telemetry), *_interfaces(telemetry, status.ipsec)]
         families.append(_latency(telemetry["latency"]))
-    return "".join([*families, *_ipsec(status["ipsec"]), *_peer_counts(tunnels), *_peers(tunnels)])
+    families += [*_ipsec(status.ipsec), *_peer_counts(counters.tunnels), *_peers(counters.tunnels)]
+    return "".join(families)
 
 
-def _gateway(status: Json, limit: Json, warnings: int) -> Iterator[str]:
-    facts = _labels(**{name: status[name] or "" for name in ("version", "mode", "crypto")})
+def _gateway(status: Status, counters: Counters) -> Iterator[str]:
+    facts = _labels(version=status.version, mode=status.mode or "", crypto=status.crypto or "")
     yield _family("info", "Always 1; the labels say what runs.", [(facts, 1)])
+    omitted = counters.omitted_peers
     for name, meaning, value in (
-        ("healthy", "Whether the dataplane runs the current revision.", status["healthy"]),
-        ("config_revision", "The revision in force.", status["revision"]),
-        ("config_unconfirmed", "Whether a change awaits confirmation.", bool(status["pending"])),
-        ("config_warnings", "The warnings about the configuration.", warnings),
-        ("dataplane_restarts_total", "After a crash or a hang.", status["dataplane_restarts"]),
-        ("metrics_max_peers", "The setting `metrics.max_peers`.", limit["max_peers"]),
-        ("metrics_omitted_peers", "Enabled peers that it leaves without series.", limit["omitted"]),
+        ("healthy", "Whether the dataplane runs the current revision.", status.healthy),
+        ("config_revision", "The revision in force.", status.revision),
+        ("config_unconfirmed", "Whether a change awaits confirmation.", bool(status.pending)),
+        ("config_warnings", "The warnings about the configuration.", counters.warnings),
+        ("dataplane_restarts_total", "After a crash or a hang.", status.dataplane_restarts),
+        ("metrics_max_peers", "The setting `metrics.max_peers`.", counters.max_peers),
+        ("metrics_omitted_peers", "Enabled peers that it leaves without series.", omitted),
     ):
         yield _family(name, meaning, [("", int(value))])
-    repairs = ((_labels(kind=kind), count) for kind, count in status["repairs"].items())
+    repairs = ((_labels(kind=kind), count) for kind, count in status.repairs.items())
     yield _family("repairs_total", "Repairs of what others changed in Linux.", repairs)
 
 
-def _health(items: list[Json]) -> Iterator[str]:
-    severities = [item["severity"] for item in items]
+def _health(items: list[HealthItem]) -> Iterator[str]:
+    severities = [item.severity for item in items]
     counts = ((_labels(severity=name), severities.count(name)) for name in get_args(Severity))
     yield _family("health_items", "The items of the health list.", counts)
     each = Counter(
-        _labels(severity=item["severity"], kind=item["kind"], subject=item["subject"])
-        for item in items
+        _labels(severity=item.severity, kind=item.kind, subject=item.subject) for item in items
     )
     yield _family("health_item", "There only while it is on the health list.", each.items())
 
@@ -115,7 +108,7 @@ def _traffic(kind: str, entries: list[tuple[str, Json]]) -> Iterator[str]:
         yield _family(f"{kind}_{name}", f"{meaning}, by {kind}.", samples)
 
 
-def _interfaces(telemetry: Json, ipsec: list[Json]) -> Iterator[str]:
+def _interfaces(telemetry: Json, ipsec: list[IpsecSummary]) -> Iterator[str]:
     ports = [(_labels(port=port["name"]), port) for port in telemetry["ports"]]
     yield from _traffic("port", ports)
     yield _family(
@@ -125,7 +118,7 @@ def _interfaces(telemetry: Json, ipsec: list[Json]) -> Iterator[str]:
     yield _family("buffers", "Packet buffers.", [("", buffers["total"])])
     yield _family("buffers_in_use", "Packet buffers that are not free.", [("", buffers["in_use"])])
     # By name, since the two readings may lie either side of a change.
-    tunnels = {_labels(tunnel=t["name"]): t for t in telemetry["tunnels"] + ipsec}
+    tunnels = {_labels(tunnel=t["name"]): t for t in [*telemetry["tunnels"], *map(dict, ipsec)]}
     yield from _traffic("tunnel", list(tunnels.items()))
     drops = ((_labels(reason=reason), count) for reason, count in telemetry["drops"].items())
     yield _family("drops_total", "Packets dropped.", drops)
@@ -146,39 +139,38 @@ def _latency(latency: Json) -> str:
     )
 
 
-def _hugepages(pools: list[Json]) -> Iterator[str]:
-    labelled = [(_labels(node=pool["node"], size=pool["size"]), pool) for pool in pools]
+def _hugepages(pools: list[HugepageCount]) -> Iterator[str]:
+    labelled = [(_labels(node=pool.node, size=pool.size), pool) for pool in pools]
     for field, name, meaning in (
         ("total", "hugepages", "The pages that the kernel has set aside."),
         ("free", "hugepages_free", "The hugepages that no program is using."),
     ):
-        yield _family(name, meaning, ((labels, pool[field]) for labels, pool in labelled))
+        yield _family(name, meaning, ((labels, getattr(pool, field)) for labels, pool in labelled))
 
 
-def _ipsec(tunnels: list[Json]) -> Iterator[str]:
-    up = ((_labels(tunnel=t["name"]), int(t["up"])) for t in tunnels)
+def _ipsec(tunnels: list[IpsecSummary]) -> Iterator[str]:
+    up = ((_labels(tunnel=t.name), int(t.up)) for t in tunnels)
     yield _family("ipsec_up", "Whether an IPsec tunnel has keys to send under.", up)
-    down = ((_labels(tunnel=t["name"], reason=t["reason"]), 1) for t in tunnels if not t["up"])
+    down = ((_labels(tunnel=t.name, reason=t.reason), 1) for t in tunnels if not t.up)
     yield _family("ipsec_down", "There only while an IPsec tunnel is down.", down)
 
 
-def _peer_counts(tunnels: dict[str, Json]) -> Iterator[str]:
+def _peer_counts(tunnels: dict[str, TunnelCounters]) -> Iterator[str]:
     counts = (
         (_labels(tunnel=name, state=state), count)
         for name, tunnel in tunnels.items()
-        for state, count in tunnel["counts"].items()
+        for state, count in tunnel.counts.items()
     )
     yield _family("tunnel_peers", "Peers that are up, idle, down or disabled.", counts)
 
 
-def _peers(tunnels: dict[str, Json]) -> Iterator[str]:
+def _peers(tunnels: dict[str, TunnelCounters]) -> Iterator[str]:
     labels: list[str] = []
     peers: list[PeerRow] = []
     for name, tunnel in tunnels.items():
-        rows = [PeerRow(*row) for row in tunnel["peers"]]
         # As `_labels` would, but in a fraction of its time.
-        labels += [f'{{tunnel="{name}",peer="{_escaped(row.name)}"}}' for row in rows]
-        peers += rows
+        labels += [f'{{tunnel="{name}",peer="{_escaped(row.name)}"}}' for row in tunnel.peers]
+        peers += tunnel.peers
 
     def each(value_of: Callable[[PeerRow], float]) -> Iterator[Sample]:
         return zip(labels, map(value_of, peers), strict=True)

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fastapi import Query, Request
 from pydantic import Field
 
-from penstock.agent.services.configuration import MAX_PAGE
+from penstock.channel.messages import MAX_PAGE
 from penstock.views import View
 
 DEFAULT_LIMIT = 500
@@ -34,7 +34,7 @@ def next_page(request: Request, cursor: object) -> str:
 
 
 def page_of(
-    request: Request, items: Sequence[Any], limit: int, cursor_of: Callable[[Any], object]
+    request: Request, items: Sequence[Item], limit: int, cursor_of: Callable[[Item], object]
 ) -> dict[str, Any]:
     """`items` holds one more than the limit, if there are more."""
     following = next_page(request, cursor_of(items[limit - 1])) if len(items) > limit else None

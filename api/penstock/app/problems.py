@@ -14,8 +14,8 @@ from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from penstock.access.throttle import ThrottledError
-from penstock.agent.channel import AgentError
 from penstock.app.body import BodyError
+from penstock.channel.client import AgentError
 from penstock.config.load import cause_of
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, Problem, field_path
 from penstock.errors import PenstockError, log_without_values

@@ -22,7 +22,6 @@ from penstock.access.schema import open_accounts
 from penstock.access.setup import SetupSecret
 from penstock.access.tokens import Tokens
 from penstock.access.users import Users
-from penstock.agent.channel import AgentClient
 from penstock.app.application import create_app
 from penstock.app.context import Services
 from penstock.app.grafana import WithGrafana
@@ -33,6 +32,7 @@ from penstock.app.transport.listener import address_of
 from penstock.app.transport.lobby import Lobby
 from penstock.app.transport.self_signed import default_context, ensure_certificate
 from penstock.app.webui import find_webui
+from penstock.channel.client import agent_at
 from penstock.errors import PenstockError, describe
 from penstock.host.heartbeat import start_heartbeat
 from penstock.host.sockets import listen_at
@@ -50,7 +50,7 @@ def _open_services(state: StateDirectory) -> Services:
         log.info("There is no account yet; the secret for the first is in %s", state.setup_secret)
     os.chdir(state.agent_socket.parent)
     return Services(
-        agent=AgentClient(state.agent_socket.name),
+        agent=agent_at(state.agent_socket.name),
         users=users,
         tokens=Tokens(database),
         audit=Audit(database),

@@ -21,7 +21,7 @@ from penstock.host.commands import run_tool
 from penstock.host.namespace import entered
 from penstock.host.resolver import look_up
 from penstock.supervision.stop import Stop
-from penstock.views import ApplianceSummary
+from penstock.views.status import ApplianceSummary
 
 _REPLY_SECONDS = 1
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from penstock.views import ApplianceSummary, View
+from penstock.views import View
+from penstock.views.status import ApplianceSummary
 
 MAX_BUNDLE_BYTES = 1 << 30  # the size of a slot
 

@@ -19,7 +19,7 @@ def details_lines(details: Json) -> list[str]:
 
 
 def certificate_lines(step: Json) -> Iterator[str]:
-    for change in step.get("certificates", ()):
+    for change in step["certificates"]:
         for side, word in (("before", "was"), ("after", "becomes")):
             found = change[side]
             if found:
@@ -34,7 +34,7 @@ def certificate_lines(step: Json) -> Iterator[str]:
 
 def fields_beside_certificates(step: Json) -> Iterator[Json]:
     """Those that `certificate_lines` leaves. A key's reference would tell a reader nothing."""
-    described = {change["field"] for change in step.get("certificates", ())}
+    described = {change["field"] for change in step["certificates"]}
     for field in step["fields"]:
         if described and field["field"] == "private_key":
             before, after = field["before"] and "(secret)", field["after"] and "(new secret)"

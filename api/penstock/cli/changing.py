@@ -116,7 +116,7 @@ def difference_lines(difference: Json) -> Iterator[str]:
         kind, action = _NOUNS.get(step["kind"], step["kind"]), step["action"]
         subject = f"order of {kind}s" if action == "reorder" else f"{kind} {step['name'] or ''}"
         place = f" (in {step['tunnel']})" if step["tunnel"] else ""
-        if old_name := step.get("renamed_from"):
+        if old_name := step["renamed_from"]:
             subject = f"rename {kind} {old_name} to {step['name']}"
         yield f"{_SIGNS[action]} {subject.rstrip()}{place}"
         yield from certificate_lines(step)

@@ -27,7 +27,7 @@ class RefusedError(PenstockError):
 def _problem(error: dict[str, Any]) -> Problem:
     parts = error["pointer"].split("/")[1:]
     location = tuple(int(part) if part.isdecimal() else part for part in parts)
-    return Problem(location, error["detail"], error.get("line"))
+    return Problem(location, error["detail"], error["line"])
 
 
 class Client:

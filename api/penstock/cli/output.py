@@ -82,7 +82,7 @@ def word_for(state: Mapping[str, object]) -> str:
 
 
 def condition_of(state: Mapping[str, object]) -> str:
-    if state.get("away"):  # an older gateway does not say
+    if state["away"]:
         return "away"
     word, reason = word_for(state), state["reason"]
     return word if reason in (None, word) else f"{word}: {str(reason).replace('_', ' ')}"

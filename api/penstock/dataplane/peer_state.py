@@ -10,7 +10,7 @@ from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.dataplane.configure import Json, read_peers
 from penstock.dataplane.endpoints import Endpoints
 from penstock.dataplane.roaming import AWAY_ADVICE, is_away
-from penstock.views import PeerState
+from penstock.views.status import PeerState
 
 _ADVICE = {
     "disabled": "It is disabled, or its tunnel is.",

@@ -12,7 +12,7 @@ from penstock.config.values import IPAddress
 from penstock.diagnostics.echo import PATIENCE_SECONDS, Echoes
 from penstock.diagnostics.icmp_words import icmp_in_words
 from penstock.diagnostics.path import Path, has_answered_neighbour
-from penstock.views import IpsecState, PeerState
+from penstock.views.status import IpsecState, PeerState
 from penstock.wording import for_page
 
 Reason = Literal[

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from penstock.config.model import Document, Peer
-from penstock.health.limit import Limit
 from penstock.ipsec.ike.failures import Failure
+from penstock.telemetry.limit import Limit
 
 Json = Mapping[str, Any]
 

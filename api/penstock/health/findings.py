@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
-from penstock.views import Severity
+from penstock.views.status import Severity
 
 MOST_LISTED = 5  # of one kind; more are one item
 WORST_FIRST = get_args(Severity)

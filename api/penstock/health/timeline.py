@@ -17,7 +17,8 @@ from pydantic import Field, ValidationError
 
 from penstock.errors import PenstockError, describe
 from penstock.state import write_private
-from penstock.views import HealthItem, View
+from penstock.views import View
+from penstock.views.status import HealthItem
 
 MOST_EVENTS = 1_000
 _LONGEST_FILE = 32 << 20

@@ -19,7 +19,7 @@ from penstock.health.findings import MOST_LISTED, WORST_FIRST, Finding, as_one
 from penstock.health.renames import renamed_finding, renamed_id_and_link
 from penstock.health.timeline import Event, Timeline
 from penstock.revisions.renames import Renames
-from penstock.views import HealthItem
+from penstock.views.status import HealthItem
 
 CLEAR_SECONDS = 5
 FLAPS, FLAP_WINDOW_SECONDS, FLAPPING_CLEAR_SECONDS = 3, 600, 120

@@ -11,7 +11,7 @@ from penstock.ipsec.ike import failures
 from penstock.ipsec.ike.failures import Failure
 from penstock.ipsec.ike.sas import Child, IkeSa
 from penstock.ipsec.negotiator import Negotiator
-from penstock.views import ChildSa, IpsecState, IpsecSummary
+from penstock.views.status import ChildSa, IpsecState, IpsecSummary
 
 Json = Mapping[str, Any]
 

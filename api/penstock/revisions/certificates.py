@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import hashes
 from penstock.config.pem import UNREADABLE, other_names, path_from, read_certificates
 from penstock.config.problems import ConfigError, Location, Problem
 from penstock.revisions.vault import Json
-from penstock.views import CertificateChange, CertificateDetails
+from penstock.views.changes import CertificateChange, CertificateDetails
 
 _FIELDS = ("certificate", "remote_ca")
 

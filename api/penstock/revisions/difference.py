@@ -10,7 +10,7 @@ from penstock.revisions.certificates import certificate_changes
 from penstock.revisions.lineage import find_renames, overlap_of, predecessors_in
 from penstock.revisions.renames import with_references_renamed
 from penstock.revisions.vault import Json
-from penstock.views import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
+from penstock.views.changes import MAX_CHANGES_SHOWN, Change, Difference, FieldChange
 from penstock.wording import capitalised, label_of
 
 _NAMED_IN_SUMMARY = 3

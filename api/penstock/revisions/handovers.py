@@ -14,7 +14,7 @@ from penstock.config.prefixes.maps import differing_keys
 from penstock.config.prefixes.peers import NO_PEERS
 from penstock.config.prefixes.table import PrefixTable
 from penstock.revisions.difference import Step, without_peers_of_removed_tunnels
-from penstock.views import MAX_CHANGES_SHOWN
+from penstock.views.changes import MAX_CHANGES_SHOWN
 
 # The usual edits, which need no look at thousands of peers.
 _MOVE_NO_PREFIX = {

@@ -16,7 +16,7 @@ from penstock.revisions.configuration import Configuration
 from penstock.revisions.delta import make_delta
 from penstock.revisions.formats import FIRST_FORMAT, FORMAT, apply_revision, with_defaults
 from penstock.revisions.vault import Json, Vault
-from penstock.views import RevisionEntry
+from penstock.views.changes import RevisionEntry
 
 MIGRATIONS: list[Migration] = [
     """

@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from penstock.health.drop_rules import worst_loss
-from penstock.health.limit import find_limit, is_noticeable
+from penstock.telemetry.drop_rules import worst_loss
+from penstock.telemetry.limit import find_limit, is_noticeable
 from penstock.telemetry.rates import Rates
-from penstock.views import HealthItem, View
+from penstock.views import View
+from penstock.views.status import HealthItem
 
 
 class Verdict(View):

@@ -1,1 +1,1 @@
-"""What the api may ask of the agent."""
+"""What `channel/operations.py` declares, a service a file. Any thread may call them."""

@@ -1,20 +1,15 @@
-"""What the api may ask about the appliance, and do to it."""
+"""The appliance's state, power and updates."""
 
-from typing import Annotated, Literal
-
-from pydantic import Base64Bytes, Field
+from typing import Literal
 
 from penstock.agent.agent import Agent
 from penstock.appliance.appliance import Appliance
-from penstock.appliance.views import MAX_BUNDLE_BYTES, ApplianceState
+from penstock.appliance.views import ApplianceState
+from penstock.channel.operations import ApplianceOperations
 from penstock.errors import NotFoundError
 
-Upload = Annotated[str, Field(min_length=1, max_length=64)]
 
-
-class ApplianceService:
-    """For any thread. Each public method is an operation."""
-
+class ApplianceService(ApplianceOperations):
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
@@ -27,22 +22,22 @@ class ApplianceService:
     def _is_healthy(self) -> bool:
         return not self._agent.fault
 
-    def appliance(self) -> ApplianceState:
+    def state(self) -> ApplianceState:
         return self._appliance.state(self._agent.current.configuration.document)
 
     def shut_down(self, how: Literal["reboot", "poweroff"]) -> None:
         self._appliance.shut_down(how)
 
-    def begin_upload(self, size: Annotated[int, Field(ge=0, le=MAX_BUNDLE_BYTES)]) -> str:
+    def begin_upload(self, size: int) -> str:
         return self._appliance.updates.begin(size)
 
-    def add_to_upload(self, upload: Upload, piece: Base64Bytes) -> None:
+    def add_to_upload(self, upload: str, piece: bytes) -> None:
         self._appliance.updates.add(upload, piece)
 
-    def abandon_upload(self, upload: Upload) -> None:
+    def abandon_upload(self, upload: str) -> None:
         self._appliance.updates.abandon(upload)
 
-    def install_upload(self, upload: Upload) -> None:
+    def install_upload(self, upload: str) -> None:
         self._appliance.updates.install(upload, self._is_healthy)
 
     def try_other_slot(self) -> None:

@@ -1,10 +1,10 @@
-"""What the api may ask about how much this machine will carry."""
+"""How much this machine will carry."""
 
 import threading
 import time
 
 from penstock.agent.agent import Agent
-from penstock.agent.services.configuration import Service
+from penstock.channel.operations import CapacityOperations, HardwareOperations
 from penstock.errors import PenstockError
 from penstock.sizing.calibration import Calibration, calibrate
 from penstock.sizing.drivers import DriverMeter, devices_of
@@ -17,12 +17,12 @@ from penstock.supervision.process import find_penstockd
 _RETRY_SECONDS = 300
 
 
-class Capacity:
-    """For any thread. Each public method is an operation."""
-
-    def __init__(self, agent: Agent, service: Service, driver_meter: DriverMeter) -> None:
+class CapacityService(CapacityOperations):
+    def __init__(
+        self, agent: Agent, hardware: HardwareOperations, driver_meter: DriverMeter
+    ) -> None:
         self._agent = agent
-        self._service = service
+        self._hardware = hardware
         self._driver_meter = driver_meter
         self._calibrating = threading.Lock()
         self._outcomes: dict[str, tuple[Calibration | str, float]] = {}  # and until when it holds
@@ -33,7 +33,7 @@ class Capacity:
         cores = self._agent.machine.calibration_cores(placement, beside_traffic=True)
         calibration = self._calibration(document.dataplane.crypto, cores)
         measured = self._driver_meter.measurements(devices_of(document))
-        inventory = self._service.hardware()
+        inventory = self._hardware.inventory()
         return forecast(this_machine(document, inventory, placement, calibration, measured), size)
 
     def mode_plans(self) -> list[ModePlan]:

@@ -1,22 +1,21 @@
-"""What the api may ask in order to find a fault. Each public method is an operation."""
+"""Ping, capture and the logs."""
 
-import base64
 import logging
 import threading
 from pathlib import Path
 
 from penstock.agent.agent import Agent
-from penstock.agent.services.ipsec import IpsecService
 from penstock.appliance.journal import logs_for_bundle
+from penstock.channel.operations import DiagnosticsOperations, IpsecOperations
 from penstock.config.model import IpsecConnection, Peer, Port, Tunnel
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.topology import interfaces_of
 from penstock.config.values import Address, Host
 from penstock.dataplane.client import READERS, DataplaneClient, DataplaneError
 from penstock.dataplane.peer_state import read_states
-from penstock.dataplane.record import read_record
 from penstock.diagnostics.capture import (
     Capture,
+    Captured,
     CaptureProgress,
     CaptureSettings,
     Packets,
@@ -27,13 +26,10 @@ from penstock.diagnostics.filters import Kind, compile_filter
 from penstock.diagnostics.log import LogEntry, RecentLog, follow_dataplane, newest_first
 from penstock.diagnostics.ping import Count, PingResult, PingSource, ping, sources_of
 from penstock.errors import PenstockError
-from penstock.host import sysctl
-from penstock.host.commands import PROTOCOL, ip_json
-from penstock.host.rules import Slot
 from penstock.revisions.vault import Json
 from penstock.state import StateDirectory
 from penstock.supervision.process import find_penstockd
-from penstock.views import IpsecState, PeerState
+from penstock.views.status import IpsecState, PeerState
 
 _READ_SECONDS = 5
 _MOST_PINGS = 4  # each holds a thread here and in the api
@@ -42,8 +38,8 @@ _MOST_PINGS = 4  # each holds a thread here and in the api
 class _LiveState:
     """What a ping's failure is explained from."""
 
-    def __init__(self, agent: Agent, state: StateDirectory, client: DataplaneClient) -> None:
-        self._agent, self._client, self._ipsec = agent, client, IpsecService(agent, state)
+    def __init__(self, agent: Agent, client: DataplaneClient, ipsec: IpsecOperations) -> None:
+        self._agent, self._client, self._ipsec = agent, client, ipsec
 
     def fault(self) -> str | None:
         try:
@@ -62,16 +58,15 @@ class _LiveState:
         )[0]
 
     def of_ipsec(self, tunnel: IpsecConnection) -> IpsecState:
-        return self._ipsec.ipsec_states([tunnel.name])[0]
+        return self._ipsec.states([tunnel.name])[0]
 
 
-class Diagnostics:
-    def __init__(self, agent: Agent, state: StateDirectory) -> None:
+class DiagnosticsService(DiagnosticsOperations):
+    def __init__(self, agent: Agent, state: StateDirectory, ipsec: IpsecOperations) -> None:
         """It keeps what is logged from now on."""
         self._agent = agent
-        self._state = state
         self._client = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
-        self._live = _LiveState(agent, state, self._client)
+        self._live = _LiveState(agent, self._client, ipsec)
         self._pings = threading.Semaphore(_MOST_PINGS)
         self._capturing = threading.Lock()
         self._running: tuple[str, Capture] | None = None  # with its ticket
@@ -104,8 +99,7 @@ class Diagnostics:
         seconds: Seconds,
         packets: Packets,
         snap_length: SnapLength,
-    ) -> Json:
-        """As `Captured`, with the `file` in Base64. The caller chooses a `ticket` to stop it by."""
+    ) -> Captured:
         kinds = self._kinds_of([port], "port") if port else self._kinds_of(interfaces, "interfaces")
         if not self._capturing.acquire(blocking=False):
             raise PenstockError("Another capture is running; stop it, or wait until it has ended.")
@@ -116,17 +110,15 @@ class Diagnostics:
                 programs = compile_filter(compiler, filter_text, set(kinds.values()))
             settings = CaptureSettings(kinds, filter_text, programs, seconds, packets, snap_length)
             self._running = ticket, (capture := Capture(settings))
-            captured = capture.run(self._client.request, self._agent.jobs.closed)
+            return capture.run(self._client.request, self._agent.jobs.closed)
         finally:
             self._running = None
             self._capturing.release()
-        return vars(captured) | {"file": base64.b64encode(captured.file).decode()}
 
     def capture_progress(self) -> CaptureProgress | None:
         return running[1].progress() if (running := self._running) else None
 
     def stop_capture(self, ticket: str | None) -> bool:
-        """Without a ticket, whichever is running. Returns whether there was one."""
         if (running := self._running) and ticket in (None, running[0]):
             running[1].stop()
             return True
@@ -136,25 +128,11 @@ class Diagnostics:
         return newest_first(self._own_log.entries() + self._dataplane_log.entries())
 
     def system_logs(self) -> dict[str, str]:
-        """By file name. Any other host's logs are its owner's, and not Penstock's to hand out."""
+        """Any other host's logs are its owner's, and not Penstock's to hand out."""
         return logs_for_bundle() if self._agent.appliance else {}
 
     def raw_telemetry(self) -> Json:
         return self._client.request("telemetry", keep_peaks=True)
-
-    def linux_routing(self) -> Json:
-        """Penstock's rules and this gateway's tables, and nothing of the host's own."""
-        record = read_record(self._state.dataplane_record)
-        tables = {str(table) for table in Slot(record.slot).table_ids} if record else set()
-        found = {}
-        for family in sysctl.families():
-            routes = ip_json("-N", f"-{family}", "route", "show", "table", "all")
-            rules = ip_json("-N", "-details", f"-{family}", "rule", "show")
-            found[f"ipv{family}"] = {
-                "rules": [rule for rule in rules if rule.get("protocol") == str(PROTOCOL)],
-                "routes": [route for route in routes if route.get("table") in tables],
-            }
-        return found
 
     def _kinds_of(self, names: list[str], field: str) -> dict[str, Kind]:
         kinds: dict[str, Kind] = {

@@ -1,4 +1,4 @@
-"""Gives the health checks their facts. Each public method is an operation."""
+"""Gives the health checks their facts, and lists the events."""
 
 import threading
 import time
@@ -7,15 +7,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from penstock.agent.agent import Agent
-from penstock.agent.services.configuration import Number, PageSize
+from penstock.channel.operations import HealthOperations
 from penstock.config.model import Document, Peer
 from penstock.dataplane.client import READERS, DataplaneClient, DataplaneError
 from penstock.health.checks.gateway import of_fault
 from penstock.health.facts import Facts
-from penstock.health.limit import Limit, find_limit
 from penstock.health.timeline import Event
 from penstock.health.watch import Watch
 from penstock.state import StateDirectory
+from penstock.telemetry.limit import Limit, find_limit
 from penstock.telemetry.rates import Reading, UnrelatedReadingsError, rates_between
 
 _READ_SECONDS = 5
@@ -23,7 +23,7 @@ _READINGS_JUDGED = 4
 _START_SECONDS = 15
 
 
-class HealthService:
+class HealthService(HealthOperations):
     def __init__(self, agent: Agent, state: StateDirectory) -> None:
         """It watches until the agent's jobs are closed."""
         self._agent = agent
@@ -37,7 +37,7 @@ class HealthService:
         watch = Watch(agent.health, self._gather)
         threading.Thread(target=watch.run, args=(agent.jobs.closed,), name="health").start()
 
-    def events(self, before: Number | None, limit: PageSize) -> list[Event]:
+    def events(self, before: int | None, limit: int) -> list[Event]:
         return self._agent.health.events(before, limit)
 
     def _gather(self) -> Facts | None:

@@ -1,13 +1,12 @@
-"""What the api may ask about IPsec tunnels, and do to them. Each public method is an operation."""
+"""The live state of IPsec tunnels."""
 
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from penstock.agent.agent import Agent
-from penstock.config.model import MAX_TUNNELS, IpsecConnection
+from penstock.channel.operations import IpsecOperations
+from penstock.config.model import IpsecConnection
 from penstock.dataplane.client import READERS, DataplaneClient, DataplaneError
 from penstock.errors import PenstockError
 from penstock.ipsec.ike.sas import IkeSa
@@ -16,22 +15,19 @@ from penstock.ipsec.ike.settings import VICI_SOCKET
 from penstock.ipsec.state import state_of
 from penstock.revisions.edits import locate
 from penstock.state import StateDirectory
-from penstock.views import IpsecState
+from penstock.views.status import IpsecState
 
 _READ_SECONDS = 3
 _MOST_ASKED_SINGLY = 50  # for more, charon lists all its SAs in less time
 
 
-class IpsecService:
+class IpsecService(IpsecOperations):
     def __init__(self, agent: Agent, state: StateDirectory) -> None:
         self._agent = agent
         self._vici = state.ike / VICI_SOCKET
         self._client = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
 
-    def ipsec_states(
-        self, names: Annotated[list[str], Field(max_length=MAX_TUNNELS)]
-    ) -> list[IpsecState]:
-        """In their order. One that a change has just removed is shown as not running."""
+    def states(self, names: list[str]) -> list[IpsecState]:
         known = {t.name: t for t in self._agent.current.configuration.document.ipsec}
         ike, live = self._agent.subsystems.ike, {}
         with suppress(DataplaneError):
@@ -50,7 +46,7 @@ class IpsecService:
             for name in names
         ]
 
-    def restart_ipsec(self, name: str) -> None:
+    def restart(self, name: str) -> None:
         def job() -> None:
             _, entry = locate(self._agent.current.configuration.public, ["ipsec", name])
             if not entry["enabled"]:

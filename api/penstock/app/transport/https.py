@@ -5,14 +5,14 @@ import threading
 import time
 from contextlib import suppress
 
-from penstock.agent.channel import AgentClient
 from penstock.app.context import Services
+from penstock.channel.operations import Operations
 from penstock.config.tls import server_context
 from penstock.errors import PenstockError
 
 
 class Https:
-    def __init__(self, self_signed: ssl.SSLContext, agent: AgentClient) -> None:
+    def __init__(self, self_signed: ssl.SSLContext, agent: Operations) -> None:
         self.context = self._current = self_signed
         self._agent = agent
         self._lock = threading.Lock()
@@ -27,15 +27,15 @@ class Https:
 
     def renew(self) -> None:
         with self._lock, suppress(PenstockError):
-            pair = self._agent.call("certificate", unless=None, wait=False)
+            pair = self._agent.secrets.certificate(unless=None, wait=False)
             self._current = server_context(*pair) if pair else self.context
-            self._uploaded = pair and pair[0]
+            self._uploaded = pair.certificate if pair else None
 
     def follow_agent(self) -> None:
         """For a thread of its own: a rollback comes with no request."""
         while True:
             try:
-                self._agent.call("certificate", unless=self._uploaded, wait=True)
+                self._agent.secrets.certificate(unless=self._uploaded, wait=True)
             except PenstockError:
                 time.sleep(1)
             self.renew()
@@ -43,14 +43,14 @@ class Https:
 
 def uploaded_certificate(services: Services) -> str | None:
     """With HTTPS, it is being served by the time that this returns, even just after a rollback."""
-    pem: str | None = services.agent.call("read", path=["management"])["value"].get("certificate")
+    pem: str | None = services.agent.document.entry(["management"]).get("certificate")
     services.renew_certificate()
     return pem
 
 
 def is_unconfirmed(services: Services, uploaded: str | None) -> bool:
     """Whether a rollback is due that would bring another certificate back."""
-    if not (pending := services.agent.call("status")["pending"]):
+    if not (pending := services.agent.status.read().pending):
         return False
-    before = services.agent.call("revision_document", number=pending["revision"] - 1)
+    before = services.agent.revisions.document(pending.revision - 1)
     return bool(before["management"].get("certificate") != uploaded)

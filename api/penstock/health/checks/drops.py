@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from penstock.dataplane.roaming import is_ipsec_client, is_roaming_client
-from penstock.health.drop_rules import GRAVE_SHARE, rule_for, users_packets
 from penstock.health.facts import Facts
 from penstock.health.findings import Finding, Kind
+from penstock.telemetry.drop_rules import GRAVE_SHARE, rule_for, users_packets
 from penstock.telemetry.drops import DropReason, DropSample, read_drops
 
 DROPS = Kind("drops", "reasons are dropping packets", "/drops")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from penstock.config.advice import Advice
 from penstock.config.model import Document
 from penstock.health.findings import Finding, Kind
-from penstock.views import Severity
+from penstock.views.status import Severity
 from penstock.wording import for_page
 
 # The list agrees with the status's `fault` at every moment.

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from penstock.config.model import Document, Peer, Tunnel
+from penstock.config.model import Peer, Tunnel
+from penstock.config.sharing import differing_slices
 from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
 from penstock.dataplane.peer_state import advice_for, unknown_keys_by_address, why_down
 from penstock.dataplane.roaming import is_roaming_client
 from penstock.health.facts import Facts, Json
 from penstock.health.findings import MOST_LISTED, Finding, Kind
-from penstock.views import Severity
+from penstock.views.status import Severity
 
 _DOWN = Kind("peer_down", "peers are down", "/tunnels")
 _SILENT = Kind("peer_silent", "branches have gone silent", "/tunnels")
@@ -33,26 +34,39 @@ _LOOK_UP_SECONDS = 10
 
 class DownPeers:
     def __init__(self) -> None:
-        self._document: Document | None = None
-        self._with_host_names: list[tuple[Tunnel, Peer]] = []
+        self._tunnels: list[Tunnel] = []
+        self._with_host_names: dict[tuple[str, str], Peer] = {}  # by tunnel and public key
         self._findings: list[Finding] = []
         self._due = 0.0
 
     def __call__(self, facts: Facts) -> list[Finding]:
         tunnels = facts.document.wireguard
-        if facts.document is not self._document:
-            self._document, self._due = facts.document, 0
-            self._with_host_names = [
-                (tunnel, p)
-                for tunnel in tunnels
-                for p in tunnel.active_peers.values()
-                if p.host_name
-            ]
+        if tunnels is not self._tunnels:
+            self._follow(tunnels)
         if facts.clock >= self._due:
-            count = sum(len(tunnel.active_peers) for tunnel in tunnels)
+            count = sum(len(tunnel.peers) for tunnel in tunnels if tunnel.enabled)
             self._findings = list(self._find(facts)) if count else []
             self._due = facts.clock + count / _PEERS_A_SECOND
         return self._findings
+
+    def _follow(self, tunnels: list[Tunnel]) -> None:
+        """Looks only at the peers that differ. The next survey comes early only if a change has
+        outdated what is listed."""
+        before = {tunnel.name: tunnel.peers for tunnel in self._tunnels if tunnel.enabled}
+        after = {tunnel.name: tunnel.peers for tunnel in tunnels if tunnel.enabled}
+        self._tunnels, listed = tunnels, {finding.key for finding in self._findings}
+        if before.keys() != after.keys():
+            self._due = 0
+        for name in before | after:
+            old, new = before.get(name, []), after.get(name, [])
+            gone, come = differing_slices(old, new)
+            for peer in old[gone]:
+                self._with_host_names.pop((name, peer.public_key), None)
+                if f"{name}:{peer.public_key}" in listed:
+                    self._due = 0
+            for peer in new[come]:
+                if peer.enabled and peer.host_name:
+                    self._with_host_names[name, peer.public_key] = peer
 
     def _find(self, facts: Facts) -> Iterator[Finding]:
         tunnels = {tunnel.name: tunnel for tunnel in facts.document.wireguard}
@@ -64,14 +78,14 @@ class DownPeers:
             for latest in survey["latest"]:
                 keys[latest["tunnel"]][latest["public_key"]] = None
         unresolved = [
-            pair for pair in self._with_host_names if facts.why_name_is_unresolved(pair[1])
+            pair
+            for pair, peer in self._with_host_names.items()
+            if facts.why_name_is_unresolved(peer)
         ]
-        for tunnel, peer in unresolved[: MOST_LISTED + 1]:
-            keys[tunnel.name][peer.public_key] = None
+        for name, key in unresolved[: MOST_LISTED + 1]:
+            keys[name][key] = None
         counts[_UNRESOLVED] = Counter(
-            tunnel.name
-            for tunnel, peer in unresolved
-            if peer.public_key not in keys.get(tunnel.name, ())
+            name for name, key in unresolved if key not in keys.get(name, ())
         )
         for name in keys.keys() & tunnels.keys():
             for peer, state, keys_at in _read(facts, tunnels[name], list(keys[name])):

@@ -11,7 +11,7 @@ from penstock.ipsec.ike.algorithms import is_weak, offered_in
 from penstock.ipsec.ike.identities import of_mismatch, of_our_refused_identity
 from penstock.ipsec.ike.reports import Report
 from penstock.ipsec.ike.sas import Child
-from penstock.views import IpsecDownReason
+from penstock.views.status import IpsecDownReason
 
 
 @dataclass(frozen=True)

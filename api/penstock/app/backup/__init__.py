@@ -1,0 +1,1 @@
+"""Fitting a backup to the gateway that restores it."""

@@ -1,0 +1,1 @@
+"""Ports, and where packets go from them."""

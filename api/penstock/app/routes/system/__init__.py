@@ -1,0 +1,1 @@
+"""The document as a whole, and the machine that runs it."""

@@ -1,0 +1,206 @@
+"""The live state of the gateway, and of its ports, tunnels and peers."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from penstock.views import View
+from penstock.views.changes import Pending
+
+_AWAY = "It is a client, such as a laptop, that has left. Then its `reason` is no fault."
+
+
+DownReason = Literal[
+    "disabled",
+    "dataplane_down",
+    "name_not_resolved",
+    "no_route",
+    "no_neighbour",
+    "no_reply",
+    "unknown_key",
+    "handshake_refused",
+    "stale_clock",
+    "waiting",
+    "idle",
+]
+
+
+class PeerState(View):
+    up: bool = Field(description="It has a session.")
+    away: bool = Field(default=False, description=_AWAY)
+    reason: DownReason | Literal["source_not_allowed"] | None = Field(
+        default=None, description="Why it is down; or `source_not_allowed`, while it is up."
+    )
+    advice: str | None = Field(default=None, description="The reason in words.")
+    endpoint: str | None = Field(default=None, description="Where it is now.")
+    last_handshake: datetime | None = None
+    rx_bytes: int = 0
+    tx_bytes: int = 0
+    rx_packets: int = 0
+    tx_packets: int = 0
+
+
+class Traffic(View):
+    name: str
+    rx_packets: int = 0
+    rx_bytes: int = 0
+    tx_packets: int = 0
+    tx_bytes: int = 0
+
+
+class CardState(BaseModel):
+    """A `pci:` port, as its NIC and DPDK's driver see it."""
+
+    driver: str = Field(description="DPDK's.")
+    speed_mbps: int | None = Field(description="Of the link, if it is up and the driver tells.")
+    interrupts: bool = Field(description="Whether the NIC can wake a sleeping packet core.")
+    rx_path: str | None = Field(description="The driver's receive code, such as `Vector AVX2`.")
+    tx_path: str | None = Field(description="Its transmit code.")
+    multicast: list[str] = Field(
+        default_factory=list, description="The groups in its multicast filter, if it uses one."
+    )
+    counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
+    driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")
+
+
+class PortState(Traffic):
+    link_up: bool
+    queues: int
+    lease: str | None = Field(default=None, description="The address from DHCP.")
+    card: CardState | None = Field(default=None, description="For a `pci:` port.")
+
+
+class TunnelState(Traffic):
+    public_key: str
+    peers: int
+    peers_up: int
+    mtu: int = Field(description="The one in force.")
+    mtu_is_automatic: bool = Field(description="The document has none: it follows the ports.")
+
+
+IpsecDownReason = Literal[
+    "disabled",
+    "dataplane_down",
+    "ike_down",
+    "connecting",
+    "waiting",
+    "name_not_resolved",
+    "no_route",
+    "no_reply",
+    "no_common_proposal",
+    "wrong_key",
+    "wrong_identity",
+    "bad_certificate",
+    "subnets_differ",
+    "refused",
+]
+
+
+class IpsecSummary(Traffic):
+    """Bytes are those of whole ESP packets, without their IP and UDP headers."""
+
+    up: bool = Field(description="It has keys to send under.")
+    away: bool = Field(default=False, description=_AWAY)
+    reason: IpsecDownReason | None = Field(default=None, description="Why it is down.")
+
+
+class ChildSa(View):
+    """The pair of SAs that carries some of a tunnel's subnets."""
+
+    local_subnets: list[str] = Field(description="As negotiated.")
+    remote_subnets: list[str]
+    cipher: str = Field(description="In words, such as `AES-128-GCM`.")
+    pfs_group: str | None = Field(description="Null for the first pair, and without PFS.")
+    extended_sequence_numbers: bool
+    spi_in: str
+    spi_out: str
+    age_seconds: int
+    rekey_in_seconds: int | None
+    offloaded_to: str | None = Field(description="The port whose NIC encrypts and decrypts.")
+    in_software_because: str | None = Field(description="Why no NIC does, or only one way.")
+
+
+class IpsecState(IpsecSummary):
+    advice: str | None = Field(default=None, description="The reason in words.")
+    local: str | None = Field(default=None, description="Our address and port in use.")
+    endpoint: str | None = Field(default=None, description="Where the far end is now.")
+    nat_t: bool = Field(default=False, description="ESP travels in UDP.")
+    mtu: int | None = Field(default=None, description="The one in force, while it is up.")
+    ike_proposal: str | None = Field(default=None, description="In words.")
+    established: datetime | None = None
+    children: list[ChildSa] = Field(default=[])
+
+
+class Neighbour(View):
+    port: str
+    address: str
+    mac: str | None = Field(description="Null while it has not answered.")
+    state: str = Field(description="Linux's word, such as `reachable` or `stale`.")
+
+
+class SpareDevice(View):
+    device: str = Field(description="As a port names it.")
+    description: str
+
+
+class ApplianceSummary(View):
+    reboot_pending: list[str] = Field(description="What waits for a reboot.")
+    has_grafana: bool
+
+
+Severity = Literal["critical", "warning", "notice"]
+
+
+class HealthItem(View):
+    """Something that is wrong."""
+
+    id: str = Field(description="The same when it comes back, unless its tunnel is renamed.")
+    kind: str = Field(description="Such as `peer_down`. Later releases add more.")
+    severity: Severity
+    subject: str = Field(description="The name of the peer, tunnel, port or drop reason.")
+    sentence: str
+    remedy: str
+    link: str = Field(description="The path of its page in the web UI.")
+    since: datetime
+    affects_traffic: bool
+    tunnels: list[str] = Field(description="Those whose traffic it harms.")
+
+    @property
+    def text(self) -> str:
+        return f"{self.sentence} {self.remedy}"
+
+
+@dataclass(frozen=True)
+class Thread:
+    core: int
+    lane: int
+    stages: tuple[str, ...]
+
+
+class Status(View):
+    version: str
+    healthy: bool = Field(description="The dataplane runs the current revision.")
+    fault: str | None = Field(description="Why it does not.")
+    revision: int
+    pending: Pending | None
+    lapsed: int | None = Field(
+        default=None,
+        description="The one just rolled back as nobody confirmed it, until the next change.",
+    )
+    warnings: list[str] = Field(description="The sentence and remedy of each item of `health`.")
+    health: list[HealthItem] = Field(description="All that is wrong, the worst first.")
+    mode: str | None = Field(description="What `dataplane.mode` came to.")
+    placement: str | None = Field(description="The stages on each core, in words.")
+    threads: list[Thread] = Field(description="The same, for each packet thread.")
+    crypto: str | None
+    dataplane_restarts: int = Field(description="After a crash or a hang, since the agent started.")
+    repairs: dict[str, int] = Field(
+        default={}, description="Of what others changed in Linux, by kind, since the agent started."
+    )
+    ports: list[PortState]
+    tunnels: list[TunnelState]
+    drops: dict[str, int] = Field(description="Packets, by reason.")
+    ipsec: list[IpsecSummary] = Field(default=[])
+    appliance: ApplianceSummary | None = Field(default=None, description="Null elsewhere.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from penstock.access.caller import Caller
-from penstock.app.routes import backups
+from penstock.app.routes.system import backups
 from penstock.backup import Backup, pack, unpack
 from penstock.config.load import validate
 from penstock.config.problems import ConfigError

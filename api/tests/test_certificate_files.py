@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.serialization import (
 from pki import certificate_fields, issue
 
 from penstock.agent.config_file import ConfigFile
-from penstock.app.routes.certificate import _sorted_out
+from penstock.app.routes.access.certificate import _sorted_out
 from penstock.cli.changing import difference_lines
 from penstock.cli.pem_files import read_chain_file, read_key_file
 from penstock.config.pem import block_of, read_certificates

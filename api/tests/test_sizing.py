@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from xl710_server import NEAR, SINGLE, document, new_machine, server_fixture  # noqa: F401
 
-from penstock.agent.services.capacity import Capacity
+from penstock.agent.services.capacity import CapacityService
 from penstock.cli.main import main
 from penstock.errors import PenstockError
 from penstock.sizing import wires
@@ -125,7 +125,7 @@ def test_the_calibration_keeps_off_siblings_and_packet_cores(
 def test_askers_neither_queue_for_a_calibration_nor_repeat_one_that_failed(server, monkeypatch):
     refusals, agent = [], Mock(machine=new_machine(server))
     agent.current.configuration.document = document()
-    capacity = Capacity(agent, Mock(), Mock())
+    capacity = CapacityService(agent, Mock(), Mock())
 
     def ask():
         with pytest.raises(PenstockError) as refusal:

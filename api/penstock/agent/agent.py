@@ -6,13 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
-from pydantic import BaseModel, Field
-
 from penstock.agent.config_file import ConfigFile
 from penstock.agent.jobs import Jobs
 from penstock.agent.plan import Planner, find_problems
 from penstock.agent.subsystems import Subsystems
 from penstock.appliance.appliance import Appliance
+from penstock.channel.messages import Terms
 from penstock.config.checks.bare_zeros import find_bare_zeros
 from penstock.config.places import with_places
 from penstock.config.problems import ConfigError, Problem
@@ -32,20 +31,8 @@ from penstock.supervision.stop import Stop
 from penstock.views.changes import Outcome, Pending
 
 DEFAULT_CONFIRM_SECONDS = 60
-MAX_CONFIRM_SECONDS = 3600
 
 log = logging.getLogger(__name__)
-
-
-class Terms(BaseModel):
-    """Who asks for a change, and how."""
-
-    author: str = Field(max_length=200, pattern=r"^[^\x00-\x1f]+$")
-    is_admin: bool = False
-    via: impact.Connection | None = None
-    dry_run: bool = False
-    confirm_within: int | None = Field(default=None, ge=1, le=MAX_CONFIRM_SECONDS)
-    if_match: list[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def read_states(
     keys_at = unknown_keys_by_address(strangers)
     return [
         _describe(peer, states.get(peer.public_key), endpoints.failure_of(peer), keys_at)
-        if peer.public_key in tunnel.active_peers
+        if tunnel.enabled and peer.enabled
         else _because("disabled", up=False)
         for peer in peers
     ]

@@ -104,18 +104,3 @@ class Inventory(BaseModel):
             if nic.link_up is None and nic.port and nic.port in links:
                 nic.link_up, nic.speed_mbps = links[nic.port]
                 nic.link_unknown_because = None
-
-
-class CardState(BaseModel):
-    """A `pci:` port, as its card and DPDK's driver see it."""
-
-    driver: str = Field(description="DPDK's.")
-    speed_mbps: int | None = Field(description="Of the link, if it is up and the driver tells.")
-    interrupts: bool = Field(description="Whether the card can wake a sleeping packet core.")
-    rx_path: str | None = Field(description="The driver's receive code, such as `Vector AVX2`.")
-    tx_path: str | None = Field(description="Its transmit code.")
-    multicast: list[str] = Field(
-        default_factory=list, description="The groups in its multicast filter, if it uses one."
-    )
-    counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
-    driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")

@@ -13,18 +13,12 @@ from penstock.config.advice import Advice
 from penstock.config.model import MAX_LANES, MAX_WORKERS, Dataplane, Document, StageCores
 from penstock.host.cpu import Cpu, PhysicalCore
 from penstock.sizing.choice import Choice, choose
+from penstock.views.status import Thread
 
 Mode = Literal["single", "rss", "pipeline"]
 
 STAGES = ("rx", "classify", "crypto", "tx")
 MOST_PLANNED_CORES = 16
-
-
-@dataclass(frozen=True)
-class Thread:
-    core: int
-    lane: int
-    stages: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from penstock.config.model import Document
-from penstock.hardware.placement import Mode, Placement, Thread
+from penstock.hardware.placement import Mode, Placement
 from penstock.views import View
+from penstock.views.status import Thread
 
 Setting = Literal["auto", "single", "rss", "pipeline"]
 

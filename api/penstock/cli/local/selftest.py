@@ -7,7 +7,7 @@ from dataclasses import asdict
 import click
 
 from penstock.cli.output import facts, table
-from penstock.cli.resources.status import UNHEALTHY
+from penstock.cli.resources.observing.status import UNHEALTHY
 from penstock.cli.session import Json, Session, uses_gateway
 from penstock.supervision.stop import stop_signals
 

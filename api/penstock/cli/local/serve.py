@@ -11,7 +11,6 @@ from pathlib import Path
 from penstock.access import schema
 from penstock.agent.agent import Agent
 from penstock.agent.api_process import running_api
-from penstock.agent.channel import answering
 from penstock.agent.config_file import ConfigFile
 from penstock.agent.operations import operations_of
 from penstock.agent.plan import find_problems
@@ -21,6 +20,7 @@ from penstock.app.transport.self_signed import default_context
 from penstock.appliance.appliance import Appliance
 from penstock.appliance.places import HTTPS_PORT, Places
 from penstock.appliance.seed import store_seed
+from penstock.channel.server import answering
 from penstock.config.keys import public_key_of
 from penstock.config.model import Document
 from penstock.config.values import IPAddress

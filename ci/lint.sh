@@ -1,5 +1,5 @@
 #!/bin/bash
-# ci/lint.sh [format|ruff|mypy|shell|webui|tidy]...: runs these linters, or all, and names those that fail.
+# ci/lint.sh [format|ruff|mypy|layers|shell|webui|tidy]...: runs these linters, or all, and names those that fail.
 source "$(dirname "$0")/common.sh"
 
 lint_format() {
@@ -17,6 +17,14 @@ lint_mypy() {
 	"$PYTHON" -m mypy --cache-dir "$BUILD/cache/mypy"
 }
 
+lint_layers() {
+	local status=0
+	PYTHONPATH=api "$PYTHON" -c 'from importlinter.cli import lint_imports_command as run; run()' \
+		--cache-dir "$BUILD/cache/imports" || status=1
+	"$PYTHON" ci/include_layers.py dataplane api/penstock || status=1
+	return $status
+}
+
 lint_shell() {
 	sources -name '*.sh' -o -path ./.ci/run -o -path "./images/rootfs/*" -perm -u+x | xargs -0 shellcheck
 }
@@ -31,10 +39,10 @@ lint_tidy() {
 }
 
 linters=("$@")
-(($# > 0)) || linters=(format ruff mypy shell webui tidy)
+(($# > 0)) || linters=(format ruff mypy layers shell webui tidy)
 for linter in "${linters[@]}"; do
 	declare -F "lint_$linter" >/dev/null ||
-		die "There is no linter '$linter': choose from format, ruff, mypy, shell, webui and tidy."
+		die "There is no linter '$linter': choose from format, ruff, mypy, layers, shell, webui and tidy."
 done
 
 install_packages compile python format lint unit bench

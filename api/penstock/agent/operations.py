@@ -29,7 +29,7 @@ def operations_of(agent: Agent, state: StateDirectory) -> Operations:
         branches=Branches(lambda: agent.current.configuration),
         capacity=CapacityService(agent, hardware, telemetry.driver_meter),
         diagnostics=DiagnosticsService(agent, state, ipsec),
-        document=DocumentService(agent, wireguard),
+        document=DocumentService(agent, wireguard, ipsec),
         hardware=hardware,
         health=HealthService(agent, state),
         ipsec=ipsec,

@@ -33,7 +33,7 @@ def item_change(reply: type) -> Json:
 
 def shown(visit: Visit, *path: str) -> JSONResponse:
     part = visit.agent.document.read(list(path))
-    return _tagged(Reply(part.value), part.tag)
+    return _tagged(Reply(part.text.encode()), part.tag)
 
 
 def terms_of(visit: Visit) -> Terms:
@@ -77,9 +77,7 @@ class Editor:
 
     def change_item(self, action: Action, path: list[str], value: object) -> JSONResponse:
         """Answers with the tunnel or peer as it now is, and the outcome in it."""
-        return self.respond_with_item(action, self.edit(action, path, value))
-
-    def respond_with_item(self, action: Action, edited: Edited) -> JSONResponse:
+        edited = self.edit(action, path, value)
         body = (edited.item or {}) | {"outcome": edited.outcome}
         usual = HTTPStatus.CREATED if action == "append" else HTTPStatus.OK
         return _tagged(self.respond(edited.outcome, body, usual), edited.tag)

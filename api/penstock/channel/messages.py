@@ -33,7 +33,7 @@ class Terms(BaseModel):
 class Part:
     """Of the document, with its entity tag. A tunnel or a peer has its `state` in it."""
 
-    value: Json | list[Json]
+    text: str  # JSON, which the api passes on unread: it may hold 65,000 peers
     tag: str
 
 

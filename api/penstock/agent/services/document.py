@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
+from pydantic_core import to_json
+
 from penstock.agent.agent import Agent, Current
 from penstock.agent.services.wireguard import WireguardService, shown_tunnel
 from penstock.channel.messages import Edited, Part, Terms
-from penstock.channel.operations import DocumentOperations
+from penstock.channel.operations import DocumentOperations, IpsecOperations
 from penstock.config.model import Port
 from penstock.config.problems import Location
 from penstock.errors import StaleError
@@ -33,16 +35,16 @@ def require_match(current: Current, terms: Terms, path: list[str]) -> None:
 
 
 class DocumentService(DocumentOperations):
-    def __init__(self, agent: Agent, wireguard: WireguardService) -> None:
+    def __init__(self, agent: Agent, wireguard: WireguardService, ipsec: IpsecOperations) -> None:
         self._agent = agent
         self._wireguard = wireguard
+        self._ipsec = ipsec
 
     def read(self, path: list[str]) -> Part:
         current = self._agent.current
         location, node = locate(current.configuration.public, path)
-        if not location:
-            return Part(node, _revision_tag(current))
-        return Part(self._with_state(current, location, node), tag_of(without_peers(node)))
+        tag = tag_of(without_peers(node)) if location else _revision_tag(current)
+        return Part(to_json(self._with_state(current, location, node)).decode(), tag)
 
     def entry(self, path: list[str]) -> Json:
         entry: Json = without_peers(locate(self._agent.current.configuration.public, path)[1])
@@ -80,4 +82,6 @@ class DocumentService(DocumentOperations):
                 tunnel = current.configuration.document.wireguard[index]
                 (state,) = self._wireguard.peer_states(tunnel, [tunnel.peers[place]])
                 return node | {"state": state}
+            case ("ipsec", int()):
+                return node | {"state": self._ipsec.states([node["name"]])[0]}
         return node

@@ -201,7 +201,7 @@ def make_support_bundle(visit: ThisVisit) -> Response:
     agent = visit.agent
     parts: dict[str, Callable[[], object]] = {
         "versions": lambda: _VERSIONS,
-        "config": lambda: agent.document.read([]).value,
+        "config": lambda: agent.document.entry([]),
         "status": agent.status.read,
         "events": lambda: agent.health.events(None, MOST_EVENTS),
         "telemetry": agent.telemetry.rates,

@@ -1,6 +1,5 @@
 """IPsec tunnels."""
 
-from dataclasses import replace
 from ipaddress import ip_network
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from pydantic import Field, SkipValidation
 
 from penstock import search as searching
 from penstock.app.context import ThisVisit, Visit
-from penstock.app.editing import CHANGE, Action, Editor, ThisEditor, item_change
+from penstock.app.editing import CHANGE, ThisEditor, item_change, shown
 from penstock.app.guard import make_router, needs
 from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, next_page
 from penstock.app.replies import Reply
@@ -55,19 +54,6 @@ def _with_states(visit: Visit, entries: list[Json]) -> list[Json]:
     return [entry | {"state": state} for entry, state in zip(entries, states, strict=True)]
 
 
-def _shown(visit: Visit, name: str) -> JSONResponse:
-    part = visit.agent.document.read(["ipsec", name])
-    assert isinstance(part.value, dict)
-    return Reply(_with_states(visit, [part.value])[0], headers={"ETag": part.tag})
-
-
-def _change(editor: Editor, action: Action, path: list[str], value: object) -> JSONResponse:
-    edited = editor.edit(action, ["ipsec", *path], value)
-    if edited.item:
-        edited = replace(edited, item=_with_states(editor.visit, [edited.item])[0])
-    return editor.respond_with_item(action, edited)
-
-
 def _matches(entry: Json, wanted: searching.Search) -> bool:
     words = [entry.get(field, "") for field in ("name", "remote", "local_id", "remote_id")]
     remote = (block_of(ip_network(subnet)) for subnet in entry["remote_subnets"])
@@ -96,25 +82,25 @@ def list_ipsec(
 @router.post("", status_code=201, **_CHANGE)
 def create_ipsec(body: IpsecBody, editor: ThisEditor) -> JSONResponse:
     """Adds a tunnel. `POST /api/v1/keys/export` makes a strong `psk`."""
-    return _change(editor, "append", [], body)
+    return editor.change_item("append", ["ipsec"], body)
 
 
 @router.get("/{name}", response_model=ShownIpsec, openapi_extra=needs("viewer"))
 def get_ipsec(name: IpsecName, visit: ThisVisit) -> JSONResponse:
     """A tunnel, with its live state and, if it is down, the reason."""
-    return _shown(visit, name)
+    return shown(visit, "ipsec", name)
 
 
 @router.put("/{name}", **_CHANGE)
 def put_ipsec(name: IpsecName, body: IpsecBody, editor: ThisEditor) -> JSONResponse:
     """Replaces it. It keeps its `psk`, or its certificate's key, unless another is given."""
-    return _change(editor, "replace", [name], body)
+    return editor.change_item("replace", ["ipsec", name], body)
 
 
 @router.patch("/{name}", **_CHANGE)
 def patch_ipsec(name: IpsecName, fields: Fields, editor: ThisEditor) -> JSONResponse:
     """Changes some fields, such as `enabled`. Another `name` renames it, and its SAs stay."""
-    return _change(editor, "merge", [name], fields)
+    return editor.change_item("merge", ["ipsec", name], fields)
 
 
 @router.delete("/{name}", **CHANGE, openapi_extra=needs("operator"))
@@ -127,4 +113,4 @@ def delete_ipsec(name: IpsecName, editor: ThisEditor) -> JSONResponse:
 def restart_ipsec(name: IpsecName, visit: ThisVisit) -> JSONResponse:
     """Ends its SAs, so that it is negotiated anew. It does not wait for that."""
     visit.agent.ipsec.restart(name)
-    return _shown(visit, name)
+    return shown(visit, "ipsec", name)

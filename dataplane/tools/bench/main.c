@@ -73,7 +73,7 @@ static double median_of(const struct rounds *rounds, const double *in_first)
 
 static struct rounds repeat(struct trial trial)
 {
-	struct rounds rounds;
+	struct rounds rounds = {0};
 
 	for (unsigned i = 0; i < round_count; i++)
 		rounds.of[i] = run_trial(trial);

@@ -9,8 +9,7 @@ install_api
 install -D --compare ci/launcher.sh "$BUILD/bin/penstock"
 
 say "Building penstockd"
-# No -Werror: a newer compiler's warning must not stop a user.
-configure release -Dtests=disabled -Dbenchmarks=disabled
+configure_release -Dtests=disabled -Dbenchmarks=disabled
 compile release penstockd penstock-calibrate penstock-cable penstock-filter
 install --compare -t "$BUILD/bin" "$BUILD"/release/penstock{d,-calibrate,-cable,-filter}
 build_strongswan_plugin

@@ -29,10 +29,17 @@ quietly() {
 	return 1
 }
 
+# configure_release OPTION...: a newer compiler's warning must not stop a user, so only CI asks for
+# -Werror. Some warnings need this build's optimizations.
+configure_release() {
+	configure release "-Dwerror=${PENSTOCK_WERROR:-false}" "$@"
+}
+
+# Instrumented code takes several times as long to compile at -O3, or with more than line numbers.
 configure_sanitize() {
 	configure sanitize -Dtests=enabled -Dbenchmarks=enabled -Dwerror=true -Dslow_stage=true \
-		-Db_sanitize=address,undefined \
-		-Dc_args='-fno-sanitize-recover=all -fno-omit-frame-pointer'
+		-Doptimization=1 -Db_sanitize=address,undefined \
+		-Dc_args='-fno-sanitize-recover=all -fno-omit-frame-pointer -g1'
 }
 
 # compile NAME [TARGET...]
@@ -42,7 +49,7 @@ compile() {
 
 # Adds them to the release build. memif-bridge is built with the tests.
 compile_benchmarks() {
-	configure release -Dtests=enabled -Dbenchmarks=enabled
+	configure_release -Dtests=enabled -Dbenchmarks=enabled
 	compile release aead-bench experiment memif-bridge pipeline-bench wgload
 }
 

@@ -13,4 +13,5 @@ meson test -C "$BUILD/sanitize" --print-errorlogs --no-suite root
 
 say "Python unit tests"
 HYPOTHESIS_STORAGE_DIRECTORY=$BUILD/cache/hypothesis \
-	"$PYTHON" -m pytest -c .pytest.ini -o "cache_dir=$BUILD/cache/pytest" api/tests
+	"$PYTHON" -m pytest -c .pytest.ini -o "cache_dir=$BUILD/cache/pytest" \
+	-n auto --maxprocesses 4 --dist loadfile api/tests

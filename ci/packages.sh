@@ -16,8 +16,8 @@ declare -A PACKAGES=(
 	[fuzz]="clang-19 libclang-rt-19-dev llvm-19"
 	[lab]="wireguard-go iperf3 iputils-ping ethtool procps"
 	[rivals]="openvpn"
-	[system]="tcpdump traceroute chromium fonts-dejavu-core busybox rauc squashfs-tools openssl
-		qemu-system-x86 ovmf"
+	[system]="tcpdump traceroute chromium-headless-shell fonts-dejavu-core busybox rauc
+		squashfs-tools openssl qemu-system-x86 ovmf"
 	[emulate]="qemu-system-x86 ovmf busybox"
 	[image]="openssh-client fdisk mtools"
 	[guest]="qemu-system-x86 kmod e2fsprogs xz-utils"

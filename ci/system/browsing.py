@@ -1,4 +1,7 @@
-"""Debian's Chromium, on a machine of the lab that reaches only the gateway's management port."""
+"""Debian's Chromium, on a machine of the lab that reaches only the gateway's management port.
+
+It is the headless shell: the same engine, without the window that the browser draws for each page.
+"""
 
 import os
 import re
@@ -41,9 +44,9 @@ def browser_for(site):
 
 @contextmanager
 def browser_in(bench, manager):
-    if not (chromium := shutil.which("chromium")):
+    if not (chromium := shutil.which("chromium-headless-shell")):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("The browser tests need chromium; `make test` sees to that.")
+        give_up("The browser tests need chromium-headless-shell; `make test` sees to that.")
     launcher = bench.folder / "chromium"
     launcher.write_text(f'#!/bin/sh\nexec ip netns exec {manager.name} {chromium} "$@"\n')
     launcher.chmod(0o755)

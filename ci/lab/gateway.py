@@ -16,15 +16,17 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+from click.testing import CliRunner
 
 from lab import build
 from lab.api import Api
 from lab.bench import Bench
 from lab.ipsec import IpsecTunnel
-from lab.namespace import Namespace, run
+from lab.namespace import Namespace
 from lab.process import Process, held_still
 from lab.tunnel import Tunnel
 from lab.wait import PATIENCE, wait_for
+from penstock.cli.main import main
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.state import StateDirectory
 
@@ -92,8 +94,12 @@ class Gateway:
         self.wait_until_healthy()
 
     def token(self, role: str = "admin") -> str:
-        command = build.PENSTOCK, "token", "create", "--state-dir", self.state_dir
-        return run(*command, "--role", role, f"lab {role}").stdout.strip()
+        """By the command, but in this process, which has imported what it needs already."""
+        options = f"--state-dir={self.state_dir}", f"--role={role}", f"lab {role}"
+        result = CliRunner().invoke(main, ["token", "create", *options], catch_exceptions=False)
+        if result.exit_code != 0:
+            raise ChildProcessError(f"penstock token create failed:\n{result.output}")
+        return result.stdout.strip()
 
     @cached_property
     def api(self) -> Api:

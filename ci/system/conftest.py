@@ -4,17 +4,20 @@
 that changes or stops the gateway asks for `new_site`, and starts that itself. After every test,
 each gateway must be the same process, with no sanitizer report and with balanced counters.
 
-A test with a gateway runs in every mode, unless it is marked `only_in`.
+A gateway runs in `single` mode, unless its test is marked `only_in` others or `every_mode`. The
+stages are the same code in every mode, so only a test of what passes between threads, or of what
+they share, needs more than one: order, held packets, fragments, keys, overload, live changes.
 """
 
 import os
 import shutil
 import signal
+from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from appliance_lab import ApplianceLab
-from browsing import browser_for
+from browsing import browser_for, log_in, new_page
 
 from lab import build, stock
 from lab.addresses import FAMILIES
@@ -31,6 +34,7 @@ MODES = {
     "rss": {"cores": CORES},
     "pipeline": {"cores": CORES, "workers": 3},
 }
+COSTLY_FIXTURES = {"make_site", "appliance_lab", "browser"}
 SPARE_PEERS = 100
 PROGRAMS = ["ip", "ss", "ping", "traceroute", "iperf3", "wg", "nft", "ethtool", "setpriv"]
 PROGRAMS += ["busybox", "rauc", "mksquashfs"]
@@ -41,33 +45,54 @@ live_sites = []
 def pytest_configure(config):
     config.addinivalue_line("markers", "long: mostly waits, for minutes; is started first")
     config.addinivalue_line("markers", "holds_packets: leaves packets waiting in the gateway")
-    config.addinivalue_line("markers", "only_in(*modes): is not repeated in the other modes")
+    config.addinivalue_line("markers", "only_in(*modes): runs in these modes, in place of `single`")
+    config.addinivalue_line("markers", "every_mode: is repeated in each mode")
     # So that a terminated run still removes its namespaces.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+def batch_of(nodeid):
+    """A module in one mode stays on one worker, or each would start its own copy of `site`."""
+    parameters = nodeid.partition("[")[2].rstrip("]").split("-")
+    return " ".join([nodeid.partition("::")[0], *sorted({*MODES} & {*parameters})])
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
-    """A module in one mode stays on one worker, or each would start its own copy of `site`."""
     from xdist.scheduler import LoadScopeScheduling
 
     class BySite(LoadScopeScheduling):
-        def _split_scope(self, nodeid):
-            parameters = nodeid.partition("[")[2].rstrip("]").split("-")
-            return " ".join([nodeid.partition("::")[0], *sorted({*MODES} & {*parameters})])
+        _split_scope = staticmethod(batch_of)
 
     config.option.loadscopereorder = False
     return BySite(config, log)
 
 
+def is_in_its_mode(item):
+    """A test's own marker overrides its module's."""
+    if "mode" not in item.fixturenames:
+        return True
+    mode = item.callspec.params["mode"]
+    for marker in item.iter_markers():
+        if marker.name in ("every_mode", "only_in"):
+            return marker.name == "every_mode" or mode in marker.args
+    return mode == "single"
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    def is_wanted(item):
-        marker = item.get_closest_marker("only_in")
-        return not marker or item.callspec.params["mode"] in marker.args
+    """Slow batches come first, so that no core is idle at the end."""
+    items[:] = filter(is_in_its_mode, items)
+    long = {batch_of(item.nodeid) for item in items if item.get_closest_marker("long")}
+    cost = Counter(
+        batch_of(item.nodeid) for item in items if COSTLY_FIXTURES & {*item.fixturenames}
+    )
 
-    items[:] = filter(is_wanted, items)
-    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+    def place(item):
+        batch = batch_of(item.nodeid)
+        return batch not in long, -cost[batch], batch
+
+    items.sort(key=place)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -174,6 +199,14 @@ def browser(plan):
     """A module that wants it has it in `pytestmark`, so that it comes before `site` starts."""
     with browser_for(plan) as started:
         yield started
+
+
+@pytest.fixture
+def page(gateway, browser):
+    """With an admin logged in."""
+    with new_page(browser) as opened:
+        log_in(opened, gateway)
+        yield opened
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from api_checks import PASSWORD, peer_named
-from browsing import fill, heading, keep_picture, log_in, look_at, new_page, press
+from browsing import fill, heading, keep_picture, look_at, press
 from cli_support import Cli
 from playwright.sync_api import expect
 
@@ -31,13 +31,6 @@ def ends(plan):
     ends["unplugged"] = plan.add_lan("spare", 1)
     plan.add_route("10.7.0.0/16", addresses.lan(77)[4])
     return ends
-
-
-@pytest.fixture
-def page(site, browser):
-    with new_page(browser) as opened:
-        log_in(opened, site.gateway)
-        yield opened
 
 
 def region(page, name):

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from browsing import axe_violations, fill, heading, keep_picture, log_in, new_page, press
+from browsing import axe_violations, fill, heading, keep_picture, press
 from cli_support import Cli
 from playwright.sync_api import expect
 
@@ -20,13 +20,6 @@ OWN_STREAM = (
     "EventSource = class extends EventTarget {"
     " constructor() { super(); window.stream = this } close() {} }"
 )
-
-
-@pytest.fixture
-def page(browser, gateway):
-    with new_page(browser) as page:
-        log_in(page, gateway)
-        yield page
 
 
 def region(page, name):

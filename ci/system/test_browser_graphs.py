@@ -46,13 +46,6 @@ def site(plan):
     return plan
 
 
-@pytest.fixture
-def page(gateway, browser):
-    with new_page(browser) as opened:
-        log_in(opened, gateway)
-        yield opened
-
-
 def drawn(graph):
     return graph.locator("canvas").evaluate(DRAWN)
 

@@ -6,7 +6,7 @@ import re
 import zipfile
 
 import pytest
-from browsing import axe_violations, heading, keep_picture, log_in, new_page, press
+from browsing import axe_violations, heading, keep_picture, press
 from cli_support import Cli
 from playwright.sync_api import expect
 
@@ -38,13 +38,6 @@ def site(plan, laptop):
     plan.gateway.api.call("PATCH", f"wireguard/{plan.gateway.tunnels[1].name}", {"enabled": False})
     reach(plan.host, plan.stock_peers[0].host[4])
     return plan
-
-
-@pytest.fixture
-def page(browser, gateway):
-    with new_page(browser) as page:
-        log_in(page, gateway)
-        yield page
 
 
 def region(page, name):

@@ -2,7 +2,7 @@
 
 import pytest
 from api_checks import PASSWORD, peer_named
-from browsing import axe_violations, fill, finish, heading, keep_picture, log_in, new_page, press
+from browsing import axe_violations, fill, finish, heading, keep_picture, press
 from far_side_checks import Branch, setting
 from playwright.sync_api import expect
 
@@ -38,13 +38,6 @@ MAY_UNLOAD = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
 def site(plan):
     plan.start()
     return plan
-
-
-@pytest.fixture
-def page(gateway, browser):
-    with new_page(browser) as opened:
-        log_in(opened, gateway)
-        yield opened
 
 
 def dialog(page, name):

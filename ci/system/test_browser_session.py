@@ -2,7 +2,7 @@
 
 import pytest
 from api_checks import PASSWORD
-from browsing import axe_violations, fill, heading, keep_picture, log_in, new_page, press
+from browsing import axe_violations, fill, heading, keep_picture, press
 from playwright.sync_api import expect
 
 pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
@@ -13,13 +13,6 @@ def site(plan):
     plan.add_peer()
     plan.start()
     return plan
-
-
-@pytest.fixture
-def page(gateway, browser):
-    with new_page(browser) as opened:
-        log_in(opened, gateway)
-        yield opened
 
 
 def end_sessions(gateway):

@@ -26,13 +26,6 @@ from lab.traffic import reach
 pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
 
-@pytest.fixture
-def page(site, browser):
-    with new_page(browser) as opened:
-        log_in(opened, site.gateway)
-        yield opened
-
-
 def test_the_first_account(site, gateway, browser):
     """It comes first: the others make accounts."""
     with new_page(browser) as page:

@@ -19,7 +19,6 @@ from lab.wait import wait_for
 
 CAPTURE = "diagnostics/capture/export"
 RECEIVED, SENT = 1, 2
-once = pytest.mark.only_in("single")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -62,6 +61,7 @@ def capturing(gateway, folder, **body):
         taken.read(reply.result(), folder)
 
 
+@pytest.mark.every_mode
 def test_one_file_follows_a_packet_through_ports_and_tunnels(site, gateway, far, cloud, tmp_path):
     ways = [(site.tunnel.name, far.host[4]), (cloud.name, cloud.host[6])]
     for _, host in ways:
@@ -85,7 +85,6 @@ def test_one_file_follows_a_packet_through_ports_and_tunnels(site, gateway, far,
     assert (taken.headers["Penstock-Packets"], taken.headers["Penstock-Ended-By"]) == ("12", "stop")
 
 
-@once
 def test_a_tunnel_alone_is_raw_ip_as_the_far_end_gets_it(site, gateway, far, tmp_path):
     reach(site.host, far.host[4])
     with capturing(gateway, tmp_path, interfaces=[site.tunnel.name], filter="tcp port 9") as taken:
@@ -97,7 +96,6 @@ def test_a_tunnel_alone_is_raw_ip_as_the_far_end_gets_it(site, gateway, far, tmp
     assert "Flags [R.]" in taken.lines[-1]
 
 
-@once
 def test_a_rare_packet_is_found_in_a_flood_and_losses_are_told(site, gateway, far, tmp_path):
     nowhere = addresses.branch(far.peer.number, 77)[4]
     reach(site.host, far.host[4])
@@ -120,7 +118,6 @@ def test_a_rare_packet_is_found_in_a_flood_and_losses_are_told(site, gateway, fa
     )
 
 
-@once
 def test_a_bad_filter_gets_its_reason_at_its_field(site, gateway):
     for text, reason in {
         "tcp prot 80": "syntax error",
@@ -140,7 +137,6 @@ def test_a_bad_filter_gets_its_reason_at_its_field(site, gateway):
         assert error["field"] == "filter" and re.search(reason, error["detail"]), error
 
 
-@once
 def test_a_filter_for_ethernet_matches_nothing_in_a_tunnel(site, gateway, far, tmp_path):
     names = ["lan", site.tunnel.name]
     with capturing(gateway, tmp_path, interfaces=names, filter="arp or\r\n rarp") as taken:
@@ -149,7 +145,6 @@ def test_a_filter_for_ethernet_matches_nothing_in_a_tunnel(site, gateway, far, t
     assert taken.lines and all("ARP" in line for line in taken.lines)
 
 
-@once
 def test_a_capture_ends_when_its_client_goes_away(gateway, tmp_path):
     body = {"port": "lan", "seconds": 60, "filter": "port domain"}
     with suppress(httpx.ReadTimeout):

@@ -29,7 +29,6 @@ from penstock.dataplane.client import DataplaneClient, DataplaneError
 
 CAPTURE = "diagnostics/capture/export"
 PATTERN = b"in the clear"
-once = pytest.mark.only_in("single")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -97,7 +96,6 @@ def logged(gateway, source, words):
     return [entry for entry in items if entry["source"] == source and words in entry["message"]]
 
 
-@once
 def test_ping_goes_through_a_port_or_a_tunnel_or_by_the_route(site, gateway, far, family):
     for address, interface in ((HOST, "lan"), (ROUTER, "wan"), (far.host, site.tunnel.name)):
         reach(site.box, address[family])
@@ -107,7 +105,6 @@ def test_ping_goes_through_a_port_or_a_tunnel_or_by_the_route(site, gateway, far
             assert all(time_ms > 0 for time_ms in result["times_ms"])
 
 
-@once
 @pytest.mark.holds_packets
 def test_ping_says_why_there_was_no_reply(site, gateway, far, family):
     refused = addresses.branch(far.peer.number, 9)[family]
@@ -121,7 +118,6 @@ def test_ping_says_why_there_was_no_reply(site, gateway, far, family):
     assert (wrong_way["received"], bool(wrong_way["detail"])) == (0, True)
 
 
-@once
 @pytest.mark.parametrize(
     ("path", "body", "field"),
     [
@@ -164,6 +160,7 @@ def test_an_outside_capture_has_ciphertext(gateway, traffic, tmp_path):
     assert PATTERN not in file.read_bytes()
 
 
+@pytest.mark.every_mode
 def test_a_memif_port_is_captured_too(gateway, memif, far, tmp_path):
     memif.come()
     with pinging(memif.host, far.host[4]):
@@ -172,7 +169,6 @@ def test_a_memif_port_is_captured_too(gateway, memif, far, tmp_path):
     assert set(re.findall(r"ICMP echo (\w+)", "\n".join(lines))) == {"request", "reply"}
 
 
-@once
 def test_a_capture_ends_with_its_time_and_cuts_frames_short(gateway, traffic, tmp_path):
     file, _ = capture(gateway, tmp_path, port="lan", seconds=4, packets=100_000, snap_length=35)
     with RawPcapNgReader(str(file)) as frames:
@@ -195,6 +191,7 @@ def test_a_capture_under_load_ends_when_its_memory_is_full(site, gateway, tmp_pa
     assert sum("length 1300" in line for line in lines) > 12_000
 
 
+@pytest.mark.every_mode
 def test_one_capture_runs_at_a_time_and_ends_with_its_reader(gateway, traffic):
     with begin_capture(gateway):
         refusal = problem(gateway.api.request("POST", CAPTURE, {"port": "wan"}), 409)
@@ -203,7 +200,6 @@ def test_one_capture_runs_at_a_time_and_ends_with_its_reader(gateway, traffic):
     wait_for(lambda: gateway.api.request("POST", CAPTURE, body).is_success, "the next capture")
 
 
-@once
 def test_the_log_has_all_three_processes_and_outlasts_the_agent(new_site):
     gateway, path = new_site.gateway, new_site.bench.folder / "fast.sock"
     gateway.add_port("fast", "inside", f"memif:{path}", [], 1500)
@@ -234,7 +230,6 @@ def test_the_log_has_all_three_processes_and_outlasts_the_agent(new_site):
             assert not any(json.loads(line)["ended_by"] for line in reports)
 
 
-@once
 def test_the_support_bundle_tells_much_and_holds_no_secret(site, gateway):
     api, preshared, pair = gateway.api, KeyPair().private, certificate_pair()
     token = api.call("POST", "tokens/export", {"name": "planted", "role": "viewer"})["token"]
@@ -271,6 +266,7 @@ def test_the_support_bundle_tells_much_and_holds_no_secret(site, gateway):
     assert [secret for secret in secrets if secret in "".join(files.values())] == []
 
 
+@pytest.mark.only_in("single", "pipeline")
 def test_a_slowed_stage_is_busy_for_that_long(new_site):
     gateway, far = new_site.gateway, new_site.add_stock_peer()
     far.start()

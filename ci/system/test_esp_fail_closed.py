@@ -44,6 +44,7 @@ def has_leaked(site, onward, wan):
     default.close()
 
 
+@pytest.mark.every_mode
 def test_without_an_sa_the_sender_is_told(site, esp_tunnels, lan, gateway, has_leaked, family):
     far = (esp_tunnels[4][0].host[family], 7)
     offender = packets.udp((HOST[family], 7), far, SECRET)
@@ -87,6 +88,7 @@ def test_the_subnets_stay_claimed_while_the_twin_is_down(site, new_esp_flow, has
         assert not has_leaked()
 
 
+@pytest.mark.every_mode
 def test_an_sa_past_its_life_carries_nothing(new_esp_flow, gateway, has_leaked):
     flow = new_esp_flow(life_seconds=1)
     time.sleep(1)
@@ -101,6 +103,7 @@ def test_an_sa_past_its_life_carries_nothing(new_esp_flow, gateway, has_leaked):
     assert not has_leaked()
 
 
+@pytest.mark.every_mode
 def test_sas_come_and_go_under_traffic(site, new_esp_flow, gateway, has_leaked):
     flow = new_esp_flow()
     peer = flow.peer
@@ -116,6 +119,7 @@ def test_sas_come_and_go_under_traffic(site, new_esp_flow, gateway, has_leaked):
     assert not has_leaked()
 
 
+@pytest.mark.every_mode
 def test_disabling_is_in_force_when_it_is_answered(site, gateway):
     tunnel = site.add_ipsec(initiate=False)
     gateway.api.call("POST", "ipsec", tunnel.document())
@@ -126,6 +130,7 @@ def test_disabling_is_in_force_when_it_is_answered(site, gateway):
     gateway.api.call("DELETE", f"ipsec/{tunnel.name}")
 
 
+@pytest.mark.every_mode
 def test_a_disabled_tunnel_drops_and_a_removed_one_takes_its_sas_along(site, gateway, has_leaked):
     tunnel = site.add_ipsec(initiate=False)
     path, far = f"ipsec/{tunnel.name}", (tunnel.host[4], 7)

@@ -57,6 +57,7 @@ def pieces_of(packet, size):
     return fragment6(packets.ip(packet.src, packet.dst) / marker / bytes(packet)[40:], size + 48)
 
 
+@pytest.mark.every_mode
 def test_an_expired_ttl_is_answered_from_within_the_selectors(new_esp_flow, lan, gateway, family):
     flow = new_esp_flow(family)
     out, back = (make(flow.filler(1400), ttl=1) for make in (flow.outbound, flow.inbound))
@@ -67,6 +68,7 @@ def test_an_expired_ttl_is_answered_from_within_the_selectors(new_esp_flow, lan,
     check_error(parse(flow.peer.receive_packet()), EXPIRED[family], GATEWAY_LAN[family], back)
 
 
+@pytest.mark.every_mode
 def test_the_gateway_itself_answers_through_the_tunnel(new_esp_flow, family):
     flow = new_esp_flow(family)
     flow.peer.send_packet(packets.echo(flow.far[0], GATEWAY_LAN[family], b"are you there"))
@@ -75,6 +77,7 @@ def test_the_gateway_itself_answers_through_the_tunnel(new_esp_flow, family):
     assert bytes(answer).endswith(b"are you there")
 
 
+@pytest.mark.every_mode
 def test_too_big_names_the_tunnels_mtu(new_esp_flow, lan, gateway, family, outer):
     check_too_big(new_esp_flow(family, outer), lan, gateway, family, MTU[outer])
 
@@ -90,6 +93,7 @@ def test_the_default_mtu_needs_no_outer_fragments(new_esp_flow, wan, outer, suit
     assert packets.checksums_hold(packet)
 
 
+@pytest.mark.every_mode
 def test_inner_ipv4_is_fragmented_before_it_is_sealed(new_esp_flow, lan):
     flow = new_esp_flow()
     packet = flow.outbound(flow.filler(1500))
@@ -106,6 +110,7 @@ def test_inner_fragments_pass_the_selectors(new_esp_flow, family):
     assert flow.next_in() == flow.filler(3000)
 
 
+@pytest.mark.every_mode
 def test_outer_packets_are_fragmented_for_the_port(new_esp_flow, wide_tunnels, wan, outer, in_udp):
     flow = new_esp_flow(6, outer, in_udp, wide_tunnels[outer])
     # An earlier test may have taught the host a smaller MTU, so the packet is not the host's.
@@ -114,6 +119,7 @@ def test_outer_packets_are_fragmented_for_the_port(new_esp_flow, wide_tunnels, w
     assert max(map(len, wan.frames())) <= 1514
 
 
+@pytest.mark.every_mode
 def test_outer_fragments_are_reassembled_in_any_order(new_esp_flow, wan, outer, in_udp):
     flow = new_esp_flow(outer=outer, in_udp=in_udp)
     payload = flow.filler(1400)
@@ -125,6 +131,7 @@ def test_outer_fragments_are_reassembled_in_any_order(new_esp_flow, wan, outer, 
         assert flow.next_in() == payload
 
 
+@pytest.mark.every_mode
 def test_a_narrow_ipv6_path_is_learnt(new_esp_flow, narrowing_tunnel, wan):
     flow = new_esp_flow(tunnel=narrowing_tunnel)
 
@@ -181,6 +188,7 @@ def test_ecn_is_merged_inward(new_esp_flow, lan, gateway, family, outer):
         flow.peer.send_packet(flow.inbound(b"cannot be marked"), CE)
 
 
+@pytest.mark.every_mode
 def test_from_ipsec_to_wireguard_and_back_is_one_hop(new_esp_flow, hubs, new_flow, family):
     ipsec = new_esp_flow(family, tunnel=hubs[4], local=[selector(addresses.PRIVATE[family])])
     wireguard = new_flow(family)
@@ -190,6 +198,7 @@ def test_from_ipsec_to_wireguard_and_back_is_one_hop(new_esp_flow, hubs, new_flo
         assert bytes(parse(target.peer.receive_packet())) == forwarded(packet)
 
 
+@pytest.mark.every_mode
 def test_from_one_ipsec_tunnel_to_another_only_within_both_selectors(new_esp_flow, hubs, gateway):
     everything = [selector(addresses.PRIVATE[4])]
     a = new_esp_flow(tunnel=hubs[4], local=everything)
@@ -202,6 +211,7 @@ def test_from_one_ipsec_tunnel_to_another_only_within_both_selectors(new_esp_flo
     assert b.peer.receive_packet() == forwarded(packet)
 
 
+@pytest.mark.every_mode
 def test_an_sa_that_is_moved_keeps_its_keys_and_counters(site, new_esp_flow):
     flow = new_esp_flow(in_udp=True)
     peer = flow.peer

@@ -45,6 +45,7 @@ def test_every_cipher_carries_every_length_of_padding(site, new_esp_flow, suite)
 
 
 @each_kind
+@pytest.mark.every_mode
 def test_each_family_inside_each_and_only_the_ttl_changes(
     site, new_esp_flow, lan, outer, in_udp, suite
 ):
@@ -74,6 +75,7 @@ def test_scapy_reads_and_writes_the_same(new_esp_flow, wan):
 
 
 @each_kind
+@pytest.mark.every_mode
 def test_a_burst_of_mixed_sizes_keeps_its_order(new_esp_flow, gateway, suite):
     flow = new_esp_flow(suite=suite)
     assert flow.works()
@@ -90,6 +92,7 @@ def test_a_burst_of_mixed_sizes_keeps_its_order(new_esp_flow, gateway, suite):
 
 
 @each_kind
+@pytest.mark.every_mode
 def test_no_sequence_number_or_iv_is_used_twice(site, new_esp_flow, suite):
     """Forwarded packets, the twin's and the dataplane's own errors share one key."""
     flow = new_esp_flow(suite=suite)
@@ -103,6 +106,7 @@ def test_no_sequence_number_or_iv_is_used_twice(site, new_esp_flow, suite):
     assert len(set(map(flow.peer.returning.iv_of, sealed))) == 15
 
 
+@pytest.mark.every_mode
 def test_cbc_ivs_show_no_pattern(new_esp_flow):
     flow = new_esp_flow(suite="aes128cbc_sha256")
     ivs, last_blocks = [], []
@@ -120,6 +124,7 @@ def test_cbc_ivs_show_no_pattern(new_esp_flow):
     assert all(18 < (a ^ b).bit_count() < 110 for a, b in itertools.pairwise(numbers))
 
 
+@pytest.mark.every_mode
 def test_each_sequence_number_is_taken_once_in_any_order(new_esp_flow, gateway, in_udp):
     flow = new_esp_flow(in_udp=in_udp)
     sequences = list(range(1, 101)) * 2
@@ -136,6 +141,7 @@ def test_the_edges_of_the_window(new_esp_flow, gateway, top):
         assert accepted(new_esp_flow(), sent) == [top, edge + 1, top - 1]
 
 
+@pytest.mark.every_mode
 def test_sequence_numbers_do_not_wrap_without_esn(new_esp_flow, gateway):
     flow = new_esp_flow()
     assert accepted(flow, [2**32 - 10]) == [2**32 - 10]
@@ -147,6 +153,7 @@ def test_sequence_numbers_do_not_wrap_without_esn(new_esp_flow, gateway):
 
 
 @each_kind
+@pytest.mark.every_mode
 def test_esn_infers_the_high_bits_across_a_wrap(new_esp_flow, gateway, suite):
     flow = new_esp_flow(suite=suite, esn=True)
     for wrap in (2**32, 2 * 2**32):
@@ -180,6 +187,7 @@ def test_a_long_hmac_counts_to_its_end(new_esp_flow, gateway, suite):
 
 
 @each_kind
+@pytest.mark.every_mode
 def test_a_forgery_in_a_burst_costs_only_itself(new_esp_flow, gateway, suite):
     flow = new_esp_flow(suite=suite)
     payloads = [bytes([n]) * (1 + n * 37 % 1300) for n in range(120)]
@@ -244,6 +252,7 @@ def test_long_padding_and_padding_for_confidentiality_are_trimmed(new_esp_flow, 
 
 
 @each_kind
+@pytest.mark.every_mode
 def test_a_dummy_packet_is_taken_and_not_delivered(new_esp_flow, gateway, suite):
     flow = new_esp_flow(suite=suite)
     sa, before = flow.peer.session, gateway.drops()
@@ -299,6 +308,7 @@ def test_selectors_narrowed_to_a_protocol_and_ports(site, esp_tunnels, new_esp_f
     assert flow.works()
 
 
+@pytest.mark.every_mode
 def test_the_newest_sa_sends_while_the_old_one_still_receives(new_esp_flow, gateway):
     flow = new_esp_flow()
     peer, old = flow.peer, (flow.peer.session, flow.peer.returning)
@@ -313,6 +323,7 @@ def test_the_newest_sa_sends_while_the_old_one_still_receives(new_esp_flow, gate
     assert flow.works()
 
 
+@pytest.mark.every_mode
 def test_an_sa_counts_what_it_carried_and_no_forgery(new_esp_flow, gateway):
     flow = new_esp_flow()
     peer = flow.peer
@@ -325,6 +336,7 @@ def test_an_sa_counts_what_it_carried_and_no_forgery(new_esp_flow, gateway):
         assert peer.request("sa.get", sa)["idle_ms"] is not None
 
 
+@pytest.mark.every_mode
 def test_a_nat_keepalive_is_taken_silently(new_esp_flow, gateway, wan, outer):
     flow = new_esp_flow(outer=outer, in_udp=True)
     before = gateway.drops()

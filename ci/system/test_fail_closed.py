@@ -79,6 +79,7 @@ def ping_from_outside(wan, family):
     wan.expect(CONTROL)
 
 
+@pytest.mark.every_mode
 def test_cleartext_from_outside_goes_nowhere(flow, lan, wan, gateway, family):
     with gateway.dropping("outside_not_local", 4, or_more=True):
         for source in (ROUTER[family], flow.far[0]):
@@ -88,6 +89,7 @@ def test_cleartext_from_outside_goes_nowhere(flow, lan, wan, gateway, family):
     assert lan.frames() and not lan.saw(SECRET)
 
 
+@pytest.mark.every_mode
 def test_cleartext_from_inside_never_leaves_by_the_outside_port(flow, lan, wan, gateway, family):
     targets = [ROUTER[family], addresses.remote(250)[family], MANAGER[family]]
     with gateway.dropping("no_route", 2 * len(targets)):
@@ -100,6 +102,7 @@ def test_cleartext_from_inside_never_leaves_by_the_outside_port(flow, lan, wan, 
     assert not wan.saw(SECRET)
 
 
+@pytest.mark.every_mode
 def test_a_route_across_the_zones_is_not_followed(site, flow, wan, gateway, family):
     target, table = addresses.remote(251)[family], gateway.route_table("lan")
     site.box.ip(f"route add {target} via {ROUTER[family]} dev wan onlink table {table}")
@@ -187,6 +190,7 @@ def test_management_traffic_keeps_to_its_own_port(site, manager, wan, family):
     assert not wan.saw(ip_address(far_away[family]).packed)
 
 
+@pytest.mark.only_in("rss")
 def test_a_tunnels_prefixes_stay_claimed_while_its_twin_is_down(new_site):
     site = new_site
     manager = route_everything(site)
@@ -210,6 +214,7 @@ def test_a_tunnels_prefixes_stay_claimed_while_its_twin_is_down(new_site):
     assert not any(capture.saw(SECRET) for capture in (default, *others))
 
 
+@pytest.mark.only_in("pipeline")
 def test_everything_through_the_tunnel_does_not_loop(new_site):
     site = new_site
     peer = site.script(site.add_peer())

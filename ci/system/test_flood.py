@@ -76,6 +76,7 @@ def connect_when_calm(peer):
     return peer
 
 
+@pytest.mark.every_mode
 def test_a_retry_with_the_cookie_gets_through(site, new_peer, outer):
     flow = Flow(site.host, connect_when_calm(new_peer()))
     peer = new_peer(outer)
@@ -96,6 +97,7 @@ def test_a_cookie_is_bound_to_address_and_port(site, new_peer):
             assert challenge(peer, cookie) != cookie
 
 
+@pytest.mark.every_mode
 def test_a_flooder_with_cookies_is_limited_and_shuts_nobody_out(site, new_peer):
     peer = new_peer()
     with flood(site, cookies=True):
@@ -134,6 +136,7 @@ def bury(gateway, port, frames, filler, depth):
             port.send_frame(frame)
 
 
+@pytest.mark.every_mode
 def test_solicitations_from_off_the_link_do_not_stop_arp(gateway, wan):
     solicitation = packets.ip(addresses.remote(250)[6], GATEWAY_WAN[6], ttl=254)
     solicitation /= ICMPv6ND_NS(tgt=GATEWAY_WAN[6])
@@ -151,6 +154,7 @@ def test_solicitations_from_off_the_link_do_not_stop_arp(gateway, wan):
     wait_for(lambda: answered() >= set(askers), "every ARP reply")
 
 
+@pytest.mark.every_mode
 def test_expiring_packets_do_not_stop_too_big(site, new_peer, gateway, lan, family):
     source, target = (HOST[family], 7), (new_peer().host[family], 7)
     fields = {"flags": "DF"} if family == 4 else {}

@@ -12,6 +12,8 @@ from lab.flow import Flow
 from lab.packets import HEADER_SIZE, parse
 from lab.wait import wait_for
 
+pytestmark = pytest.mark.every_mode
+
 UDP = 17
 COPIED, NOT_COPIED = b"\x9e\x04ab", b"\x1e\x04cd"  # the option number for experiments
 identifiers = itertools.count(1)

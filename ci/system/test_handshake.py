@@ -63,6 +63,7 @@ def test_the_gateway_repeats_itself_with_the_cookie_that_it_is_given(site, speci
 
 
 @pytest.mark.parametrize("name", ["crossing", "crossing-reversed"])
+@pytest.mark.every_mode
 def test_initiations_that_cross_end_in_a_session(site, special, name):
     """The peer takes up one of the two handshakes, and lets the other lapse."""
     flow, theirs = called(site, special[name])
@@ -104,6 +105,7 @@ def test_a_response_under_the_wrong_preshared_key_is_refused(site, special, gate
     assert flow.tunnelled() == [b"first"]
 
 
+@pytest.mark.every_mode
 def test_a_responder_sends_nothing_until_the_key_is_confirmed(site, new_peer):
     peer = new_peer()
     flow = Flow(site.host, peer)
@@ -115,6 +117,7 @@ def test_a_responder_sends_nothing_until_the_key_is_confirmed(site, new_peer):
     assert flow.tunnelled() == [b"held"]
 
 
+@pytest.mark.every_mode
 def test_previous_current_and_next_keys(flow, gateway):
     peer = flow.peer
 
@@ -195,6 +198,7 @@ def test_replies_come_from_the_address_that_was_contacted(site, new_peer, outer)
         assert response.source == peer.receive_data().source == peer.gateway
 
 
+@pytest.mark.every_mode
 def test_roaming_to_another_next_hop_and_family(site, flow):
     peer = flow.peer
     neighbour = site.bench.host("neighbour")
@@ -214,6 +218,7 @@ def test_roaming_to_another_next_hop_and_family(site, flow):
         assert flow.tunnelled() == []
 
 
+@pytest.mark.every_mode
 def test_forged_and_replayed_messages_never_move_an_endpoint(site, new_peer, gateway):
     peer = new_peer()
     flow = Flow(site.host, peer)

@@ -83,10 +83,11 @@ def test_ike_bypasses_a_tunnel_between_its_own_two_ends(new_site, connection):
     assert ping(site.box, connection.host[4])
 
 
-def test_any_to_any_leaves_the_outside_port_as_it_is(new_site, family):
+def test_any_to_any_leaves_the_outside_port_as_it_is(new_site):
     site = new_site
     everything = EVERYWHERE.both()
     site.add_ipsec(initiate=False, local_subnets=everything, remote_subnets=everything)
     site.router.add_addresses("switch", *addresses.remote(99).alone())
     site.start()
-    assert ping(site.router, GATEWAY_WAN[family], "-I", addresses.remote(99)[family])
+    for family in FAMILIES:
+        assert ping(site.router, GATEWAY_WAN[family], "-I", addresses.remote(99)[family])

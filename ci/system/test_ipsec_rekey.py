@@ -84,6 +84,7 @@ def test_a_limit_brings_new_keys(site, far, bring_up, cause):
     assert rekeys(connection, "far" if asker == "gateway" else "gateway") == 0
 
 
+@pytest.mark.every_mode
 def test_many_rekeys_in_a_row_leave_no_sa_behind(site, gateway, far, bring_up):
     connection = bring_up({}, {})
     with lossless(site.host, far.namespace, connection.host[6]):

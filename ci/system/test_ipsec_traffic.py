@@ -1,4 +1,4 @@
-"""Real traffic to strongSwan, beside WireGuard, in every mode."""
+"""Real traffic to strongSwan, beside WireGuard."""
 
 from contextlib import closing
 
@@ -38,6 +38,7 @@ def wireguard(plan):
 
 
 @pytest.mark.parametrize("cipher", CASES)
+@pytest.mark.every_mode
 def test_tcp_arrives_intact_and_is_counted(site, gateway, far, connections, cipher, family):
     connection = connections[cipher]
     before = come_up(site, connection)
@@ -69,6 +70,7 @@ def test_a_copy_from_another_address_does_not_move_the_tunnel(site, gateway, con
     assert carries(site, connection)
 
 
+@pytest.mark.every_mode
 def test_a_tunnels_whole_life_disturbs_no_other(site, gateway, far, connections, wireguard):
     other = connections["aes128gcm"]
     come_up(site, other)

@@ -18,6 +18,7 @@ def far(plan):
     return far
 
 
+@pytest.mark.every_mode
 def test_jumbo_packets_cross_whole(site, new_flow, wan, family, outer):
     flow = new_flow(family, outer)
     for size in (2047, 2048, 2049, 4096, site.tunnel.mtu):

@@ -68,6 +68,7 @@ def specimens(source, target):
     return [bytes(packet) for packet in found]
 
 
+@pytest.mark.every_mode
 def test_bad_frames(new_flow, lan, wan, gateway):
     flow, flow6 = new_flow(4), new_flow(6)
     v4, v6 = flow.outbound(b"bad"), flow6.outbound(b"bad")
@@ -139,6 +140,7 @@ def test_bad_inner_packets(flow, gateway):
 
 
 @pytest.mark.parametrize("way", ["inside", "outside", "tunnel", "messages"])
+@pytest.mark.every_mode
 def test_seeded_damage_never_stops_traffic(new_flow, lan, wan, gateway, way):
     """The check after every test adds that each packet was counted, and no buffer leaked."""
     flow, target = new_flow(), new_flow()

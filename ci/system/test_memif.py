@@ -75,6 +75,7 @@ def test_a_client_that_does_not_fit_is_refused_with_the_reason(gateway, client):
 
 
 @pytest.mark.parametrize("buffer_size", [2048, 9216])
+@pytest.mark.every_mode
 def test_tcp_between_memif_and_wireguard_go(site, client, far, buffer_size):
     client.come("--queues", client.port()["queues"], "--buffer-size", buffer_size)
     try:
@@ -101,6 +102,7 @@ def test_rss_serves_a_client_with_one_queue_and_says_so(gateway, client, far):
         client.go(signal.SIGTERM)
 
 
+@pytest.mark.every_mode
 def test_clients_come_and_go_under_traffic(site, client, far, flow):
     address = addresses.lan(2, network=1)[4]
     traffic = far.namespace.spawn("ping", "-q", "-i0.002", "-l8", "-w120", address)

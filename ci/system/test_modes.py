@@ -13,6 +13,8 @@ from lab.wait import wait_for
 from penstock.hardware.placement import STAGES
 from penstock.telemetry.rates import balance_of, rates_between
 
+pytestmark = pytest.mark.every_mode
+
 UDP_SEGMENT = 103
 SEGMENTS = 64
 

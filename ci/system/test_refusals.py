@@ -10,12 +10,6 @@ from lab.gateway import Gateway
 from lab.snapshot import snapshot
 
 
-@pytest.fixture(scope="module")
-def mode():
-    """Nothing here depends on where the stages run."""
-    return "single"
-
-
 def refusal(gateway, *wrapper):
     before = snapshot(gateway.namespace)
     process = gateway.launch(*wrapper)

@@ -54,17 +54,17 @@ def test_rekey_under_traffic_loses_nothing_in_either_role(new_site):
     assert Flow(site.host, quiet).delivered() == []
     Flow(site.host, deaf).send_out(b"never answered")
 
-    def run_until(moment):
+    def run_until(moment, pause=0.01):
         while time.monotonic() < moment:
             for stream in streams:
                 stream.send_burst()
-            time.sleep(0.01)
+            time.sleep(pause)
 
     def both_rekeyed():
         run_until(time.monotonic() + 0.5)
         return all(far.peer.state().last_handshake > then for far, then in first.items())
 
-    run_until(began + REKEY_AFTER_TIME - 5)
+    run_until(began + REKEY_AFTER_TIME - 5, pause=0.2)
     assert {far: far.peer.state().last_handshake for far in first} == first
     answered = site.gateway.status()["handshakes"]["answered"]
     wait_for(both_rekeyed, "new keys", seconds=60)

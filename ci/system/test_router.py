@@ -21,6 +21,8 @@ from lab.addresses import GATEWAY_LAN, GATEWAY_TUNNEL, HOST
 from lab.flow import Flow
 from lab.packets import HEADER_SIZE, forwarded, parse
 
+pytestmark = pytest.mark.only_in("pipeline")
+
 
 @pytest.fixture(scope="module", autouse=True)
 def unclamped(plan):

@@ -77,6 +77,7 @@ def forget_neighbours(site):
     site.wait_for_mirror()
 
 
+@pytest.mark.every_mode
 def test_between_inside_ports(site, annex, family):
     assert tcp_is_intact(site.host, annex, ANNEX[family])
 
@@ -86,6 +87,7 @@ def test_from_every_inside_port_into_a_second_tunnel(site, annex, other_tunnel, 
     assert ping(annex, other_tunnel.host[family])
 
 
+@pytest.mark.every_mode
 def test_from_one_tunnel_to_another(new_flow, other_tunnel, family):
     flow = new_flow(family)
     flow.peer.send_packet(packets.echo(flow.far[0], other_tunnel.host[family], b"far and back"))
@@ -103,6 +105,7 @@ def test_a_session_belongs_to_its_tunnel(flow, other_tunnel, gateway):
     assert flow.works()
 
 
+@pytest.mark.every_mode
 def test_a_peer_on_a_second_outside_port(site, new_peer, uplink):
     peer = new_peer()
     peer.move(uplink, "203.0.113.2")
@@ -131,6 +134,7 @@ def test_data_leaves_from_the_address_that_replaces_its_source(site, new_peer, p
     assert b"after" in peer.session.open(datagram.data)
 
 
+@pytest.mark.every_mode
 def test_many_peers_in_one_burst_each_get_their_own(new_flow):
     flows = [new_flow(FAMILIES[n % 2], FAMILIES[n // 2 % 2]) for n in range(36)]
     payloads = [[f"{n} {k} ".encode() * (1 + n * k) for k in range(4)] for n in range(len(flows))]
@@ -214,6 +218,7 @@ def test_a_route_goes_with_its_next_hop_object(site, annex):
     assert not ping(site.host, target, seconds=2)
 
 
+@pytest.mark.every_mode
 def test_a_first_burst_waits_for_the_neighbour_and_the_handshake(site, uncalled, outer):
     peer = uncalled[outer]
     flow = Flow(site.host, peer, outer)
@@ -226,6 +231,7 @@ def test_a_first_burst_waits_for_the_neighbour_and_the_handshake(site, uncalled,
     assert flow.tunnelled() == burst
 
 
+@pytest.mark.every_mode
 def test_a_first_burst_inward_waits_for_the_neighbour(site, new_flow, family):
     flow = new_flow(family)
     burst = [str(n).encode() for n in range(50)]
@@ -237,6 +243,7 @@ def test_a_first_burst_inward_waits_for_the_neighbour(site, new_flow, family):
     assert flow.delivered() == burst
 
 
+@pytest.mark.every_mode
 def test_a_silent_neighbour_is_reported(new_flow, gateway, family):
     flow, absent = new_flow(family), addresses.lan(99)[family]
     with gateway.dropping("neighbour_timeout"):
@@ -264,6 +271,7 @@ def test_a_neighbour_that_linux_gives_up_on_is_asked_for_again(site, flow, lan, 
     wait_for(arrives, "a held packet to arrive")
 
 
+@pytest.mark.every_mode
 def test_an_announced_mac_is_taken_up(site, flow, wan):
     assert flow.works()
     mac = "02:00:00:00:01:fe"

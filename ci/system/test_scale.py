@@ -11,6 +11,7 @@ from lab.flow import Flow
 PEERS = 50_000
 
 
+@pytest.mark.only_in("pipeline")
 def test_the_last_of_50_000_peers_carries_packets(new_site):
     new_site.tunnel.peers += idle_peers(new_site.tunnel, PEERS - 1)
     for idle in new_site.tunnel.peers:
@@ -25,6 +26,7 @@ def test_the_last_of_50_000_peers_carries_packets(new_site):
         assert Flow(new_site.host, peer, family).works()
 
 
+@pytest.mark.only_in("rss")
 def test_an_idle_peer_costs_the_dataplane_under_2_kib(make_site):
     def memory_with(peers):
         site = make_site()

@@ -4,6 +4,8 @@ import os
 import secrets
 import signal
 
+import pytest
+
 from lab import addresses
 from lab.addresses import GATEWAY_WAN, HOST, LISTEN_PORT, ROUTER
 from lab.keys import text
@@ -14,6 +16,7 @@ from lab.wait import wait_for
 from lab.wire import Wire, wan_wire
 
 
+@pytest.mark.only_in("pipeline")
 def test_the_gateway_initiates_and_its_first_packet_arrives(new_site):
     """Neither a session nor a neighbour exists yet, and `ping` sends just once."""
     peers = {family: new_site.add_stock_peer(family) for family in addresses.FAMILIES}
@@ -26,6 +29,7 @@ def test_the_gateway_initiates_and_its_first_packet_arrives(new_site):
     assert (handshakes["completed"], handshakes["answered"]) == (2, 0)
 
 
+@pytest.mark.only_in("rss")
 def test_the_peer_initiates_and_its_first_packet_arrives(new_site):
     peers = {family: new_site.add_stock_peer(family) for family in addresses.FAMILIES}
     for far in peers.values():
@@ -37,6 +41,7 @@ def test_the_peer_initiates_and_its_first_packet_arrives(new_site):
     assert (handshakes["initiated"], handshakes["answered"]) == (0, 2)
 
 
+@pytest.mark.only_in("pipeline")
 def test_both_initiate_at_once(new_site):
     """Each end's initiation is held until the other's has been sent, so that they truly cross."""
     site = new_site
@@ -84,6 +89,7 @@ def test_a_preshared_key_must_match(new_site):
     reach(wrong.namespace, HOST[4])
 
 
+@pytest.mark.only_in("rss")
 def test_the_peer_roams_and_restarts(new_site):
     far = new_site.add_stock_peer()
     far.peer.endpoint = None

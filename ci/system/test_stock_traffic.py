@@ -35,11 +35,13 @@ def test_ping_both_ways(site, far, family):
     assert ping(far.namespace, HOST[family])
 
 
+@pytest.mark.every_mode
 def test_tcp_arrives_intact_both_ways(site, far, family):
     assert tcp_is_intact(site.host, far.namespace, far.host[family])
 
 
 @pytest.mark.parametrize("direction", [[], ["--reverse"]], ids=["sealing", "opening"])
+@pytest.mark.every_mode
 def test_iperf_with_parallel_streams(site, stock, direction):
     far = stock[4]
     totals = iperf(site.host, far.namespace, far.host[4], "-P4", "-n32M", *direction)
@@ -58,6 +60,7 @@ def test_tcp_without_offloads(site, stock, family):
         offloads("on")
 
 
+@pytest.mark.every_mode
 def test_a_burst_of_pings_is_answered_in_full(site, far, lan):
     """Counted on the wire: `ping` waits for the last replies only twice its longest round trip."""
     mark = b"in a burst"
@@ -68,6 +71,7 @@ def test_a_burst_of_pings_is_answered_in_full(site, far, lan):
     assert all(answer[ICMP].type == 0 and checksums_hold(answer) for answer in answers)
 
 
+@pytest.mark.every_mode
 def test_a_large_ping_is_fragmented_and_comes_back(site, far, family):
     """The first try teaches the sender the tunnel's MTU."""
     reach(site.host, far.host[family], "-s8000")
@@ -88,17 +92,20 @@ def test_the_gateway_pings_its_neighbours_and_through_the_tunnel(site, stock, fa
         assert ping(site.box, address[family])
 
 
+@pytest.mark.every_mode
 def test_the_gateway_speaks_tcp_on_the_inside(site, stock, family):
     assert tcp_is_intact(site.host, site.box, GATEWAY_LAN[family], size=20_000)
     assert tcp_is_intact(site.box, stock[4].namespace, stock[4].host[family], size=20_000)
 
 
+@pytest.mark.every_mode
 def test_from_peer_to_peer(stock, site, family):
     reach(site.host, stock[4].host[4])
     reach(site.host, stock[6].host[4])
     assert tcp_is_intact(stock[4].namespace, stock[6].namespace, stock[6].host[family])
 
 
+@pytest.mark.every_mode
 def test_traceroute_shows_the_gateway_once(site, stock, family):
     far = stock[4]
     assert hops(site.host, far.host[family]) == [GATEWAY_LAN[family], far.host[family]]

@@ -89,7 +89,7 @@ def test_a_lost_dataplane_is_replaced_and_calls_its_peers(site, gateway, fate):
     assert Flow(site.host, peer).works()
 
 
-@pytest.mark.only_in("single", "rss", "pipeline")
+@pytest.mark.every_mode
 def test_what_linux_sent_just_before_a_stop_still_leaves(site, gateway):
     """As IKE's farewells do. They are more than are read from a twin in one turn."""
     site.start()

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from api_checks import client
 
 from lab.addresses import GATEWAY_LAN
@@ -15,6 +16,7 @@ def events(response):
         yield name.removeprefix("event: "), json.loads(next(lines).removeprefix("data: "))
 
 
+@pytest.mark.only_in("single", "pipeline")
 def test_the_past_comes_first_and_then_live_samples_until_the_token_is_revoked(site, gateway, mode):
     def history():
         ((name, points),) = events(gateway.api.request("GET", "telemetry/stream?seconds=0"))

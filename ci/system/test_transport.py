@@ -21,6 +21,7 @@ def accepted(flow, counters):
     return [int(payload) for payload in flow.delivered()]
 
 
+@pytest.mark.every_mode
 def test_each_counter_is_taken_once_in_any_order(flow, gateway):
     counters = list(range(1, 101)) * 2
     random.Random(1).shuffle(counters)
@@ -42,6 +43,7 @@ def test_a_leap_forgets_what_the_window_held(flow):
     assert accepted(flow, low + high) == low + high
 
 
+@pytest.mark.every_mode
 def test_a_forgery_does_not_move_the_window(flow, gateway):
     with gateway.dropping("bad_tag", 2):
         for counter in (1, 1_000_000):
@@ -57,6 +59,7 @@ def test_the_last_counters_are_refused(flow, gateway):
     assert flow.delivered() == []
 
 
+@pytest.mark.every_mode
 def test_a_forgery_in_a_burst_costs_only_itself(flow, gateway):
     payloads = [bytes([n]) * (1 + n * 37 % 1300) for n in range(120)]
     forged = set(random.Random(2).sample(range(120), 20))
@@ -67,6 +70,7 @@ def test_a_forgery_in_a_burst_costs_only_itself(flow, gateway):
     assert flow.delivered() == [p for n, p in enumerate(payloads) if n not in forged]
 
 
+@pytest.mark.every_mode
 def test_counters_are_never_used_twice(site, flow):
     """Forwarded packets, the twin's and the dataplane's own errors share one key."""
     own = site.box.udp(GATEWAY_TUNNEL[4])
@@ -97,6 +101,7 @@ def test_any_padding_is_accepted_and_trimmed(new_flow, lan, family):
     assert not lan.saw(b"\xff" * 50)
 
 
+@pytest.mark.every_mode
 def test_a_keepalive_is_not_delivered(flow):
     before = flow.peer.peer.state().rx_bytes
     flow.peer.send_packet(b"")

@@ -16,12 +16,6 @@ from lab.wait import PATIENCE, wait_for
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-@pytest.fixture(scope="module")
-def mode():
-    """Nothing here depends on where the stages run."""
-    return "single"
-
-
 @pytest.fixture(scope="module", autouse=True)
 def full(plan):
     """A peer with every field set."""

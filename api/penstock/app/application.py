@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from penstock.app.context import Services
-from penstock.app.problems import ProblemDetails, problem_response
+from penstock.app.problems import problem_response
 from penstock.app.routes.access import audit, certificate, sessions, tokens, users
 from penstock.app.routes.network import neighbours, ports, routes
 from penstock.app.routes.observing import diagnostics, drops, events, monitoring, status, telemetry
@@ -56,15 +56,13 @@ def create_app(services: Services | None, webui: Path | None = None) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
         separate_input_output_schemas=False,
-        generate_unique_id_function=lambda route: route.name,
-        responses={"default": {"model": ProblemDetails, "description": "An error (RFC 9457)."}},
         exception_handlers={HTTPException: _on_error, PenstockError: _on_error},
     )
     app.state.services = services
     app.state.calls = {}
     app.router.default = WebUi(webui)
     for resource in _RESOURCES:
-        app.include_router(resource.router)
+        app.router.routes += resource.router.routes  # include_router would build each again
     usual_schema = app.openapi
     app.openapi = cache(lambda: finish_schema(usual_schema()))  # type: ignore[method-assign]
     return app

@@ -24,7 +24,7 @@ from penstock.access.users import csrf_token_of
 from penstock.app import audit_trail
 from penstock.app.body import LARGE_BODY, SMALL_BODY, BoundedRequest
 from penstock.app.context import Services, Visit
-from penstock.app.problems import problem_response
+from penstock.app.problems import ProblemDetails, problem_response
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.errors import ForbiddenError, PenstockError
 
@@ -52,7 +52,13 @@ def needs(need: Need, *, large_body: bool = False) -> dict[str, Any]:
 
 
 def make_router(tag: str, prefix: str = "/api/v1") -> APIRouter:
-    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute)
+    return APIRouter(
+        prefix=prefix,
+        tags=[tag],
+        route_class=GuardedRoute,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"default": {"model": ProblemDetails, "description": "An error (RFC 9457)."}},
+    )
 
 
 class GuardedRoute(APIRoute):

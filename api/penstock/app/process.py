@@ -3,8 +3,12 @@
 It opens what it needs as root, and reads nothing from the network until it has given root up.
 """
 
-import asyncio
 import gc
+
+if __name__ == "__main__":
+    gc.disable()  # until it serves: nearly all that the imports make is there to stay
+
+import asyncio
 import logging
 import os
 import socket
@@ -125,6 +129,7 @@ def run(
         https.renew()
         threading.Thread(target=https.follow_agent, name="https", daemon=True).start()
     gc.freeze()  # keeps the lobby's collections short
+    gc.enable()
     asyncio.run(_serve(servers))
 
 

@@ -164,7 +164,7 @@ class Gateway:
         return None
 
     def route_table(self, device: str) -> str:
-        """The Linux table of the zone that this twin is in."""
+        """The Linux table of the zone that this TAP or TUN interface is in."""
         routes = self.namespace.show(f"route show table all dev {device}")
         (table,) = {route.get("table", "main") for route in routes} - {"main", "local"}
         return str(table)

@@ -111,7 +111,7 @@ class ScriptedPeer:
         self.send(self.session.seal(bytes(packet)), traffic_class)
 
     def receive_data(self) -> Datagram:
-        """The next transport message that is not a keepalive, still sealed."""
+        """The next transport message that is not a keepalive, still encrypted."""
         while True:
             datagram = self.receive(noise.TRANSPORT)
             if len(datagram.data) > noise.KEEPALIVE_SIZE:

@@ -95,7 +95,7 @@ class EspPeer:
         self.send(self.session.seal(bytes(packet)), traffic_class)
 
     def receive(self) -> bytes:
-        """The next ESP packet, still sealed."""
+        """The next ESP packet, still encrypted."""
         data = self.socket.recv(65535)
         has_ip_header = not self.in_udp and self.socket.family == socket.AF_INET
         return data[4 * (data[0] & 15) :] if has_ip_header else data

@@ -128,7 +128,7 @@ class Site:
     def add_stock_ipsec(
         self, far: StrongSwan | None = None, outer: int = 4, **settings: Any
     ) -> Connection:
-        """A tunnel to that strongSwan, or to a new one. The gateway calls it."""
+        """A tunnel to that strongSwan, or to a new one. The gateway initiates."""
         far = far or self.add_strongswan()
         tunnel = self.add_ipsec(outer, **settings)
         outside = addresses.wan(tunnel.number)

@@ -1,4 +1,4 @@
-"""The appliance's own programs, on a folder for its root and veth pairs for its cards.
+"""The appliance's own programs, on a folder for its root and veth pairs for its NICs.
 
 RAUC is real but for `install`, which Debian's hands to a system service. systemctl takes notes.
 """
@@ -101,7 +101,7 @@ class ApplianceLab:
         api = Api(self.machines[card], f"https://{address}", self.token)
         wait_for(lambda: answers(api, "appliance"), f"the api at {address}")
 
-        # An address answers before the agent has set its route and noted the card.
+        # An address answers before the agent has set its route and noted the NIC.
         def is_noted():
             port = self.local.get("appliance")["management_port"]
             return port and any(own.startswith(f"{address}/") for own in port["addresses"])

@@ -19,7 +19,7 @@ CIPHERS = {
 
 
 def come_up(site, connection):
-    """Returns the gateway's state. The far end calls if the gateway does not."""
+    """Returns the gateway's state. The far end initiates if the gateway does not."""
     if connection.tunnel.settings.get("initiate") is False and not connection.child_sas():
         connection.initiate()
     wait_for(connection.child_sas, "strongSwan to have keys", 2 * PATIENCE)

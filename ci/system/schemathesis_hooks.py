@@ -8,7 +8,7 @@ import schemathesis
 from hypothesis import strategies
 
 KNOWN = json.loads(os.environ["PENSTOCK_KNOWN"])  # names that the gateway has
-# These reach beyond the gateway's namespace: to the machine's memory, cores and cards.
+# These reach beyond the gateway's namespace: to the machine's memory, cores and NICs.
 MACHINE_WIDE = {"isolate", "hugepages", "no_iommu", "idle", "workers"}
 # These would restart the dataplane, or remove what the other requests are aimed at.
 ONLY_TRIED = {

@@ -126,7 +126,7 @@ def test_an_edit_does_not_send_a_roamed_peer_back(site, api):
     )
 
 
-def test_a_removed_endpoint_is_not_called_again(site, api):
+def test_a_removed_endpoint_gets_no_more_initiations(site, api):
     peer = newcomer(site, 209)
     api.call("POST", peers_path(site.tunnel.name), peer.document() | {"endpoint": "192.0.2.9:9"})
     state = api.call("PATCH", peers_path(site.tunnel.name, "peer 209"), {"endpoint": None})["state"]

@@ -32,7 +32,7 @@ def api(gateway):
 
 
 def waiting(number, **fields):
-    """A tunnel that calls nobody."""
+    """A tunnel that never initiates."""
     return {
         "name": f"waits{number}",
         "remote_id": f"site{number}.example.net",

@@ -26,7 +26,7 @@ def lab(appliance_lab: ApplianceLab):
     return appliance_lab
 
 
-def test_the_card_with_a_lease_is_the_management_port_and_no_other_leads_to_the_ui(lab):
+def test_the_nic_with_a_lease_is_the_management_port_and_no_other_leads_to_the_ui(lab):
     lab.start()
     api = lab.reach()
     state = api.get("appliance")
@@ -51,7 +51,7 @@ def test_the_card_with_a_lease_is_the_management_port_and_no_other_leads_to_the_
     assert lab.macs["eth0"] in refusal["detail"]
 
 
-def test_it_is_remembered_and_a_machine_with_other_cards_still_comes_to_the_ui(lab):
+def test_it_is_remembered_and_a_machine_with_other_nics_still_comes_to_the_ui(lab):
     lab.start()
     lab.reach().call("POST", "ports", WAN)
     lab.cut_power()
@@ -113,7 +113,7 @@ def test_a_router_that_linux_refuses_holds_nothing_up(lab):
     assert lab.reach(STATIC).get("appliance")["management_port"]["addresses"] == [f"{STATIC}/24"]
 
 
-def test_a_seed_file_gives_the_card_the_address_and_the_secret(lab):
+def test_a_seed_file_gives_the_nic_the_address_and_the_secret(lab):
     seed = lab.places.boot_partition / "penstock.yaml"
     card = lab.macs["eth0"].upper().replace(":", "-")
     seed.write_text(

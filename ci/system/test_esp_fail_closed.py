@@ -77,7 +77,7 @@ def test_esp_is_not_served_on_the_inside(new_esp_flow, lan):
     assert flow.works()
 
 
-def test_the_subnets_stay_claimed_while_the_twin_is_down(site, new_esp_flow, has_leaked):
+def test_the_subnets_stay_claimed_while_the_tun_is_down(site, new_esp_flow, has_leaked):
     flow = new_esp_flow()
     twin = flow.peer.tunnel.name
     with held_still(site.gateway.process.pid):  # or the agent would set it up again

@@ -94,7 +94,7 @@ def test_the_default_mtu_needs_no_outer_fragments(new_esp_flow, wan, outer, suit
 
 
 @pytest.mark.every_mode
-def test_inner_ipv4_is_fragmented_before_it_is_sealed(new_esp_flow, lan):
+def test_inner_ipv4_is_fragmented_before_it_is_encrypted(new_esp_flow, lan):
     flow = new_esp_flow()
     packet = flow.outbound(flow.filler(1500))
     lan.send(packet)

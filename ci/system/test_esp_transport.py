@@ -94,12 +94,12 @@ def test_a_burst_of_mixed_sizes_keeps_its_order(new_esp_flow, gateway, suite):
 @each_kind
 @pytest.mark.every_mode
 def test_no_sequence_number_or_iv_is_used_twice(site, new_esp_flow, suite):
-    """Forwarded packets, the twin's and the dataplane's own errors share one key."""
+    """Forwarded packets, Linux's and the dataplane's own errors share one key."""
     flow = new_esp_flow(suite=suite)
     own = site.box.udp(GATEWAY_LAN[4])
     for _ in range(5):
         flow.send_out(b"forwarded")
-        own.sendto(b"from the twin", flow.far)
+        own.sendto(b"from Linux", flow.far)
         flow.peer.send_packet(flow.inbound(b"expires", ttl=1))
     sealed = [flow.peer.receive() for _ in range(15)]
     assert sorted(map(esp.sequence_of, sealed)) == list(range(1, 16))
@@ -266,7 +266,9 @@ def test_a_dummy_packet_is_taken_and_not_delivered(new_esp_flow, gateway, suite)
         flow.peer.send(dummies[0])
 
 
-def test_what_is_sealed_must_be_the_ip_packet_that_the_trailer_names(new_esp_flow, gateway, family):
+def test_what_is_encrypted_must_be_the_ip_packet_that_the_trailer_names(
+    new_esp_flow, gateway, family
+):
     flow = new_esp_flow(family)
     sa, packet, right = flow.peer.session, bytes(flow.inbound(b"bad")), esp.NEXT_HEADER[family]
     other = esp.NEXT_HEADER[4 if family == 6 else 6]

@@ -191,7 +191,7 @@ def test_management_traffic_keeps_to_its_own_port(site, manager, wan, family):
 
 
 @pytest.mark.only_in("rss")
-def test_a_tunnels_prefixes_stay_claimed_while_its_twin_is_down(new_site):
+def test_a_tunnels_prefixes_stay_claimed_while_its_tun_is_down(new_site):
     site = new_site
     manager = route_everything(site)
     onward = site.add_lan("onward", 1)

@@ -41,7 +41,7 @@ def certified(*, by_stranger=False, days_left=30):
     return change
 
 
-# What is wrong at the far end, the reason, and what the gateway can name if it is called.
+# What is wrong at the far end, the reason, and what the gateway can name as the responder.
 FAULTS = {
     "ike_cipher": (
         far_ends(proposals="camellia128-sha256-ecp256"),

@@ -28,7 +28,7 @@ def test_one_tunnels_key_does_not_open_another(site, gateway, far):
     gateway.wait_for_ipsec(other.name, "wrong_key")
 
 
-def test_ike_listens_on_the_outside_twin_alone(site, far):
+def test_ike_listens_on_the_outside_tap_alone(site, far):
     connection = site.add_stock_ipsec(far)
     add(site, connection)
     come_up(site, connection)

@@ -31,7 +31,7 @@ def sent_numbers(wire):
     return [header for header in headers if any(header[:4])]
 
 
-def test_a_dead_peer_is_noticed_and_called_until_it_returns(site, gateway):
+def test_a_dead_peer_is_noticed_and_retried_until_it_returns(site, gateway):
     connection = site.add_stock_ipsec(dpd_seconds=1)
     site.start()
     come_up(site, connection)
@@ -78,7 +78,7 @@ def test_after_a_dataplane_crash_the_keys_are_fresh(site, gateway):
     assert len(numbers) == len(set(numbers)) > 8
 
 
-def test_a_call_during_a_restart_is_not_refused_before_its_tunnel_is_loaded(site):
+def test_an_initiation_during_a_restart_is_not_refused_before_its_tunnel_is_loaded(site):
     """A refusal would be final: strongSwan tries again only after silence."""
     for _ in range(200):
         site.add_ipsec(initiate=False)

@@ -117,7 +117,7 @@ def test_names_as_identities_and_any_text_as_the_key(site, far, initiate):
     assert carries(site, connection)
 
 
-def test_a_far_end_without_a_fixed_address_calls(site, gateway, far):
+def test_a_far_end_without_a_fixed_address_initiates(site, gateway, far):
     connection = site.add_stock_ipsec(far, remote=None, remote_id="roaming.example.org")
     add(site, connection)
     gateway.wait_for_ipsec(connection.name, "waiting")

@@ -39,7 +39,7 @@ def test_it_reports_on_each_port_and_names_no_address(site, gateway):
         (["pci:fffe:00:00.0", "pci:fffe:00:00.1"], "there is no PCI device"),
     ],
 )
-def test_a_cable_needs_two_cards(gateway, cards, cause):
+def test_a_cable_needs_two_nics(gateway, cards, cause):
     assert cause in Cli.beside(gateway).refusal("selftest", "--cable", *cards)
 
 

@@ -81,7 +81,7 @@ def test_a_large_ping_is_fragmented_and_comes_back(site, far, family):
 
 
 def test_the_gateway_answers_at_its_inside_addresses(site, stock, family):
-    reach(site.host, stock[4].host[4])  # the far end has no endpoint until it is called
+    reach(site.host, stock[4].host[4])  # the far end has no endpoint until the gateway initiates
     for address in (GATEWAY_LAN, GATEWAY_TUNNEL):
         assert ping(site.host, address[family])
         assert ping(stock[4].namespace, address[family])

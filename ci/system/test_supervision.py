@@ -74,7 +74,7 @@ def hold_packet_thread(pid):
 
 
 @pytest.mark.parametrize("fate", ["killed", "stopped", "one-thread-stopped"])
-def test_a_lost_dataplane_is_replaced_and_calls_its_peers(site, gateway, fate):
+def test_a_lost_dataplane_is_replaced_and_initiates_to_its_peers(site, gateway, fate):
     peer = called_peer(site)
     site.start()
     lost = gateway.expected_pid
@@ -91,7 +91,7 @@ def test_a_lost_dataplane_is_replaced_and_calls_its_peers(site, gateway, fate):
 
 @pytest.mark.every_mode
 def test_what_linux_sent_just_before_a_stop_still_leaves(site, gateway):
-    """As IKE's farewells do. They are more than are read from a twin in one turn."""
+    """As IKE's farewells do. They are more than are read from a TAP interface in one turn."""
     site.start()
     farewells = [str(number).encode() for number in range(150)]
     receiver, sender = site.host.udp(HOST[4]), site.box.udp(addresses.GATEWAY_LAN[4])
@@ -137,7 +137,7 @@ def test_a_new_serve_adopts_the_dataplane(site, gateway, flow, stored):
     dataplane = kill_serve(site)
 
     def works():
-        """The peer has the last word, or the gateway would call it after 15 s."""
+        """The peer has the last word, or the gateway would initiate after 15 s."""
         return flow.works() and not flow.delivered()
 
     assert works()
@@ -227,7 +227,7 @@ def test_what_was_accepted_survives_the_death_of_everything(site, gateway):
     gateway.api.call("POST", peers_path(site.tunnel.name), stock.peer.document())
     gateway.kill()
     gateway.start_stored()
-    wait_for(lambda: stock.state().last_handshake, "the gateway to call")
+    wait_for(lambda: stock.state().last_handshake, "the gateway to initiate")
     assert ping(stock.namespace, HOST[4])
 
 

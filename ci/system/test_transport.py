@@ -72,11 +72,11 @@ def test_a_forgery_in_a_burst_costs_only_itself(flow, gateway):
 
 @pytest.mark.every_mode
 def test_counters_are_never_used_twice(site, flow):
-    """Forwarded packets, the twin's and the dataplane's own errors share one key."""
+    """Forwarded packets, Linux's and the dataplane's own errors share one key."""
     own = site.box.udp(GATEWAY_TUNNEL[4])
     for _ in range(5):
         flow.send_out(b"forwarded")
-        own.sendto(b"from the twin", flow.far)
+        own.sendto(b"from Linux", flow.far)
         flow.peer.send_packet(flow.inbound(b"expires", ttl=1))
     counters = [noise.counter_of(flow.peer.receive_data().data) for _ in range(15)]
     assert sorted(counters) == list(range(15))

@@ -18,7 +18,7 @@ CONFIG = Path(__file__).resolve().parent.parent / ".clang-tidy"
 DATABASE = "compile_commands.json"
 # The flags in the compilation database are GCC's.
 COMMAND = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
-# Each check visits all of <immintrin.h>, which DPDK includes: two thirds of the time. With this,
+# Each check visits all of <immintrin.h>, which DPDK includes: half of a usual run. With this,
 # Clang declares only the instructions that the file is compiled for.
 FEWER_INTRINSICS = "--extra-arg=-D__SCE__"
 

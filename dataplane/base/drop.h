@@ -8,12 +8,14 @@
 	X(DEVICE_OVERFLOW, "device_overflow", "The NIC's receive queue overflowed.") \
 	X(DEVICE_UNUSABLE, "device_unusable", "The NIC received a frame that is too long, or whose checksum or segmentation cannot be finished.") \
 	X(OVERLOAD, "overload", "More traffic arrived than the gateway can carry, so the excess was shed on receipt.") \
-	X(NOT_CONFIGURED, "not_configured", "The packet arrived before the first configuration was in force, or its tunnel or peer has just been removed.") \
+	X(NOT_CONFIGURED, "not_configured", "The packet arrived before the first configuration was in force, or its port, tunnel or peer has just been removed.") \
 	X(NO_BUFFER, "no_buffer", "No packet buffer was free.") \
 	X(FRAME_TOO_LONG, "frame_too_long", "The frame is far longer than any port's MTU.") \
 	X(FRAME_TRUNCATED, "frame_truncated", "The frame is shorter than its Ethernet or ARP header.") \
 	X(OTHER_MAC, "other_mac", "The frame is addressed to another MAC address, or asks to be forwarded by broadcast.") \
-	X(UNKNOWN_ETHERTYPE, "unknown_ethertype", "The frame is not IPv4, IPv6 or ARP. VLAN tags count here.") \
+	X(UNKNOWN_VLAN, "unknown_vlan", "No port of the device has the frame's VLAN tag, or the frame has no tag and no port is untagged.") \
+	X(SECOND_VLAN_TAG, "second_vlan_tag", "The frame has a VLAN tag within a VLAN tag, or Linux tagged it on a port's TAP interface.") \
+	X(UNKNOWN_ETHERTYPE, "unknown_ethertype", "The frame is not IPv4, IPv6 or ARP.") \
 	X(BAD_IP_HEADER, "bad_ip_header", "The IP version, a length or an extension header is wrong.") \
 	X(BAD_IP_CHECKSUM, "bad_ip_checksum", "The IPv4 header checksum is wrong.") \
 	X(BAD_UDP_HEADER, "bad_udp_header", "The UDP length does not fit the packet.") \
@@ -33,7 +35,7 @@
 	X(SECOND_PASS_FULL, "second_pass_full", "Too many packets were on their way from one peer or tunnel to another.") \
 	X(OUTSIDE_NOT_LOCAL, "outside_not_local", "The packet came from outside and is not for an outside address of the gateway.") \
 	X(OUTSIDE_REFUSED, "outside_refused", "The packet came from outside and is not WireGuard, ESP, ARP, ND, ICMP, DHCP or IKE.") \
-	X(TWIN_ZONE, "twin_zone", "Linux sent a packet on an outside port's TAP interface that may not leave there.") \
+	X(TWIN_ZONE, "twin_zone", "Linux sent a packet on an outside or one-armed port's TAP interface that may not leave there.") \
 	X(TWIN_RATE_LIMITED, "twin_rate_limited", "Packets for the gateway itself exceeded the rate limit of its TAP or TUN interface.") \
 	X(TWIN_DOWN, "twin_down", "Linux did not take the packet; the TAP or TUN interface is probably down.") \
 	X(CONTROL_QUEUE_FULL, "control_queue_full", "The packet threads did not keep up with what the gateway itself sends.") \

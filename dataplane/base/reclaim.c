@@ -12,7 +12,7 @@ struct retired {
 };
 
 static struct {
-	const counter_t *classified, *sent;
+	const counter_t *received, *sent;
 	uint64_t awaited;
 } instances[RCU_MAX_READERS];
 static unsigned instance_count;
@@ -30,9 +30,9 @@ void retire(void *object, void (*destroy)(void *object))
 	fresh = entry;
 }
 
-void reclaim_watch_batches(const counter_t *classified, const counter_t *sent)
+void reclaim_watch_batches(const counter_t *received, const counter_t *sent)
 {
-	instances[instance_count].classified = classified;
+	instances[instance_count].received = received;
 	instances[instance_count++].sent = sent;
 }
 
@@ -59,7 +59,7 @@ bool reclaim(void)
 	}
 	if (phase == AWAITING_READERS && rcu_grace_period_over(grace_period)) {
 		for (unsigned i = 0; i < instance_count; i++)
-			instances[i].awaited = acquire(instances[i].classified);
+			instances[i].awaited = acquire(instances[i].received);
 		phase = AWAITING_BATCHES;
 	}
 	if (phase == AWAITING_BATCHES && batches_have_left()) {

@@ -9,8 +9,9 @@
 /* The object must already be out of reach of a new look-up. */
 void retire(void *object, void (*destroy)(void *object));
 
-/* Has reclaiming wait for a lane, by its counts of batches classified and batches sent. */
-void reclaim_watch_batches(const counter_t *classified, const counter_t *sent);
+/* Has reclaiming wait for a pipeline instance, by its counts of batches received and batches sent.
+ */
+void reclaim_watch_batches(const counter_t *received, const counter_t *sent);
 
 /* Once the packet threads have ended: a batch that they left on its way will never be sent. */
 void reclaim_forget_batches(void);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/reclaim.h"
+#include "control/closer.h"
 #include "control/commands/capture.h"
 #include "control/commands/commands.h"
 #include "control/inject.h"
@@ -14,6 +15,7 @@
 #include "control/offload.h"
 #include "control/punted.h"
 #include "control/sandbox.h"
+#include "control/tuntap.h"
 #include "devices/pci/upkeep.h"
 #include "pipeline/threads.h"
 #include "routing/mirror.h"
@@ -29,7 +31,7 @@ enum {
 	/* With the bell off: ringing it for each burst would cost the packet threads more. */
 	FLOOD_WAIT_MS = 1,
 	BUSY_WAIT_MS = 5,
-	LONGEST_WAIT_MS = 1000,
+	LONGEST_WAIT_MS = LINK_INTERVAL_MS,
 	/* For the last packets, such as IKE's farewell. The agent allows 3 s for the whole stop. */
 	DEPARTURE_MS = 500,
 };
@@ -87,17 +89,20 @@ static int do_chores(instant_t now)
 {
 	path_mtu_expire(now);
 	esp_tend_mtus(now);
-	upkeep_tend(ports, port_count, now);
+	upkeep_tend(ports, PORT_IDS, now);
 	sandbox_report_refusals();
 
 	instant_t next_timer = daemon_state.revision ? timers_run(now, VISITS_PER_TURN) : NEVER;
 	bool is_capturing = capture_tend(now);
 	bool is_reclaiming = reclaim();
 	bool is_draining = offload_tend(now);
+	bool is_closing = closer_is_busy();
 
+	if (!is_closing)
+		control_socket_release_replies();
 	if (next_timer <= now)
 		return 0;
-	if (is_capturing || is_reclaiming || is_draining || mirror_is_behind())
+	if (is_capturing || is_reclaiming || is_draining || is_closing || mirror_is_behind())
 		return BUSY_WAIT_MS;
 	return (int)RTE_ALIGN_MUL_CEIL(RTE_MIN(next_timer - now, (instant_t)LONGEST_WAIT_MS),
 				       TIMER_GRAIN_MS);
@@ -113,6 +118,7 @@ static void take_turn(void)
 
 	instant_t now = clock_now();
 
+	tuntap_tend(now);
 	if (mirror_is_behind())
 		daemon_follow_linux();
 
@@ -130,7 +136,7 @@ static void take_turn(void)
 
 void daemon_remove_tunnels(void)
 {
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		if (tunnel_by_id(id))
 			close_tunnel(tunnel_by_id(id));
 		else if (esp_tunnel_by_id(id))
@@ -138,7 +144,7 @@ void daemon_remove_tunnels(void)
 	}
 }
 
-/* A twin that never falls quiet gets only half of the time. */
+/* A TAP or TUN interface that never falls quiet gets only half of the time. */
 static void send_last_packets(void)
 {
 	instant_t began = clock_now();
@@ -172,10 +178,15 @@ bool daemon_run(const char *control_path, struct error *error)
 		send_last_packets();
 	threads_stop();
 	daemon_remove_tunnels();
+	for (unsigned id = 0; id < PORT_IDS; id++)
+		if (port_by_id(id))
+			tuntap_detach(&ports[id].interface);
 	capture_abandon();
 	while (reclaim()) /* which erases the keys */
 		;
-	ports_close(); /* last, since SAs have places on their cards */
+	trunks_close(); /* last, since SAs have places on their NICs */
+	while (closer_is_busy())
+		usleep(1000);
 	neighbour_helper_stop();
 	sandbox_report_refusals();
 	return true;

@@ -26,10 +26,11 @@ static const struct address *source_in_selectors(const struct esp_tunnel *tunnel
 
 	if (nearest && esp_tunnel_carries(tunnel, nearest, &offence->sender))
 		return nearest;
-	for (unsigned id = 0; id < MAX_PORTS; id++) {
+	for (unsigned id = 0; id < PORT_IDS; id++) {
 		const struct interface *port = interface_by_id(id);
 
-		for (unsigned i = 0; port && port->zone == INSIDE && i < port->address_count; i++) {
+		for (unsigned i = 0; port && in_zone(port, INSIDE) && i < port->address_count;
+		     i++) {
 			const struct address *own = &port->addresses[i].address;
 
 			if (own->family == offence->sender.family &&
@@ -51,7 +52,7 @@ static const struct address *error_source(const struct offence *offence)
 
 	if (tunnel)
 		source = source_in_selectors(tunnel, offence);
-	else if (offence->arrival && offence->arrival->zone == INSIDE)
+	else if (offence->arrival && in_zone(offence->arrival, INSIDE))
 		source = interface_source(offence->arrival, &offence->sender);
 	if (source)
 		return source;
@@ -79,6 +80,14 @@ static struct rte_mbuf *make_error(struct rte_mbuf *offender, const struct addre
 	return error;
 }
 
+/* An error quotes its packet. One arm's default route must not carry off what came encrypted. */
+static bool would_expose(struct rte_mbuf *offender, route_t way_back)
+{
+	const struct interface *port = interface_by_id(next_hops[way_back].interface);
+
+	return !is_port_id(metadata_of(offender)->interface) && port && in_zone(port, OUTSIDE);
+}
+
 void tell_sender(struct rte_mbuf *offender, instant_t now)
 {
 	const uint8_t *ip = buffer_bytes(offender);
@@ -98,7 +107,8 @@ void tell_sender(struct rte_mbuf *offender, instant_t now)
 			metadata_of(error)->interface = offence.arrival->id;
 			tuntap_deliver(error);
 		}
-	} else if (way_back == HOP_PORT || way_back == HOP_TUNNEL) {
+	} else if (way_back == HOP_TUNNEL ||
+		   (way_back == HOP_PORT && !would_expose(offender, offence.way_back))) {
 		error = make_error(offender, error_source(&offence));
 		if (error)
 			inject(error, (struct metadata){ .injection = INJECT_ROUTE });

@@ -1,4 +1,4 @@
-/* How the control thread sends packets: as errands for the first lane. */
+/* How the control thread sends packets: as errands for the first pipeline instance. */
 #pragma once
 
 #include "base/clock.h"
@@ -20,5 +20,5 @@ void inject_flush(void);
 /* Waits for what has been injected to pass tx, but not beyond the deadline. */
 void inject_await_departure(instant_t deadline);
 
-/* Has every lane look again at the packets that it holds. */
+/* Has every pipeline instance look again at the packets that it holds. */
 void release_held_packets(void);

@@ -3,10 +3,11 @@ control = declare_dependency(
   link_with: static_library('control',
     'commands/capture.c', 'commands/claims.c', 'commands/commands.c', 'commands/drops.c',
     'commands/endpoints.c', 'commands/ipsec.c', 'commands/nic_status.c', 'commands/peer_state.c',
+    'commands/ports.c',
     'commands/sa.c', 'commands/start.c', 'commands/status.c', 'commands/telemetry.c',
     'commands/traffic.c', 'commands/wireguard.c',
     'daemon.c', 'icmp_errors.c', 'log_copy.c', 'offload.c', 'process.c', 'punted.c', 'server.c',
-    'text.c', 'tuntap.c', 'watch.c',
+    'closer.c', 'text.c', 'tuntap.c', 'watch.c',
     'neighbour_helper.c', 'peer_condition.c', 'sandbox.c', 'seccomp.c', 'wg_socket.c',
     dependencies: control_dependencies),
   # The libraries below call back into it.

@@ -1,11 +1,15 @@
 #include "control/neighbour_helper.h"
 
+#include <err.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/if_tun.h>
 #include <linux/seccomp.h>
 #include <rte_common.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -22,7 +26,10 @@ static int requests;
 static bool confine(int netlink, const struct user *user)
 {
 	const struct syscall_rule rules[] = {
-		ALLOW_IF(recvfrom, 0, REQUESTS_FD),
+		ALLOW_IF(recvmsg, 0, REQUESTS_FD),
+		ALLOW_IF(ioctl, 1, TUNGETIFF),
+		ALLOW_IF(ioctl, 1, SIOCGIFINDEX),
+		ALLOW(close),
 		ALLOW_IF(write, 0, REQUESTS_FD),
 		ALLOW_IF(write, 0, netlink),
 		ALLOW(exit_group),
@@ -38,22 +45,65 @@ static bool confine(int netlink, const struct user *user)
 	       seccomp_install(rules, RTE_DIM(rules), SECCOMP_RET_KILL_PROCESS);
 }
 
+/* A request. With a descriptor, it says that this is the TAP interface of the request's port. */
+struct envelope {
+	struct neighbour_request request;
+	struct iovec content;
+	struct msghdr message;
+	alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];
+};
+
+static struct msghdr *address_envelope(struct envelope *envelope)
+{
+	envelope->content = (struct iovec){ &envelope->request, sizeof envelope->request };
+	envelope->message = (struct msghdr){ .msg_iov = &envelope->content,
+					     .msg_iovlen = 1,
+					     .msg_control = envelope->rights,
+					     .msg_controllen = CMSG_LEN(sizeof(int)) };
+	return &envelope->message;
+}
+
+/* Closes the descriptor. Returns 0 unless it is a TAP interface's. */
+static unsigned index_of_tap(int netlink, const struct cmsghdr *rights)
+{
+	struct ifreq tap = { 0 };
+	int fd;
+
+	memcpy(&fd, CMSG_DATA(rights), sizeof fd);
+
+	bool is_tap = ioctl(fd, TUNGETIFF, &tap) == 0 && tap.ifr_flags & IFF_TAP &&
+		      ioctl(netlink, SIOCGIFINDEX, &tap) == 0;
+
+	close(fd);
+	return is_tap ? tap.ifr_ifindex : 0;
+}
+
 /* Linux answers only a refusal. Nobody reads that: the waiting packets time out, and are counted.
  */
-static void serve(int netlink, const struct tap_indexes *taps)
+static void serve(int netlink)
 {
-	struct neighbour_request request;
+	static struct tap_indexes taps;
+	struct envelope envelope;
+	const struct neighbour_request *request = &envelope.request;
 	union solicitation_message message;
 	ssize_t len;
 
-	while ((len = recv(REQUESTS_FD, &request, sizeof request, MSG_TRUNC)) > 0)
-		if (len == sizeof request && solicitation_write(&message, taps, &request))
+	while ((len = recvmsg(REQUESTS_FD, address_envelope(&envelope), 0)) > 0) {
+		const struct cmsghdr *rights = CMSG_FIRSTHDR(&envelope.message);
+		unsigned index = rights ? index_of_tap(netlink, rights) : 0;
+
+		if (len != sizeof *request || envelope.message.msg_flags & MSG_TRUNC)
+			continue;
+		if (rights && is_port_id(request->port))
+			taps.of[request->port] = index;
+		else if (solicitation_write(&message, &taps, request))
 			(void)!write(netlink, &message, message.header.nlmsg_len);
+	}
 }
 
 /* It first sends errno, or 0 if it is ready. The TAP interfaces and locks must not live on in it.
  */
-static int run(int socket_fd, const struct tap_indexes *taps, const struct user *user)
+static int run(int socket_fd, const struct user *user)
 {
 	prctl(PR_SET_NAME, "penstock-neigh");
 	if (dup2(socket_fd, REQUESTS_FD) < 0)
@@ -65,7 +115,7 @@ static int run(int socket_fd, const struct tap_indexes *taps, const struct user 
 
 	if (write(REQUESTS_FD, &failure, sizeof failure) < 0 || failure)
 		return EXIT_FAILURE;
-	serve(netlink, taps);
+	serve(netlink);
 	return EXIT_SUCCESS;
 }
 
@@ -75,8 +125,7 @@ static int refuse(int cause, struct error *error)
 	return -1;
 }
 
-int neighbour_helper_start(const struct tap_indexes *taps, const struct user *user,
-			   struct error *error)
+int neighbour_helper_start(const struct user *user, struct error *error)
 {
 	const int queue_bytes = QUEUE_BYTES;
 	int ends[2], failure = ECHILD;
@@ -89,7 +138,7 @@ int neighbour_helper_start(const struct tap_indexes *taps, const struct user *us
 	if (child < 0)
 		return refuse(errno, error);
 	if (child == 0)
-		_exit(run(ends[1], taps, user));
+		_exit(run(ends[1], user));
 	close(ends[1]);
 	requests = ends[0];
 	if (read(requests, &failure, sizeof failure) < 0 || failure)
@@ -97,6 +146,22 @@ int neighbour_helper_start(const struct tap_indexes *taps, const struct user *us
 	helper = child;
 	setsockopt(requests, SOL_SOCKET, SO_SNDBUFFORCE, &queue_bytes, sizeof queue_bytes);
 	return requests;
+}
+
+void neighbour_helper_admit(unsigned port, int tap_fd)
+{
+	struct envelope envelope = { .request.port = port };
+	struct msghdr *message = address_envelope(&envelope);
+	struct cmsghdr *rights = CMSG_FIRSTHDR(message);
+
+	if (!helper)
+		return;
+	*rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(sizeof tap_fd),
+				    .cmsg_level = SOL_SOCKET,
+				    .cmsg_type = SCM_RIGHTS };
+	memcpy(CMSG_DATA(rights), &tap_fd, sizeof tap_fd);
+	if (sendmsg(requests, message, MSG_NOSIGNAL) < 0) /* no neighbour would ever be resolved */
+		err(EXIT_FAILURE, "cannot tell penstock-neigh of a port");
 }
 
 bool neighbour_helper_is_lost(void)

@@ -8,8 +8,10 @@
 #include "routing/solicitation.h"
 
 /* Before any thread or key exists. Returns the socket for `struct neighbour_request`, or -1. */
-int neighbour_helper_start(const struct tap_indexes *taps, const struct user *user,
-			   struct error *error);
+int neighbour_helper_start(const struct user *user, struct error *error);
+
+/* It acts only on a TAP interface whose descriptor it has been shown, and keeps no copy of that. */
+void neighbour_helper_admit(unsigned port, int tap_fd);
 
 /* After SIGCHLD: whether it has ended or been stopped. */
 bool neighbour_helper_is_lost(void);

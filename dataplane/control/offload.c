@@ -12,20 +12,17 @@ static const instant_t REVIEW_INTERVAL = SECONDS(1);
 
 static bool is_wanted_anywhere(void)
 {
-	for (unsigned i = 0; i < port_count; i++)
-		if (ports[i].wants_inline_ipsec)
+	for (unsigned i = 0; i < trunk_count; i++)
+		if (trunks[i].wants_inline_ipsec)
 			return true;
 	return false;
 }
 
 static const struct port *port_with_address(const struct address *address)
 {
-	for (const struct port *port = ports; port < ports + port_count; port++)
-		for (unsigned i = 0; i < port->interface.address_count; i++)
-			if (port->interface.zone == OUTSIDE &&
-			    address_equal(&port->interface.addresses[i].address, address))
-				return port;
-	return NULL;
+	route_t route = route_lookup(OUTSIDE, address->family, address->bytes);
+
+	return route_kind(route) == HOP_LOCAL ? port_by_id(next_hops[route].interface) : NULL;
 }
 
 static const struct port *port_of(const struct sa *sa)
@@ -37,7 +34,7 @@ static const struct port *port_of(const struct sa *sa)
 
 	route_t route = route_lookup(OUTSIDE, destination.family, destination.bytes);
 
-	return route_kind(route) == HOP_PORT ? &ports[next_hops[route].interface] : NULL;
+	return route_kind(route) == HOP_PORT ? port_by_id(next_hops[route].interface) : NULL;
 }
 
 static const char *find_obstacle(const struct sa *sa, const struct port *port)
@@ -47,25 +44,27 @@ static const char *find_obstacle(const struct sa *sa, const struct port *port)
 	if (!port)
 		return sa->is_inbound ? "No outside port has its local address." :
 					"There is no route to the far end.";
-	if (!port->wants_inline_ipsec)
+	if (!port->trunk->wants_inline_ipsec)
 		return "Its port does not have ipsec_offload on.";
-	if (!port->device->ipsec)
+	if (!port->trunk->device->ipsec)
 		return "Its port has no IPsec offload; a pci: port on an 82599 or X540 does.";
+	if (port->vlan != UNTAGGED)
+		return "Its port is on a VLAN; only an untagged port can offload.";
 	if (peek(&sa->path)->endpoint.port)
 		return "The card cannot do ESP in UDP (NAT traversal).";
 	if (sa->cipher.has_esn)
 		return "The card cannot do extended sequence numbers.";
-	if (inline_table_of(port->device->ipsec, sa->is_inbound)->has_failed)
+	if (inline_table_of(port->trunk->device->ipsec, sa->is_inbound)->has_failed)
 		return INLINE_NIC_HAS_FAILED;
 	return NULL;
 }
 
-/* The card looks at no address of an outbound SA, and not at an inbound one's source. */
+/* The NIC looks at no address of an outbound SA, and not at an inbound one's source. */
 static bool still_fits(const struct inline_sa *place, const struct sa *sa, const struct port *port)
 {
 	struct address destination = sa_destination(sa);
 
-	return place->port == port->interface.id &&
+	return place->port == port->trunk->index &&
 	       place->config.is_ipv6 == (destination.family == IPV6) &&
 	       (!sa->is_inbound ||
 		!memcmp(place->config.destination, destination.bytes, sizeof destination.bytes));
@@ -90,7 +89,7 @@ static void put_on_nic(struct sa *sa, const struct port *port)
 	memcpy(config.source, sa->is_inbound ? ends->remote : ends->local, 16);
 	memcpy(config.destination, sa->is_inbound ? ends->local : ends->remote, 16);
 
-	struct inline_sa *place = inline_sa_reserve(port->device->ipsec, port->interface.id,
+	struct inline_sa *place = inline_sa_reserve(port->trunk->device->ipsec, port->trunk->index,
 						    &config, &sa->in_software_because);
 
 	sodium_memzero(&config, sizeof config);
@@ -118,7 +117,7 @@ void offload_place(struct sa *sa)
 
 static void review_all(void)
 {
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct esp_tunnel *tunnel = esp_tunnel_by_id(id);
 
 		for (struct sa *sa = tunnel ? tunnel->newest_sa : NULL; sa; sa = sa->older)
@@ -131,9 +130,9 @@ bool offload_tend(instant_t now)
 	static instant_t next_review_at;
 	bool is_busy = false;
 
-	for (unsigned i = 0; i < port_count; i++)
-		if (ports[i].device->ipsec)
-			is_busy |= inline_ipsec_tend(ports[i].device->ipsec, now);
+	for (unsigned i = 0; i < trunk_count; i++)
+		if (trunks[i].device->ipsec)
+			is_busy |= inline_ipsec_tend(trunks[i].device->ipsec, now);
 	if (now >= next_review_at && is_wanted_anywhere()) {
 		next_review_at = now + REVIEW_INTERVAL;
 		review_all();

@@ -26,7 +26,7 @@ void process_harden(void)
 	prctl(PR_SET_SECUREBITS, 0, 0, 0, 0); /* so every thread loses its capabilities with root */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }); /* a core dump would hold the keys */
 
-	/* Each tunnel takes two descriptors. */
+	/* Each tunnel takes two descriptors, and each port one. */
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
@@ -49,7 +49,7 @@ static int init_eal(int argument_count, char **arguments)
 
 /* For rte_eal_init(). */
 struct arguments {
-	char *words[MAX_PORTS + 16];
+	char *words[MAX_DEVICES + 16];
 	int count;
 	char text[4096];
 	size_t used;
@@ -70,7 +70,7 @@ __attribute__((format(printf, 2, 3))) static void add(struct arguments *argument
 
 /*
  * In memory, hugepages have no files to leave behind. All are taken now, while the process may
- * still map them for a card: a limit of 1 MiB stops DPDK from taking more later.
+ * still map them for a NIC: a limit of 1 MiB stops DPDK from taking more later.
  */
 static void add_memory(struct arguments *arguments, const struct dpdk_plan *plan)
 {

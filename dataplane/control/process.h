@@ -16,7 +16,7 @@ struct dpdk_plan {
 	/* Of hugepages, by NUMA node. If all are 0, DPDK gets `plain_megabytes` of other memory. */
 	unsigned huge_megabytes[RTE_MAX_NUMA_NODES];
 	size_t plain_megabytes;
-	const char *nics[MAX_PORTS]; /* the PCI addresses to probe; these need hugepages */
+	const char *nics[MAX_DEVICES]; /* the PCI addresses to probe; these need hugepages */
 	unsigned nic_count;
 };
 

@@ -109,7 +109,7 @@ static void notice_path_mtu(struct rte_mbuf *frame, instant_t now)
 	} *report = (const void *)(buffer_bytes(frame) + RTE_ETHER_HDR_LEN);
 	const struct interface *interface = interface_by_id(metadata_of(frame)->interface);
 
-	if (!interface || interface->zone != OUTSIDE ||
+	if (!interface || !in_zone(interface, OUTSIDE) ||
 	    frame->data_len < RTE_ETHER_HDR_LEN + sizeof *report ||
 	    ip_family((const uint8_t *)report) != IPV6 ||
 	    report->ip.next_header != IPPROTO_ICMPV6 || report->icmp.type != ICMP6_PACKET_TOO_BIG ||
@@ -149,7 +149,8 @@ static void read_solicitations(void)
 							sizeof *requests, OTHERS_PER_TURN, NULL);
 
 	for (unsigned i = 0; i < taken; i++)
-		mirror_solicit(interface_by_id(requests[i].port), &requests[i].neighbour);
+		if (interface_by_id(requests[i].port))
+			mirror_solicit(interface_by_id(requests[i].port), &requests[i].neighbour);
 }
 
 static void read_peer_events(void)

@@ -67,7 +67,7 @@ static bool install_filter(void)
 		ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),
 		ALLOW_IF(ioctl, 1, TUNGETIFF), ALLOW_IF(ioctl, 1, SIOCGIFINDEX),
 		ALLOW_IF(ioctl, 1, SIOCGIFNAME), ALLOW_IF(ioctl, 1, SIOCGIFFLAGS),
-		ALLOW_IF(ioctl, 1, TCGETS),
+		ALLOW_IF(ioctl, 1, TUNSETCARRIER), ALLOW_IF(ioctl, 1, TCGETS),
 		ALLOW_BITS(ioctl, 1, _IOC_TYPEMASK << _IOC_TYPESHIFT, VFIO_TYPE << _IOC_TYPESHIFT),
 
 		/* Waiting, and the time. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ struct client {
 	struct text input, output;
 	size_t searched, written;
 	struct passed_fds passed;
+	bool is_held; /* its reply is not to be sent yet */
 };
 
 static uint64_t turn;
@@ -100,7 +102,7 @@ static bool handle_request(struct client *client)
 		return false;
 
 	struct request request = { input->bytes, end - input->bytes, &client->passed,
-				   &client->output };
+				   &client->output, &client->is_held };
 
 	server->handle(server, &request);
 	close_passed(&client->passed);
@@ -115,12 +117,26 @@ static void serve(struct watch *watch, uint32_t events)
 
 	/* One reply at a time, so a client that does not read cannot pile them up. */
 	while (connected && !client->output.len && handle_request(client))
-		connected = write_some(client);
+		connected = client->is_held || write_some(client);
 	client->last_served = ++turn;
-	if (connected)
-		watch_for(watch, client->output.len ? EPOLLOUT : EPOLLIN);
-	else
+	if (!connected)
 		disconnect(client);
+	else if (client->is_held)
+		watch_for(watch, 0);
+	else
+		watch_for(watch, client->output.len ? EPOLLOUT : EPOLLIN);
+}
+
+void server_release_replies(struct server *server)
+{
+	for (unsigned slot = 0; slot < MAX_CLIENTS; slot++) {
+		struct client *client = server->clients[slot];
+
+		if (client && client->is_held) {
+			client->is_held = false;
+			watch_for(&client->watch, EPOLLOUT);
+		}
+	}
 }
 
 /* With no slot free, the client that has been silent longest makes way. */

@@ -3,9 +3,8 @@
 
 #include "control/text.h"
 #include "control/watch.h"
-#include "interfaces/interface.h"
 
-enum { MAX_CLIENTS = 16, MAX_PASSED_FDS = MAX_PORTS };
+enum { MAX_CLIENTS = 16, MAX_PASSED_FDS = 4 };
 
 /* A handler that keeps a descriptor sets it to -1; the rest are closed. */
 struct passed_fds {
@@ -18,6 +17,7 @@ struct request {
 	size_t len;
 	struct passed_fds *passed;
 	struct text *reply;
+	bool *holds_reply; /* if the handler sets it, until server_release_replies() */
 };
 
 struct server {
@@ -33,4 +33,5 @@ struct server {
 void server_start(struct server *server, int listener);
 void server_adopt(struct server *server, int fd); /* takes over a connected one */
 void server_disconnect_all(struct server *server);
+void server_release_replies(struct server *server);
 void server_stop(struct server *server);

@@ -7,16 +7,24 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "control/closer.h"
 #include "control/inject.h"
 #include "control/watch.h"
 #include "pipeline/drops.h"
 #include "pipeline/egress.h"
+#include "pipeline/vlan.h"
 #include "policy/outside.h"
 #include "routing/mirror.h"
 #include "tunnels/esp/outside_address.h"
 
 enum { READS_PER_TURN = 64 };
 enum { SHORTEST_FRAME = 17 }; /* an XL710 takes a shorter one for an attack, and stops the queue */
+
+/* Far fewer than it takes for an id to return, so no route still names it by then. */
+enum { MOST_UNANNOUNCED = 256, ANNOUNCE_WITHIN_MS = 200 };
+
+static unsigned unannounced;
+static instant_t announce_at;
 
 struct tuntap {
 	struct watch watch;
@@ -31,10 +39,19 @@ static enum drop vet(const struct interface *interface, const uint8_t *bytes, un
 		return ip_validate(bytes, ip_family(bytes), *len, len);
 	if (*len < SHORTEST_FRAME)
 		return DROP_FRAME_TRUNCATED;
-	if (*len > RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + (unsigned)peek(&interface->mtu))
+	if (is_tagged(bytes)) /* it would leave on another port's VLAN */
+		return DROP_SECOND_VLAN_TAG;
+	if (*len > RTE_ETHER_HDR_LEN + (unsigned)peek(&interface->mtu))
 		return DROP_FRAME_TOO_LONG;
-	return interface->zone == INSIDE || outside_releases(bytes, *len) ? DROP_NONE :
-									    DROP_TWIN_ZONE;
+	return in_zone(interface, INSIDE) || outside_releases(bytes, *len) ? DROP_NONE :
+									     DROP_TWIN_ZONE;
+}
+
+static void refuse(const struct interface *interface, const uint8_t *bytes, unsigned len,
+		   enum drop reason)
+{
+	count(&control_counters.created, 1);
+	count_drop_on(&control_counters, bytes, len, interface->id, reason, clock_now());
 }
 
 static void take_from_linux(const struct interface *interface, const uint8_t *bytes, unsigned len)
@@ -43,9 +60,7 @@ static void take_from_linux(const struct interface *interface, const uint8_t *by
 	enum drop reason = vet(interface, bytes, &len);
 
 	if (reason) {
-		count(&control_counters.created, 1);
-		count_drop_on(&control_counters, bytes, read_len, interface->id, reason,
-			      clock_now());
+		refuse(interface, bytes, read_len, reason);
 		return;
 	}
 
@@ -54,9 +69,14 @@ static void take_from_linux(const struct interface *interface, const uint8_t *by
 	if (!buffer)
 		return;
 	memcpy(buffer_bytes(buffer), bytes, len);
-	inject(buffer, (struct metadata){ .injection = is_port(interface) ? INJECT_SEND_FRAME :
-									    INJECT_INTO_TUNNEL,
-					  .interface = interface->id });
+
+	struct metadata metadata = { .injection = INJECT_INTO_TUNNEL, .interface = interface->id };
+
+	if (is_port(interface)) {
+		metadata.injection = INJECT_SEND_FRAME;
+		metadata.port_generation = peek(&ports[interface->id].generation);
+	}
+	inject(buffer, metadata);
 }
 
 /* Linux routes all from an outside address by its port, even what an IPsec tunnel protects. */
@@ -72,6 +92,44 @@ static void take_from_outside_tuntap(const struct interface *port, const uint8_t
 		take_from_linux(port, frame, len);
 }
 
+/* NULL unless the route leads into a tunnel that is still there. */
+static const struct interface *tunnel_of(route_t route)
+{
+	if (route & ROUTE_TO_PEER) {
+		const struct peer *peer = peer_by_id(route & ROUTE_ID);
+
+		return peer ? &peer->tunnel->interface : NULL;
+	}
+	if (route & ROUTE_TO_ESP)
+		return interface_by_id(route & ROUTE_ID);
+	return route_kind(route) == HOP_TUNNEL ? interface_by_id(next_hops[route].interface) : NULL;
+}
+
+/*
+ * Linux may route by the outside table, which knows no tunnel's prefixes. On one arm that would
+ * send them in the clear, so the inside table has the last word on all but IKE, DHCP and ND.
+ */
+static void take_from_one_arm(const struct interface *port, const uint8_t *frame, unsigned len)
+{
+	struct outgoing packet = outside_outgoing(frame, len);
+	enum family family = packet.ip ? ip_family(packet.ip) : IPV4;
+	route_t route = 0;
+
+	if (packet.ip && is_routable(family, ip_destination(packet.ip, family)) &&
+	    !outside_is_signalling(&packet))
+		route = route_lookup(INSIDE, family, ip_destination(packet.ip, family));
+
+	enum hop_kind kind = route_kind(route);
+	const struct interface *tunnel = tunnel_of(route);
+
+	if (tunnel)
+		take_from_linux(tunnel, packet.ip, packet.len);
+	else if (!route || kind == HOP_PORT || kind == HOP_LOCAL || kind == HOP_BROADCAST)
+		take_from_linux(port, frame, len);
+	else
+		refuse(port, frame, len, DROP_TWIN_ZONE);
+}
+
 static void read_packets(struct watch *watch, uint32_t events)
 {
 	const struct interface *interface = ((struct tuntap *)watch)->interface;
@@ -84,8 +142,10 @@ static void read_packets(struct watch *watch, uint32_t events)
 			errx(EXIT_FAILURE, "the twin %s has been deleted", interface->name);
 		if (len <= 0)
 			return;
-		if (interface->zone == OUTSIDE)
+		if (interface->zones == ONLY_OUTSIDE)
 			take_from_outside_tuntap(interface, bytes, len);
+		else if (interface->zones == BOTH_ZONES)
+			take_from_one_arm(interface, bytes, len);
 		else
 			take_from_linux(interface, bytes, len);
 	}
@@ -101,21 +161,82 @@ unsigned tuntap_index(int fd, const char *name, struct error *error)
 	return index;
 }
 
+void tuntap_announce_changes(void)
+{
+	if (unannounced)
+		mirror_invalidate();
+	unannounced = 0;
+}
+
+static void note_change(void)
+{
+	if (!unannounced++)
+		announce_at = clock_now() + ANNOUNCE_WITHIN_MS;
+	if (unannounced == MOST_UNANNOUNCED)
+		tuntap_announce_changes();
+}
+
 void tuntap_attach(struct interface *interface, int fd, unsigned linux_index)
 {
-	interface->linux_index = linux_index;
+	interface_set_linux_index(interface, linux_index);
 	interface->tuntap = allocate(sizeof *interface->tuntap);
 	*interface->tuntap = (struct tuntap){ { fd, read_packets }, interface };
 	watch_add(&interface->tuntap->watch);
-	mirror_invalidate();
+	note_change();
+}
+
+void tuntap_reattach(struct interface *interface)
+{
+	interface->tuntap->interface = interface;
+	note_change();
 }
 
 void tuntap_detach(struct interface *interface)
 {
-	watch_close(&interface->tuntap->watch);
+	watch_remove(&interface->tuntap->watch);
+	closer_close(tuntap_fd(interface));
 	free(interface->tuntap);
 	interface->tuntap = NULL;
-	mirror_invalidate();
+	note_change();
+}
+
+int tuntap_fd(const struct interface *interface)
+{
+	return interface->tuntap->watch.fd;
+}
+
+void tuntap_show_carrier(const struct port *port)
+{
+	int has_carrier = port->trunk->has_carrier;
+
+	ioctl(tuntap_fd(&port->interface), TUNSETCARRIER, &has_carrier);
+}
+
+void tuntap_follow_links(void)
+{
+	for (struct trunk *trunk = trunks; trunk < trunks + trunk_count; trunk++) {
+		if (trunk->device->ops->link_is_up(trunk->device) == trunk->has_carrier)
+			continue;
+		trunk->has_carrier = !trunk->has_carrier;
+		for (unsigned vlan = 0; vlan < VLAN_IDS; vlan++) {
+			const struct port *port = port_by_id(peek(&trunk->ports_by_vlan[vlan]));
+
+			if (port)
+				tuntap_show_carrier(port);
+		}
+	}
+}
+
+void tuntap_tend(instant_t now)
+{
+	static instant_t links_due_at;
+
+	if (now >= announce_at)
+		tuntap_announce_changes();
+	if (now >= links_due_at) {
+		links_due_at = now + LINK_INTERVAL_MS;
+		tuntap_follow_links();
+	}
 }
 
 /* Linux's reverse-path check expects what is for an outside address on that address's port. */
@@ -125,14 +246,13 @@ static const struct interface *as_if_from_outside(const struct interface *tunnel
 	uint8_t *ip = buffer_bytes(buffer);
 	enum family family = ip_family(ip);
 	route_t route = route_lookup(OUTSIDE, family, ip_destination(ip, family));
-
-	if (route_kind(route) != HOP_LOCAL)
-		return tunnel;
-
-	const struct port *port = &ports[next_hops[route].interface];
+	const struct port *port =
+		route_kind(route) == HOP_LOCAL ? port_by_id(next_hops[route].interface) : NULL;
 	struct egress to_itself = { 0 };
 
-	memcpy(to_itself.macs, &port->mac, MAC_LEN);
+	if (!port || in_zone(&port->interface, INSIDE))
+		return tunnel;
+	memcpy(to_itself.macs, &port->trunk->mac, MAC_LEN);
 	egress_frame(&to_itself, buffer, ip, family, buffer->data_len);
 	return &port->interface;
 }
@@ -141,7 +261,7 @@ void tuntap_deliver(struct rte_mbuf *buffer)
 {
 	const struct interface *interface = interface_by_id(metadata_of(buffer)->interface);
 
-	if (interface && interface->is_esp)
+	if (interface && interface->kind == KIND_ESP)
 		interface = as_if_from_outside(interface, buffer);
 	if (!interface)
 		drop_on(&control_counters, buffer, metadata_of(buffer)->interface,

@@ -33,11 +33,16 @@ void watch_for(struct watch *watch, uint32_t events)
 	control(EPOLL_CTL_MOD, watch, events);
 }
 
+void watch_remove(struct watch *watch)
+{
+	control(EPOLL_CTL_DEL, watch, 0);
+}
+
 void watch_close(struct watch *watch)
 {
 	if (watch->fd < 0)
 		return;
-	control(EPOLL_CTL_DEL, watch, 0);
+	watch_remove(watch);
 	close(watch->fd);
 	watch->fd = -1;
 }

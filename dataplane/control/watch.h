@@ -13,6 +13,7 @@ struct watch {
 void watch_init(void);
 void watch_add(struct watch *watch); /* for EPOLLIN; makes the descriptor non-blocking */
 void watch_for(struct watch *watch, uint32_t events);
+void watch_remove(struct watch *watch); /* and leaves the descriptor open */
 void watch_close(struct watch *watch);
 
 /* Serves at most one descriptor; they take turns. Returns whether it served one. */

@@ -1,6 +1,6 @@
 /*
- * What ports and tunnels have in common: a zone, an MTU and a twin in Linux. The control thread
- * writes it. A port lives as long as the process; a tunnel is freed through retire().
+ * What ports and tunnels have in common: a kind, zones, an MTU and a TAP or TUN interface in Linux.
+ * The control thread writes it. An interface keeps its kind and its zones for as long as its id.
  */
 #pragma once
 
@@ -12,8 +12,17 @@
 
 enum zone { INSIDE, OUTSIDE, ZONES };
 
-/* Ports take the ids below MAX_PORTS, tunnels those above it. */
-enum { MAX_PORTS = 16, MAX_TUNNELS = 1024, INTERFACE_IDS = MAX_PORTS + 2 * MAX_TUNNELS };
+/* Sets of zones. A one-armed port is in both. */
+enum zones { ONLY_INSIDE = 1 << INSIDE, ONLY_OUTSIDE = 1 << OUTSIDE, BOTH_ZONES };
+
+enum interface_kind { KIND_PORT, KIND_WIREGUARD, KIND_ESP };
+
+/*
+ * Ports take the ids below PORT_IDS, and tunnels the rest. There are twice as many as can be in
+ * use, so an id returns only after a thousand others have been taken.
+ */
+enum { PORT_IDS = 2048, MAX_TUNNELS = 1024, INTERFACE_IDS = PORT_IDS + 2 * MAX_TUNNELS };
+enum { FIRST_TUNNEL_ID = PORT_IDS, NO_INTERFACE = UINT16_MAX };
 
 struct own_address {
 	struct address address;
@@ -27,8 +36,7 @@ struct collected {
 
 struct interface {
 	uint16_t id;
-	uint8_t zone;
-	bool is_esp; /* else a port, or a WireGuard tunnel */
+	uint8_t kind, zones;
 	_Atomic uint16_t mtu;
 	_Atomic bool admits_transit; /* a tunnel takes packets from other tunnels' prefixes */
 
@@ -51,15 +59,29 @@ static inline struct interface *interface_by_id(unsigned id)
 
 static inline bool is_port(const struct interface *interface)
 {
-	return interface->id < MAX_PORTS;
+	return interface->kind == KIND_PORT;
+}
+
+/* For the id in a packet's metadata, whose interface may have gone. */
+static inline bool is_port_id(unsigned id)
+{
+	return id < PORT_IDS;
+}
+
+static inline bool in_zone(const struct interface *interface, enum zone zone)
+{
+	return interface->zones & 1U << zone;
 }
 
 /* The rest is for the control thread. */
 void interface_register(struct interface *interface);
 void interface_unregister(struct interface *interface);
+void interface_rename(struct interface *interface, const char *name);
+void interface_set_linux_index(struct interface *interface, unsigned index);
 
 /* Gives a new tunnel of either protocol its name, zone and id; the second call unregisters it. */
-bool interface_init_tunnel(struct interface *interface, const char *name, struct error *error);
+bool interface_init_tunnel(struct interface *interface, enum interface_kind kind, const char *name,
+			   struct error *error);
 void interface_retire_tunnel(struct interface *interface);
 
 struct interface *interface_by_name(const char *name);
@@ -70,7 +92,7 @@ void interfaces_forget_addresses(void);
 
 /*
  * An address of the interface to send to `destination` from: on its subnet if there is one, and
- * never link-local. NULL if there is none.
+ * never link-local. NULL if there is none, or no interface.
  */
 const struct address *interface_source(const struct interface *interface,
 				       const struct address *destination);

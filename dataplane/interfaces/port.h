@@ -1,49 +1,55 @@
-/* A network port. Ports are made before the packet threads start, and never move. */
+/*
+ * A port: an interface on one VLAN of a device. Ports come and go under traffic.
+ *
+ * `ports[id]` stays as it is until the last batch that may name the id has left. What outlasts its
+ * batch keeps the port's generation too. A port that changes its device, VLAN or zones takes a new
+ * id, so that nothing that was routed by the old one can leave by it.
+ */
 #pragma once
 
-#include "base/lock.h"
-#include "devices/device.h"
-#include "interfaces/interface.h"
+#include "interfaces/trunk.h"
 
-enum { MAX_PORT_MTU = 9216, MAX_INSTANCES = 64 };
+enum { MAX_PORT_MTU = 9216 };
 
 struct port {
-	struct interface interface;
-	struct rte_ether_addr mac;
-	struct device *device;
+	struct trunk *trunk;
 	struct capture *_Atomic capture; /* usually NULL; the control thread sets it */
-	bool wants_inline_ipsec;
-	/* With fewer queues than lanes, lanes share a transmit queue under its lock. */
-	bool shares_queues;
-	rte_spinlock_t transmit_locks[MAX_INSTANCES];
+	_Atomic uint32_t generation;	 /* 0 once it has been removed */
+	uint16_t vlan;
+	struct interface interface;
 };
 
-extern struct port ports[MAX_PORTS];
-extern unsigned port_count;
+extern struct port ports[PORT_IDS];
 
-/* `device->queues` is the number of lanes. */
-struct port *port_open(const char *name, enum zone zone, const struct device_config *device,
-		       struct error *error);
-void ports_close(void);
-
-/* Lanes beyond the device's queues receive nothing from it. */
-static inline bool port_feeds_instance(const struct port *port, unsigned instance)
+/* NULL for any other id, and for a port that has gone. */
+static inline struct port *port_by_id(unsigned id)
 {
-	return instance < port->device->queues;
+	return is_port_id(id) && acquire(&ports[id].generation) ? &ports[id] : NULL;
 }
 
-static inline unsigned port_transmit(struct port *port, unsigned instance, struct rte_mbuf **frames,
-				     unsigned count)
+/* Whether the id still names the port that had this generation. */
+static inline bool port_remains(unsigned id, uint32_t generation)
 {
-	struct device *device = port->device;
-
-	if (!port->shares_queues)
-		return device->ops->transmit(device, instance, frames, count);
-
-	unsigned queue = instance % device->queues;
-
-	lock_politely(&port->transmit_locks[queue]);
-	count = device->ops->transmit(device, queue, frames, count);
-	rte_spinlock_unlock(&port->transmit_locks[queue]);
-	return count;
+	return generation && acquire(&ports[id].generation) == generation;
 }
+
+/* For a frame that the rx stage has passed on. */
+static inline const struct port *port_of_frame(const struct rte_mbuf *frame)
+{
+	return &ports[frame->port];
+}
+
+/* The rest is for the control thread. */
+
+struct port_config {
+	const char *name;
+	struct trunk *trunk;
+	unsigned vlan;
+	enum zones zones;
+	unsigned mtu;
+};
+
+/* Adds or changes the port of that name. Ids are given out from 0. A refusal changes nothing. */
+struct port *port_set(const struct port_config *config, struct error *error);
+void port_remove(struct port *port);
+struct port *port_by_name(const char *name);

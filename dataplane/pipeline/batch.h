@@ -3,7 +3,7 @@
 
 #include <rte_mbuf.h>
 
-#include "interfaces/interface.h"
+#include "interfaces/trunk.h"
 #include "net/ip.h"
 #include "tunnels/esp/tunnel.h"
 #include "tunnels/wireguard/keypair.h"
@@ -12,8 +12,8 @@ enum {
 	BURST = 64,
 	/* Fragments and released packets can make a batch larger than its burst. */
 	BATCH_ROOM = 8 * BURST,
-	/* A batch's source is a port, or this: buffers that carry an errand. */
-	SOURCE_INJECTED = MAX_PORTS,
+	/* A batch's source is a trunk's index, or this. */
+	SOURCE_INJECTED = MAX_DEVICES,
 };
 
 /* What the next stage is to do with a packet. */
@@ -27,8 +27,9 @@ enum action {
 
 	/* For the tx stage, once the replay window has had its say. */
 	ACTION_TRANSMIT,	/* a finished frame, by `port` */
-	ACTION_TRANSMIT_BY_NIC, /* likewise, but cleartext that only that port's card may get */
-	ACTION_SEND_SLOWLY, /* an IP packet that needs fragmenting or a neighbour; see its note */
+	ACTION_TRANSMIT_BY_NIC, /* likewise, but cleartext that only that port's NIC may get */
+	ACTION_SEND_SLOWLY, /* an IP packet that needs fragmenting or a neighbour; see its metadata
+			     */
 	ACTION_PUNT,
 	ACTION_SECOND_PASS, /* from one peer to another */
 	ACTION_CONSUME,
@@ -47,7 +48,7 @@ enum outcome {
 
 struct packet {
 	struct rte_mbuf *buffer;
-	uint8_t *bytes; /* the IP packet, or the text that is to be opened */
+	uint8_t *bytes; /* the IP packet, or the text that is to be decrypted */
 	union {
 		struct keypair *keypair;
 		struct sa *sa;
@@ -57,22 +58,30 @@ struct packet {
 	uint16_t message_len; /* of the whole WireGuard message or ESP packet */
 	union {
 		uint16_t route;
-		bool is_in_udp; /* ESP to open */
+		bool is_in_udp; /* ESP to decrypt */
 	};
 	uint16_t interface;	   /* where it came in */
-	uint16_t outer_header_len; /* of the IP header that an opened packet came with */
-	uint8_t action, outcome, port, reason;
+	uint16_t outer_header_len; /* of the IP header that a decrypted packet came with */
+	union {
+		uint16_t port;	/* by which it is transmitted */
+		uint8_t reason; /* for which it is dropped or rejected */
+	};
+	uint8_t action, outcome;
 	uint8_t ecn;	 /* of the header that is about to become unreadable, or irrelevant */
 	bool has_roamed; /* it did not come from the peer's endpoint */
 };
+
+static_assert(sizeof(struct packet) == 48, "four records fill three cache lines");
 
 struct batch {
 	instant_t now;
 	uint64_t received_at; /* in TSC cycles */
 	unsigned source;
+	unsigned taken;	 /* by rx, with the frames that it dropped */
 	bool has_chores; /* it is time to look at whatever is held */
 
-	/* From rx to classify. */
+	/* From rx to classify. A received frame is untagged, and has its port's id in `port`. */
+	bool is_mixed; /* the frames may be of several ports */
 	unsigned frame_count;
 	struct rte_mbuf *frames[BURST];
 
@@ -95,7 +104,7 @@ static inline void prefetch_records(const struct batch *batch, unsigned record_c
 	}
 }
 
-/* The headers that a packet to open came with. Opening leaves them whole. */
+/* The headers that a packet to decrypt came with. Decrypting leaves them whole. */
 static inline const struct udp_header *outer_udp(const struct packet *packet)
 {
 	return (const struct udp_header *)(packet->bytes - sizeof(struct transport_header)) - 1;

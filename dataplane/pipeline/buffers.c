@@ -19,7 +19,7 @@ unsigned max_frame_len;
 /* For the few packets that are longer than any port's frames. */
 static struct rte_mempool *large_pool;
 
-/* By NUMA node: `frame_pool`, and one like it on each other node that has a card. */
+/* By NUMA node: `frame_pool`, and one like it on each other node that has a NIC. */
 static struct rte_mempool *node_pools[RTE_MAX_NUMA_NODES];
 
 static void unmap_chunk(struct rte_mempool_memhdr *chunk, void *mapping)
@@ -53,7 +53,7 @@ static bool populate_from_plain_pages(struct rte_mempool *pool, int advice)
 	return made == (int)pool->size;
 }
 
-/* Only buffers in hugepages have bus addresses, so that a card can reach them. */
+/* Only buffers in hugepages have bus addresses, so that a NIC can reach them. */
 static bool populate(struct rte_mempool *pool, int advice)
 {
 	if (!rte_eal_has_hugepages())
@@ -89,8 +89,8 @@ static struct rte_mempool *make_pool(const char *name, unsigned count, unsigned 
 }
 
 /*
- * With room for a packet of that MTU that came sealed, in fragments. In a large buffer it would
- * stay on a card's transmit ring, which can hold all of those.
+ * With room for a packet of that MTU that came encrypted, in fragments. In a large buffer it would
+ * stay on a NIC's transmit ring, which can hold all of those.
  */
 static unsigned frame_room(unsigned mtu)
 {

@@ -19,7 +19,8 @@ enum {
 /* What the packet path is to do with a buffer that does not come from a port. */
 enum injection {
 	INJECT_ROUTE,	    /* cleartext for the inside routes; its TTL is already lowered */
-	INJECT_INTO_TUNNEL, /* cleartext that Linux sent by the twin of `interface` */
+	INJECT_INTO_TUNNEL, /* cleartext that Linux sent by the TAP or TUN interface of `interface`
+			     */
 	INJECT_KEEPALIVE,   /* empty, for `peer_id` */
 	INJECT_SEND_OUTER,  /* a handshake message with its IP header, for the outside routes */
 	INJECT_SEND_FRAME,  /* a whole frame for the port `interface` */
@@ -29,11 +30,12 @@ enum injection {
 struct metadata {
 	instant_t deadline; /* while it is held */
 	uint32_t peer_id;
-	uint16_t interface; /* where it came in, unless the errand says otherwise */
+	uint16_t interface; /* where it came in, unless `injection` says otherwise */
 	uint16_t mtu;	    /* that it exceeds, or must be fragmented to */
 	uint8_t injection;
 	uint8_t reason;		  /* that an ICMP error is to give */
-	uint8_t port;		  /* by which it is to leave */
+	uint16_t port;		  /* by which it is to leave */
+	uint32_t port_generation; /* of the port by which it is to leave */
 	struct address neighbour; /* on that port */
 };
 
@@ -45,7 +47,7 @@ size_t buffers_megabytes(unsigned count); /* that DPDK needs for them, without h
 /* Makes `frame_pool`, on the NUMA node of DPDK's main core. */
 bool buffers_init(unsigned count, unsigned largest_mtu, struct error *error);
 
-/* Then: the pool for a card on this node to receive into, made if the node has none. Or NULL. */
+/* Then: the pool for a NIC on this node to receive into, made if the node has none. Or NULL. */
 struct rte_mempool *buffers_on_node(unsigned node, unsigned count, struct error *error);
 
 unsigned buffers_total(void);

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "net/mss.h"
+#include "pipeline/vlan.h"
 #include "tunnels/wireguard/peer.h"
 
 struct capture *_Atomic tunnel_capture;
@@ -64,7 +65,7 @@ static uint64_t unix_ns(void)
 	return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* Between a card's cipher and us, ESP is cleartext. It is kept up to the end of its IV. */
+/* Between a NIC's cipher and us, ESP is cleartext. It is kept up to the end of its IV. */
 static unsigned showable_len(const struct rte_mbuf *frame, enum direction direction)
 {
 	uint64_t flag =
@@ -73,6 +74,9 @@ static unsigned showable_len(const struct rte_mbuf *frame, enum direction direct
 
 	if (!(frame->ol_flags & flag))
 		return frame->data_len;
+
+	if (is_tag_type(ethernet->ether_type))
+		return RTE_MIN(sizeof(struct tagged_header), (size_t)frame->data_len);
 
 	enum family family = ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6) ? IPV6 : IPV4;
 	unsigned headers_len = sizeof *ethernet + ip_fixed_header_len(family) +
@@ -106,6 +110,8 @@ static struct capture_record *keep_frame(struct capture *capture, unsigned port,
 	struct capture_record head = { now_ns, frame->pkt_len, showable_len(frame, direction),
 				       direction, peek(&capture->interface_numbers[port]) };
 
+	if (!head.interface_number) /* the port has just been removed */
+		return NULL;
 	return keep(capture, capture->port_filter, &head, rte_pktmbuf_mtod(frame, const void *));
 }
 
@@ -118,23 +124,13 @@ void capture_received(struct capture *capture, unsigned port, struct rte_mbuf **
 		keep_frame(capture, port, frames[i], DIRECTION_RECEIVED, now_ns);
 }
 
-/* A frame is gone once the port has taken it, so it is copied before that is known. */
-unsigned capture_transmit(struct capture *capture, struct port *port, unsigned instance,
-			  struct rte_mbuf **frames, unsigned count)
+void capture_sent(struct capture *capture, unsigned port, struct rte_mbuf **frames, unsigned count,
+		  struct capture_record **records)
 {
-	struct capture_record *records[BURST];
 	uint64_t now_ns = unix_ns();
 
 	for (unsigned i = 0; i < count; i++)
-		records[i] =
-			keep_frame(capture, port->interface.id, frames[i], DIRECTION_SENT, now_ns);
-
-	unsigned sent = port_transmit(port, instance, frames, count);
-
-	for (unsigned i = sent; i < count; i++)
-		if (records[i])
-			records[i]->direction = DIRECTION_NONE;
-	return sent;
+		records[i] = keep_frame(capture, port, frames[i], DIRECTION_SENT, now_ns);
 }
 
 /* An IP packet in a tunnel. `len` is 0 if there is none, as in a keepalive. */

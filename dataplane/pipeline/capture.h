@@ -55,11 +55,13 @@ static inline uint32_t capture_packets(const struct capture *capture)
 	return peek(&capture->claimed) >> 32;
 }
 
-/* For packet threads. The second stands in for port_transmit(), for at most a burst. */
+/* For packet threads. */
 __rte_cold void capture_received(struct capture *capture, unsigned port, struct rte_mbuf **frames,
 				 unsigned count);
-__rte_cold unsigned capture_transmit(struct capture *capture, struct port *port, unsigned instance,
-				     struct rte_mbuf **frames, unsigned count);
+
+/* A frame is gone once its device has it, so it is copied first. Each gets a record, or NULL. */
+__rte_cold void capture_sent(struct capture *capture, unsigned port, struct rte_mbuf **frames,
+			     unsigned count, struct capture_record **records);
 
 /* A batch's packets to encrypt, once it is classified; or its decrypted ones, once committed. */
 __rte_cold void capture_cleartext(struct capture *capture, const struct batch *batch,

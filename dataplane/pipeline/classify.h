@@ -21,7 +21,7 @@ struct classifier {
 	/* The last SA that could be sent under. */
 	struct sa *sa;
 
-	/* Cleartext that is about to go to another lane. */
+	/* Cleartext that is about to go to another pipeline instance. */
 	struct instance *other_instance;
 	struct rte_mbuf **leaving;
 	unsigned leaving_count;
@@ -39,12 +39,11 @@ struct ip_packet {
 	enum family family;
 };
 
-/* For a frame that is still as the batch's port received it. */
+/* For a frame that is still as its port received it. */
 static __rte_noinline __rte_cold __rte_unused void discard(struct classifier *classifier,
 							   struct rte_mbuf *frame, enum drop reason)
 {
-	drop_on(&classifier->worker->counters, frame, classifier->batch->source, reason,
-		classifier->now);
+	drop_on(&classifier->worker->counters, frame, frame->port, reason, classifier->now);
 }
 
 __rte_cold void discard_with_metadata(struct classifier *classifier, struct rte_mbuf *buffer,
@@ -59,35 +58,35 @@ static inline struct packet *add_packet(struct classifier *classifier, struct rt
 	return packet;
 }
 
-/* For every frame that is not an IP packet for this port's MAC. */
-void classify_unusual_frame(struct classifier *classifier, const struct port *port,
+/* For every frame that is not an IP packet for the device's MAC. */
+void classify_unusual_frame(struct classifier *classifier, const struct trunk *trunk,
 			    struct rte_mbuf *frame);
 
-/* Hands the frame of a validated packet to the port's twin, if its zone allows. */
-void offer_to_linux(struct classifier *classifier, const struct port *port,
-		    struct ip_packet packet);
+/* Hands the frame of a validated packet to the port's TAP interface, if its zone allows. */
+void offer_to_linux(struct classifier *classifier, struct ip_packet packet);
 
-/* Whether it is for the port's MAC, of a length that a buffer holds, and of that family. */
-static __rte_always_inline bool is_usual_frame(const struct port *port,
+/* Whether it is for the device's MAC, of a length that a buffer holds, and of that family. */
+static __rte_always_inline bool is_usual_frame(const struct trunk *trunk,
 					       const struct rte_mbuf *frame, enum family family)
 {
 	const struct rte_ether_hdr *ethernet = (const void *)buffer_bytes(frame);
 
 	return frame->pkt_len - RTE_ETHER_HDR_LEN <= max_frame_len - RTE_ETHER_HDR_LEN &&
-	       !memcmp(&ethernet->dst_addr, &port->mac, sizeof port->mac) &&
+	       !memcmp(&ethernet->dst_addr, &trunk->mac, sizeof trunk->mac) &&
 	       ethernet->ether_type ==
 		       htobe16(family == IPV4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
 }
 
 /* Returns false if the frame has been dealt with. */
-static __rte_always_inline bool admit_frame(struct classifier *classifier, const struct port *port,
-					    struct rte_mbuf *frame, struct ip_packet *packet)
+static __rte_always_inline bool admit_frame(struct classifier *classifier,
+					    const struct trunk *trunk, struct rte_mbuf *frame,
+					    struct ip_packet *packet)
 {
 	struct rte_ether_hdr *ethernet = rte_pktmbuf_mtod(frame, struct rte_ether_hdr *);
 	enum family family = ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) ? IPV4 : IPV6;
 
-	if (unlikely(!is_usual_frame(port, frame, family))) {
-		classify_unusual_frame(classifier, port, frame);
+	if (unlikely(!is_usual_frame(trunk, frame, family))) {
+		classify_unusual_frame(classifier, trunk, frame);
 		return false;
 	}
 	*packet = (struct ip_packet){ frame, (uint8_t *)(ethernet + 1), 0, family };
@@ -121,17 +120,20 @@ static __rte_always_inline bool is_plain(const uint8_t *ip, enum family family, 
 	       !(as_ipv4(ip)->fragment & htobe16(IPV4_MORE | IPV4_OFFSET));
 }
 
-/* For a whole packet to an outside address that is not WireGuard's: ESP, or else the twin's. */
-void classify_esp_or_offer(struct classifier *classifier, const struct port *port,
-			   struct ip_packet packet, struct transport transport);
+/* For a whole packet to an outside address that is not WireGuard's: ESP, or else the TAP or TUN
+ * interface's. */
+void classify_esp_or_offer(struct classifier *classifier, struct ip_packet packet,
+			   struct transport transport);
 
 /* Takes frames while they are sound ESP like the last record's; returns how many. */
-unsigned esp_decrypt_run(struct classifier *classifier, const struct port *port,
+unsigned esp_decrypt_run(struct classifier *classifier, const struct trunk *trunk,
 			 struct rte_mbuf *const *frames, unsigned frame_count);
 
 void finish_hand_over(struct classifier *classifier);
 
-void classify_inside_frames(struct classifier *classifier, const struct port *port);
-void classify_outside_frames(struct classifier *classifier, const struct port *port);
+void classify_inside_frames(struct classifier *classifier, const struct trunk *trunk,
+			    struct rte_mbuf *const *frames, unsigned frame_count);
+void classify_outside_frames(struct classifier *classifier, const struct trunk *trunk,
+			     struct rte_mbuf *const *frames, unsigned frame_count);
 void classify_injected_packets(struct classifier *classifier);
 void retry_packets_awaiting_keys(struct classifier *classifier);

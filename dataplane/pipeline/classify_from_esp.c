@@ -74,8 +74,8 @@ static enum drop classify_esp(struct classifier *classifier, struct ip_packet pa
 	return reason;
 }
 
-static enum drop classify_behind_nat(struct classifier *classifier, const struct port *port,
-				     struct ip_packet packet, unsigned offset)
+static enum drop classify_behind_nat(struct classifier *classifier, struct ip_packet packet,
+				     unsigned offset)
 {
 	const struct udp_header *udp = (const void *)(packet.ip + offset);
 	const struct esp_header *header = (const void *)(udp + 1);
@@ -87,14 +87,14 @@ static enum drop classify_behind_nat(struct classifier *classifier, const struct
 	if (len == 1 && *(const uint8_t *)header == NAT_KEEPALIVE)
 		consume(&classifier->worker->counters, packet.buffer);
 	else if (len >= sizeof header->spi && !header->spi)
-		offer_to_linux(classifier, port, packet);
+		offer_to_linux(classifier, packet);
 	else
 		return classify_esp(classifier, packet, offset, len, true);
 	return DROP_NONE;
 }
 
-void classify_esp_or_offer(struct classifier *classifier, const struct port *port,
-			   struct ip_packet packet, struct transport transport)
+void classify_esp_or_offer(struct classifier *classifier, struct ip_packet packet,
+			   struct transport transport)
 {
 	const struct udp_header *udp = (const void *)(packet.ip + transport.offset);
 	unsigned len = packet.len - transport.offset;
@@ -104,16 +104,18 @@ void classify_esp_or_offer(struct classifier *classifier, const struct port *por
 		reason = classify_esp(classifier, packet, transport.offset, len, false);
 	else if (transport.protocol == IPPROTO_UDP && len >= sizeof *udp &&
 		 udp->destination_port == htobe16(IKE_BEHIND_NAT))
-		reason = classify_behind_nat(classifier, port, packet, transport.offset);
+		reason = classify_behind_nat(classifier, packet, transport.offset);
 	else
-		offer_to_linux(classifier, port, packet);
+		offer_to_linux(classifier, packet);
 	if (unlikely(reason))
 		discard(classifier, packet.buffer, reason);
 }
 
-static __rte_always_inline unsigned
-decrypt_run(struct classifier *classifier, const struct port *port, struct rte_mbuf *const *frames,
-	    unsigned frame_count, enum family family, bool is_in_udp)
+static __rte_always_inline unsigned decrypt_run(struct classifier *classifier,
+						const struct trunk *trunk,
+						struct rte_mbuf *const *frames,
+						unsigned frame_count, enum family family,
+						bool is_in_udp)
 {
 	struct packet *record = classifier->next;
 	const unsigned offset = ip_fixed_header_len(family);
@@ -130,7 +132,7 @@ decrypt_run(struct classifier *classifier, const struct port *port, struct rte_m
 		struct esp_header *header = (void *)(ip + esp_offset);
 
 		if (header->spi != arrival.cipher.spi ||
-		    unlikely(!is_usual_frame(port, frame, family) ||
+		    unlikely(!is_usual_frame(trunk, frame, family) ||
 			     !is_plain(ip, family, protocol) ||
 			     ip_validate(ip, family, frame->pkt_len - RTE_ETHER_HDR_LEN, &len) ||
 			     len < esp_offset ||
@@ -149,13 +151,13 @@ decrypt_run(struct classifier *classifier, const struct port *port, struct rte_m
 	return taken;
 }
 
-unsigned esp_decrypt_run(struct classifier *classifier, const struct port *port,
+unsigned esp_decrypt_run(struct classifier *classifier, const struct trunk *trunk,
 			 struct rte_mbuf *const *frames, unsigned frame_count)
 {
 	const struct packet *last = classifier->next - 1;
 
 	if (ip_family(esp_outer_ip(last)) == IPV6)
-		return decrypt_run(classifier, port, frames, frame_count, IPV6, last->is_in_udp);
-	return last->is_in_udp ? decrypt_run(classifier, port, frames, frame_count, IPV4, true) :
-				 decrypt_run(classifier, port, frames, frame_count, IPV4, false);
+		return decrypt_run(classifier, trunk, frames, frame_count, IPV6, last->is_in_udp);
+	return last->is_in_udp ? decrypt_run(classifier, trunk, frames, frame_count, IPV4, true) :
+				 decrypt_run(classifier, trunk, frames, frame_count, IPV4, false);
 }

@@ -136,14 +136,14 @@ static __rte_always_inline void follow_route(struct classifier *classifier, stru
 }
 
 static __rte_always_inline void classify_cleartext(struct classifier *classifier,
-						   const struct port *port, struct ip_packet packet,
-						   enum family family, route_t route)
+						   struct ip_packet packet, enum family family,
+						   route_t route)
 {
-	struct origin origin = { INJECT_ROUTE, port->interface.id, 0 };
+	struct origin origin = { INJECT_ROUTE, packet.buffer->port, 0 };
 	enum hop_kind kind = route_kind(route);
 
 	if (unlikely(kind == HOP_LOCAL || kind == HOP_BROADCAST))
-		offer_to_linux(classifier, port, packet);
+		offer_to_linux(classifier, packet);
 	else if (unlikely(!ip_is_forwardable(packet.ip, family)))
 		discard(classifier, packet.buffer, DROP_UNROUTABLE_ADDRESS);
 	else if (unlikely(!ip_lower_ttl(packet.ip, family)))
@@ -202,9 +202,11 @@ static void look_up_routes(struct rte_mbuf *const *frames, unsigned frame_count,
  * Takes frames while they are sound, and for the classifier's own peer; returns how many. This is
  * classify_cleartext() without its calls, so that all it needs stays in registers.
  */
-static __rte_always_inline unsigned
-encrypt_run(struct classifier *classifier, const struct port *port, struct rte_mbuf *const *frames,
-	    const route_t *routes, unsigned frame_count, enum family family)
+static __rte_always_inline unsigned encrypt_run(struct classifier *classifier,
+						const struct trunk *trunk,
+						struct rte_mbuf *const *frames,
+						const route_t *routes, unsigned frame_count,
+						enum family family)
 {
 	if (!classifier->peer)
 		return 0;
@@ -218,7 +220,7 @@ encrypt_run(struct classifier *classifier, const struct port *port, struct rte_m
 		struct rte_mbuf *frame = frames[taken];
 		uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
 
-		if (unlikely(!joins_run(port, frame, family, mtu, &len) ||
+		if (unlikely(!joins_run(trunk, frame, family, mtu, &len) ||
 			     !ip_lower_ttl(ip, family)))
 			break;
 		*record++ = (struct packet){
@@ -231,19 +233,18 @@ encrypt_run(struct classifier *classifier, const struct port *port, struct rte_m
 
 /* Apart from its caller, whose many variables would push the run's out of the registers. */
 static __rte_noinline unsigned wireguard_encrypt_run(struct classifier *classifier,
-						     const struct port *port,
+						     const struct trunk *trunk,
 						     struct rte_mbuf *const *frames,
 						     const route_t *routes, unsigned frame_count,
 						     enum family family)
 {
-	return family == IPV4 ? encrypt_run(classifier, port, frames, routes, frame_count, IPV4) :
-				encrypt_run(classifier, port, frames, routes, frame_count, IPV6);
+	return family == IPV4 ? encrypt_run(classifier, trunk, frames, routes, frame_count, IPV4) :
+				encrypt_run(classifier, trunk, frames, routes, frame_count, IPV6);
 }
 
-void classify_inside_frames(struct classifier *classifier, const struct port *port)
+void classify_inside_frames(struct classifier *classifier, const struct trunk *trunk,
+			    struct rte_mbuf *const *frames, unsigned frame_count)
 {
-	struct rte_mbuf *const *frames = classifier->batch->frames;
-	unsigned frame_count = classifier->batch->frame_count;
 	route_t routes[BURST];
 
 	look_up_routes(frames, frame_count, routes);
@@ -252,16 +253,16 @@ void classify_inside_frames(struct classifier *classifier, const struct port *po
 		struct ip_packet packet;
 		unsigned next = i + 1;
 
-		if (!admit_frame(classifier, port, frames[i], &packet))
+		if (!admit_frame(classifier, trunk, frames[i], &packet))
 			continue;
 		if (packet.family == IPV4)
-			classify_cleartext(classifier, port, packet, IPV4, routes[i]);
+			classify_cleartext(classifier, packet, IPV4, routes[i]);
 		else
-			classify_cleartext(classifier, port, packet, IPV6, routes[i]);
+			classify_cleartext(classifier, packet, IPV6, routes[i]);
 		if (routes[i] < ROUTE_TO_ESP || next == frame_count || routes[next] != routes[i])
 			continue;
 		i += (routes[i] & ROUTE_TO_PEER ? wireguard_encrypt_run : esp_encrypt_run)(
-			classifier, port, frames + next, routes + next, frame_count - next,
+			classifier, trunk, frames + next, routes + next, frame_count - next,
 			packet.family);
 	}
 }
@@ -312,8 +313,11 @@ static void classify_injected(struct classifier *classifier, struct rte_mbuf *bu
 		classify_outer_packet(classifier, packet);
 		break;
 	case INJECT_SEND_FRAME:
-		add_packet(classifier, buffer, bytes, packet.len, ACTION_TRANSMIT)->port =
-			metadata->interface;
+		if (port_remains(metadata->interface, metadata->port_generation))
+			add_packet(classifier, buffer, bytes, packet.len, ACTION_TRANSMIT)->port =
+				metadata->interface;
+		else
+			discard_with_metadata(classifier, buffer, DROP_NOT_CONFIGURED);
 		break;
 	}
 }

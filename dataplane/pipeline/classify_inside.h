@@ -36,12 +36,12 @@ static inline unsigned spare_records(const struct classifier *classifier)
 }
 
 /* Whether a frame has no IP options, and would pass the general way but for its TTL. */
-static __rte_always_inline bool joins_run(const struct port *port, struct rte_mbuf *frame,
+static __rte_always_inline bool joins_run(const struct trunk *trunk, struct rte_mbuf *frame,
 					  enum family family, unsigned mtu, unsigned *len)
 {
 	const uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
 
-	return is_usual_frame(port, frame, family) &&
+	return is_usual_frame(trunk, frame, family) &&
 	       (family == IPV6 || ip[0] == IPV4_WITHOUT_OPTIONS) &&
 	       !ip_validate(ip, family, frame->pkt_len - RTE_ETHER_HDR_LEN, len) && *len <= mtu &&
 	       ip_is_forwardable(ip, family);
@@ -51,6 +51,6 @@ void send_into_esp_tunnel(struct classifier *classifier, struct ip_packet packet
 			  struct origin origin, struct esp_tunnel *tunnel);
 
 /* Takes frames while they are sound, and for the classifier's own SA; returns how many. */
-unsigned esp_encrypt_run(struct classifier *classifier, const struct port *port,
+unsigned esp_encrypt_run(struct classifier *classifier, const struct trunk *trunk,
 			 struct rte_mbuf *const *frames, const route_t *routes,
 			 unsigned frame_count, enum family family);

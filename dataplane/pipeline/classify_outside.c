@@ -1,4 +1,5 @@
-/* Classifies what comes from outside. Nothing is forwarded: it is opened, diverted or dropped. */
+/* Classifies what comes from outside. Nothing is forwarded: it is decrypted, diverted or dropped.
+ */
 #include "pipeline/classify.h"
 #include "routing/routes.h"
 
@@ -52,8 +53,8 @@ static __rte_always_inline enum drop classify_message(struct classifier *classif
 
 /* For a whole packet to one of the gateway's outside addresses. */
 static __rte_always_inline void classify_datagram(struct classifier *classifier,
-						  const struct port *port, struct ip_packet packet,
-						  enum family family, struct transport transport)
+						  struct ip_packet packet, enum family family,
+						  struct transport transport)
 {
 	const struct udp_header *udp = (const void *)(packet.ip + transport.offset);
 	bool is_udp =
@@ -61,7 +62,7 @@ static __rte_always_inline void classify_datagram(struct classifier *classifier,
 	const struct tunnel *tunnel = is_udp ? tunnel_by_port(udp->destination_port) : NULL;
 
 	if (!tunnel) {
-		classify_esp_or_offer(classifier, port, packet, transport);
+		classify_esp_or_offer(classifier, packet, transport);
 		return;
 	}
 
@@ -71,8 +72,8 @@ static __rte_always_inline void classify_datagram(struct classifier *classifier,
 		discard(classifier, packet.buffer, reason);
 }
 
-static __rte_noinline void classify_fragment(struct classifier *classifier, const struct port *port,
-					     struct ip_packet packet, struct transport transport)
+static __rte_noinline void classify_fragment(struct classifier *classifier, struct ip_packet packet,
+					     struct transport transport)
 {
 	struct worker *worker = classifier->worker;
 
@@ -84,7 +85,7 @@ static __rte_noinline void classify_fragment(struct classifier *classifier, cons
 	packet.len = packet.buffer->data_len - RTE_ETHER_HDR_LEN;
 	if (ip_find_transport(packet.ip, packet.family, packet.len, &transport) &&
 	    !transport.is_fragment)
-		classify_datagram(classifier, port, packet, packet.family, transport);
+		classify_datagram(classifier, packet, packet.family, transport);
 	else
 		discard(classifier, packet.buffer, DROP_BAD_IP_HEADER);
 }
@@ -101,19 +102,18 @@ static __rte_always_inline bool is_for_gateway(struct classifier *classifier, en
 }
 
 static __rte_always_inline void classify_outer(struct classifier *classifier,
-					       const struct port *port, struct ip_packet packet,
-					       enum family family)
+					       struct ip_packet packet, enum family family)
 {
 	struct transport transport;
 
 	if (unlikely(!is_for_gateway(classifier, family, ip_destination(packet.ip, family))))
-		offer_to_linux(classifier, port, packet);
+		offer_to_linux(classifier, packet);
 	else if (unlikely(!ip_find_transport(packet.ip, family, packet.len, &transport)))
 		discard(classifier, packet.buffer, DROP_BAD_IP_HEADER);
 	else if (unlikely(transport.is_fragment))
-		classify_fragment(classifier, port, packet, transport);
+		classify_fragment(classifier, packet, transport);
 	else
-		classify_datagram(classifier, port, packet, family, transport);
+		classify_datagram(classifier, packet, family, transport);
 }
 
 /* Right for a transport message with no IP options; for anything else, harmlessly wrong. */
@@ -155,7 +155,7 @@ static void prefetch_sessions(struct rte_mbuf *const *frames, unsigned frame_cou
  * record's; returns how many. They need no look-up, and all else stays in registers.
  */
 static __rte_always_inline unsigned decrypt_run(struct classifier *classifier,
-						const struct port *port,
+						const struct trunk *trunk,
 						struct rte_mbuf *const *frames,
 						unsigned frame_count, enum family family)
 {
@@ -174,7 +174,7 @@ static __rte_always_inline unsigned decrypt_run(struct classifier *classifier,
 		struct transport_header *header = (void *)(udp + 1);
 
 		if (header->receiver != receiver ||
-		    unlikely(!is_usual_frame(port, frame, family) ||
+		    unlikely(!is_usual_frame(trunk, frame, family) ||
 			     !is_plain(ip, family, IPPROTO_UDP) ||
 			     ip_validate(ip, family, frame->pkt_len - RTE_ETHER_HDR_LEN, &len) ||
 			     len < offset + sizeof *udp + TRANSPORT_OVERHEAD ||
@@ -201,30 +201,29 @@ static __rte_always_inline unsigned decrypt_run(struct classifier *classifier,
 	return taken;
 }
 
-void classify_outside_frames(struct classifier *classifier, const struct port *port)
+void classify_outside_frames(struct classifier *classifier, const struct trunk *trunk,
+			     struct rte_mbuf *const *frames, unsigned frame_count)
 {
-	const struct batch *batch = classifier->batch;
-
-	prefetch_sessions(batch->frames, batch->frame_count);
-	for (unsigned i = 0; i < batch->frame_count; i++) {
+	prefetch_sessions(frames, frame_count);
+	for (unsigned i = 0; i < frame_count; i++) {
 		const struct packet *record = classifier->next;
-		struct rte_mbuf *const *rest = batch->frames + i + 1;
-		unsigned rest_count = batch->frame_count - i - 1;
+		struct rte_mbuf *const *rest = frames + i + 1;
+		unsigned rest_count = frame_count - i - 1;
 		struct ip_packet packet;
 
-		if (!admit_frame(classifier, port, batch->frames[i], &packet))
+		if (!admit_frame(classifier, trunk, frames[i], &packet))
 			continue;
 		if (packet.family == IPV4)
-			classify_outer(classifier, port, packet, IPV4);
+			classify_outer(classifier, packet, IPV4);
 		else
-			classify_outer(classifier, port, packet, IPV6);
+			classify_outer(classifier, packet, IPV6);
 		if (classifier->next == record || !rest_count)
 			continue;
 		if (record->action == ACTION_DECRYPT_ESP)
-			i += esp_decrypt_run(classifier, port, rest, rest_count);
+			i += esp_decrypt_run(classifier, trunk, rest, rest_count);
 		else if (guess_receiver(*rest) == record->keypair->local_index)
 			i += packet.family == IPV4 ?
-				     decrypt_run(classifier, port, rest, rest_count, IPV4) :
-				     decrypt_run(classifier, port, rest, rest_count, IPV6);
+				     decrypt_run(classifier, trunk, rest, rest_count, IPV4) :
+				     decrypt_run(classifier, trunk, rest, rest_count, IPV6);
 	}
 }

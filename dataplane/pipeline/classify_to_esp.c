@@ -16,8 +16,9 @@ void finish_hand_over(struct classifier *classifier)
 }
 
 /*
- * One lane seals all of a tunnel's packets. Lanes that shared an SA would overtake each other by
- * whole batches, and a far end's replay window is often 32 or 64 packets.
+ * One pipeline instance encrypts all of a tunnel's packets. Pipeline instances that shared an SA
+ * would overtake each other by whole batches, and a far end's replay window is often 32 or 64
+ * packets.
  */
 static bool hand_over(struct classifier *classifier, struct ip_packet packet, struct origin origin,
 		      const struct esp_tunnel *tunnel)
@@ -95,9 +96,11 @@ void send_into_esp_tunnel(struct classifier *classifier, struct ip_packet packet
 		refuse(classifier, packet, origin, DROP_TOO_BIG, mtu);
 }
 
-static __rte_always_inline unsigned
-encrypt_run(struct classifier *classifier, const struct port *port, struct rte_mbuf *const *frames,
-	    const route_t *routes, unsigned frame_count, enum family family)
+static __rte_always_inline unsigned encrypt_run(struct classifier *classifier,
+						const struct trunk *trunk,
+						struct rte_mbuf *const *frames,
+						const route_t *routes, unsigned frame_count,
+						enum family family)
 {
 	struct sa *sa = classifier->sa;
 	const struct policy policy = sa->policy;
@@ -109,7 +112,7 @@ encrypt_run(struct classifier *classifier, const struct port *port, struct rte_m
 		struct rte_mbuf *frame = frames[taken];
 		uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
 
-		if (unlikely(!joins_run(port, frame, family, mtu, &len) ||
+		if (unlikely(!joins_run(trunk, frame, family, mtu, &len) ||
 			     !policy_holds(&policy, ip, family, len) || !ip_lower_ttl(ip, family)))
 			break;
 		*record++ = (struct packet){ frame, ip, .sa = sa, .len = len,
@@ -119,12 +122,12 @@ encrypt_run(struct classifier *classifier, const struct port *port, struct rte_m
 	return taken;
 }
 
-unsigned esp_encrypt_run(struct classifier *classifier, const struct port *port,
+unsigned esp_encrypt_run(struct classifier *classifier, const struct trunk *trunk,
 			 struct rte_mbuf *const *frames, const route_t *routes,
 			 unsigned frame_count, enum family family)
 {
 	if (!classifier->sa)
 		return 0;
-	return family == IPV4 ? encrypt_run(classifier, port, frames, routes, frame_count, IPV4) :
-				encrypt_run(classifier, port, frames, routes, frame_count, IPV6);
+	return family == IPV4 ? encrypt_run(classifier, trunk, frames, routes, frame_count, IPV4) :
+				encrypt_run(classifier, trunk, frames, routes, frame_count, IPV6);
 }

@@ -117,7 +117,7 @@ static enum turn rx_turn(struct worker *worker, struct conveyor *conveyor, insta
 	if (stalls(worker, STAGE_RX, fill) || !rx_stage(worker, &slot->batch, now))
 		return NOTHING;
 
-	enum turn turn = finish(worker, STAGE_RX, slot, slot->batch.frame_count);
+	enum turn turn = finish(worker, STAGE_RX, slot, slot->batch.taken);
 
 	publish(&conveyor->positions[STAGE_RX].next, number + 1);
 	note_fill(&conveyor->positions[STAGE_CLASSIFY].peak, fill);
@@ -206,8 +206,8 @@ static enum turn tx_turn(struct worker *worker, struct conveyor *conveyor)
 }
 
 /*
- * The lane is the limit if rx is stalled, or shares its time with another serial stage. If rx
- * alone is the limit, dropping a frame is no cheaper than passing it on.
+ * The pipeline instance is the limit if rx is stalled, or shares its time with another serial
+ * stage. If rx alone is the limit, dropping a frame is no cheaper than passing it on.
  */
 static bool sheds(struct worker *worker, instant_t now, enum turn rx, enum turn others)
 {

@@ -1,5 +1,5 @@
 /*
- * Carries a lane's batches between stages that are on different threads.
+ * Carries a pipeline instance's batches between stages that are on different threads.
  *
  *        rx  --->  classify  --->  crypto, any number  --->  tx
  *   position[0]   position[1]         position[2]         position[3]

@@ -8,16 +8,17 @@
 
 #include "base/atomics.h"
 #include "base/drop.h"
-#include "interfaces/interface.h"
+#include "interfaces/trunk.h"
 #include "pipeline/drop_samples.h"
 
 struct counters {
 	counter_t created, consumed;
 	counter_t drops[DROP_END];
-	/* Frames for a port, WireGuard transport messages or ESP packets for a tunnel. */
+	/* Frames for a device or a port, WireGuard transport messages or ESP packets for a tunnel.
+	 */
 	struct {
 		struct traffic received, sent;
-	} interfaces[INTERFACE_IDS];
+	} devices[MAX_DEVICES], interfaces[INTERFACE_IDS];
 	struct drop_samples samples;
 };
 

@@ -1,7 +1,7 @@
 /*
- * The third stage: seals or opens a batch in one call, then checks and routes each packet and
+ * The third stage: encrypts or opens a batch in one call, then checks and routes each packet and
  * writes its headers. It changes nothing but the batch, so any number of threads may run it.
- * Whatever an opened packet is to bring about waits for the replay check, in the tx stage.
+ * Whatever a decrypted packet is to bring about waits for the replay check, in the tx stage.
  *
  * This file has WireGuard, and crypto_esp.c has ESP.
  */

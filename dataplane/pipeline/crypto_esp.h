@@ -132,5 +132,5 @@ static __rte_always_inline enum drop finish_decrypted(struct framer *framer, str
 	return DROP_NONE;
 }
 
-/* Finishes the packets that a card seals or has opened, and leaves the others as they are. */
+/* Finishes the packets that a NIC encrypts or has opened, and leaves the others as they are. */
 void crypto_stage_inline(struct worker *worker, struct batch *batch);

@@ -1,12 +1,12 @@
 /*
- * The crypto stage's ESP when a card does the cipher. It runs before crypto_esp.c, and leaves to
- * that whatever the card is not sure to get, or has not decrypted.
+ * The crypto stage's ESP when a NIC does the cipher. It runs before crypto_esp.c, and leaves to
+ * that whatever the NIC is not sure to get, or has not decrypted.
  */
 #include "devices/pci/inline_ipsec.h"
 #include "pipeline/crypto_esp.h"
 
 /*
- * Cleartext must go straight to the card: not to another port, into fragments, or to wait for a
+ * Cleartext must go straight to the NIC: not to another port, into fragments, or to wait for a
  * neighbour. Once this has said yes, nothing that another thread changes is looked up again.
  */
 static bool goes_straight_to(const struct inline_sa *place, struct framer *framer,
@@ -16,9 +16,10 @@ static bool goes_straight_to(const struct inline_sa *place, struct framer *frame
 	const struct esp_cipher *cipher = &packet->sa->cipher;
 	enum family family = endpoint->family;
 	route_t route = framer->route_to_peer;
+	const struct port *port = &ports[next_hops[route].interface];
 
-	if (!route || next_hops[route].interface != place->port || endpoint->port ||
-	    (family == IPV6) != place->config.is_ipv6)
+	if (!route || port->trunk->index != place->port || port->vlan != UNTAGGED ||
+	    endpoint->port || (family == IPV6) != place->config.is_ipv6)
 		return false;
 
 	unsigned mtu =
@@ -68,7 +69,7 @@ static void offer_to_nic(struct framer *framer, struct packet *packet)
 		return;
 	frame_cleartext(framer, packet);
 	packet->outcome = OUTCOME_ENCRYPTED_ESP;
-	packet->port = place->port;
+	packet->port = next_hops[framer->route_to_peer].interface;
 	if (likely(inline_mark_frame(place, session, packet->buffer)))
 		packet->action = ACTION_TRANSMIT_BY_NIC;
 	else
@@ -76,27 +77,27 @@ static void offer_to_nic(struct framer *framer, struct packet *packet)
 }
 
 /*
- * The card does not say which key it used. It chooses by SPI and destination, and only for raw ESP
+ * The NIC does not say which key it used. It chooses by SPI and destination, and only for raw ESP
  * behind a fixed header; a reassembled packet is in a fresh buffer, which has no flags.
  */
-static bool was_decrypted_under_its_sa(const struct packet *packet, unsigned port)
+static bool was_decrypted_under_its_sa(const struct packet *packet, unsigned device)
 {
 	const struct inline_sa *place = acquire(&packet->sa->on_nic);
 	const uint8_t *ip = esp_outer_ip(packet);
 	enum family family = ip_family(ip);
 
 	return !(packet->buffer->ol_flags & RTE_MBUF_F_RX_SEC_OFFLOAD_FAILED) && place &&
-	       place->port == port && !packet->is_in_udp &&
+	       place->port == device && !packet->is_in_udp &&
 	       packet->outer_header_len == ip_fixed_header_len(family) &&
 	       (family == IPV6) == place->config.is_ipv6 &&
 	       !memcmp(ip_destination(ip, family), place->config.destination, address_size(family));
 }
 
-static void take_from_nic(struct framer *framer, struct packet *packet, unsigned port)
+static void take_from_nic(struct framer *framer, struct packet *packet, unsigned device)
 {
 	enum drop reason = DROP_BAD_TAG;
 
-	if (likely(was_decrypted_under_its_sa(packet, port) && prepare_to_decrypt(packet)))
+	if (likely(was_decrypted_under_its_sa(packet, device) && prepare_to_decrypt(packet)))
 		reason = finish_decrypted(framer, packet);
 	if (unlikely(reason))
 		decide(packet, ACTION_DROP, reason);
@@ -107,7 +108,7 @@ void crypto_stage_inline(struct worker *worker, struct batch *batch)
 	struct packet *end = batch->packets + batch->packet_count;
 	struct framer framer = { .worker = worker };
 	/* Any other device may leave a buffer's flags as they were. */
-	bool is_from_nic = batch->source != SOURCE_INJECTED && ports[batch->source].device->ipsec;
+	bool is_from_nic = batch->source != SOURCE_INJECTED && trunks[batch->source].device->ipsec;
 
 	for (struct packet *packet = batch->packets; packet < end; packet++) {
 		if (packet->action == ACTION_ENCRYPT_ESP)

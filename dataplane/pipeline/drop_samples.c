@@ -88,6 +88,8 @@ const uint8_t *sample_read_frame(struct drop_sample *sample, const uint8_t *fram
 	len -= sizeof ethernet;
 	if (sample->ether_type == RTE_ETHER_TYPE_IPV4 || sample->ether_type == RTE_ETHER_TYPE_IPV6)
 		return sample_read_ip(sample, frame, len);
+	if (sample->ether_type == RTE_ETHER_TYPE_VLAN && len >= sizeof(uint16_t))
+		sample->vlan = (frame[0] & 0xf) << 8 | frame[1];
 	if (sample->ether_type == RTE_ETHER_TYPE_ARP)
 		read_arp(sample, frame, len);
 	return NULL;

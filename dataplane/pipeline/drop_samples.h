@@ -8,15 +8,17 @@
 
 #include "base/rate_limit.h"
 #include "base/seqlock.h"
+#include "interfaces/interface.h"
 #include "net/ip.h"
 #include "tunnels/wireguard/protocol.h"
 
-enum { SAMPLES_PER_REASON = 5, NO_INTERFACE = UINT16_MAX };
+enum { SAMPLES_PER_REASON = 5 };
 
 struct drop_sample {
 	instant_t at;
 	uint16_t interface, tunnel; /* ids, or NO_INTERFACE */
 	uint16_t ether_type, source_port, destination_port;
+	uint16_t vlan; /* of a tag that no port took off, or 0 */
 	uint8_t protocol;
 	bool has_macs, has_source, has_destination, has_protocol, has_ports, has_peer;
 	struct rte_ether_addr source_mac, destination_mac;

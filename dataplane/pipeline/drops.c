@@ -50,7 +50,7 @@ static void name_far_end(struct drop_sample *sample)
 		sample->tunnel = route & ROUTE_ID;
 	else if (route_kind(route) == HOP_TUNNEL)
 		name_owner(sample, next_hops[route].interface, to);
-	else if (sample->interface >= MAX_PORTS && sample->interface != NO_INTERFACE)
+	else if (!is_port_id(sample->interface) && sample->interface != NO_INTERFACE)
 		name_owner(sample, sample->interface, &sample->source);
 }
 
@@ -84,13 +84,22 @@ static void name_session(struct drop_sample *sample, const uint8_t *message)
 	}
 }
 
+/* On one arm, only the gateway's own address tells a tunnel's outer packet from cleartext. */
+static bool is_outer(const struct port *port, const struct address *end)
+{
+	return port && in_zone(&port->interface, OUTSIDE) &&
+	       (!in_zone(&port->interface, INSIDE) ||
+		is_own_address(OUTSIDE, end->family, end->bytes));
+}
+
 static void read_bytes_on(struct drop_sample *sample, const uint8_t *bytes, unsigned len)
 {
-	bool is_frame = sample->interface < MAX_PORTS;
+	const struct port *port = port_by_id(sample->interface);
+	bool is_frame = is_port_id(sample->interface) || sample->interface == NO_INTERFACE;
 	const uint8_t *message =
 		(is_frame ? sample_read_frame : sample_read_ip)(sample, bytes, len);
 
-	if (is_frame && ports[sample->interface].interface.zone == OUTSIDE)
+	if (is_outer(port, &sample->destination) || is_outer(port, &sample->source))
 		name_session(sample, message);
 	else
 		name_far_end(sample);
@@ -123,28 +132,37 @@ void drop_on(struct counters *counters, struct rte_mbuf *buffer, unsigned interf
 }
 
 void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned frame_count,
-		 unsigned port, enum drop reason)
+		 enum drop reason)
 {
 	if (!frame_count)
 		return;
-	count_drop_on(counters, buffer_bytes(frames[0]), frames[0]->data_len, port, reason,
-		      clock_now());
+	count_drop_on(counters, buffer_bytes(frames[0]), frames[0]->data_len, frames[0]->port,
+		      reason, clock_now());
 	count(&counters->drops[reason], frame_count - 1);
 	rte_pktmbuf_free_bulk(frames, frame_count);
 }
 
-/* Once it has a next hop there, it is encrypted, whatever else its note says. */
-static bool is_leaving_outside(const struct metadata *metadata)
+bool is_leaving_outside(struct rte_mbuf *buffer)
 {
-	return !is_unspecified(metadata->neighbour.family, metadata->neighbour.bytes) &&
-	       ports[metadata->port].interface.zone == OUTSIDE;
+	const struct metadata *metadata = metadata_of(buffer);
+	const uint8_t *ip = buffer_bytes(buffer);
+
+	if (is_unspecified(metadata->neighbour.family, metadata->neighbour.bytes))
+		return false;
+
+	struct address source = address_from(ip_family(ip), ip_source(ip, ip_family(ip)));
+
+	return is_outer(port_by_id(metadata->port), &source);
 }
 
-/* The note of the gateway's own ICMP error names no interface, which reads as the first port. */
+/* The metadata of the gateway's own ICMP error names no interface, which reads as the first port.
+ */
 static bool is_own_error(const struct drop_sample *sample)
 {
+	const struct port *first = port_by_id(0);
+
 	return sample->interface == 0 &&
-	       (ports[0].interface.zone == OUTSIDE ||
+	       (!first || !in_zone(&first->interface, INSIDE) ||
 		is_own_address(INSIDE, sample->source.family, sample->source.bytes));
 }
 
@@ -156,8 +174,8 @@ static __rte_noinline __rte_cold void sample_with_metadata(struct counters *coun
 	const uint8_t *bytes = buffer_bytes(buffer);
 	struct drop_sample sample = sample_on(metadata->interface, now);
 
-	if (is_leaving_outside(metadata) || metadata->injection == INJECT_SEND_OUTER) {
-		sample.interface = is_leaving_outside(metadata) ? metadata->port : NO_INTERFACE;
+	if (is_leaving_outside(buffer) || metadata->injection == INJECT_SEND_OUTER) {
+		sample.interface = is_leaving_outside(buffer) ? metadata->port : NO_INTERFACE;
 		name_session(&sample, sample_read_ip(&sample, bytes, buffer->data_len));
 	} else if (metadata->injection == INJECT_SEND_FRAME) {
 		read_bytes_on(&sample, bytes, buffer->data_len);
@@ -258,7 +276,7 @@ static __rte_noinline __rte_cold void sample_record(struct counters *counters,
 		const struct interface *tunnel = interface_by_id(packet->interface);
 
 		if (tunnel)
-			read_received(&sample, packet, tunnel->is_esp);
+			read_received(&sample, packet, tunnel->kind == KIND_ESP);
 	} else if (packet->outcome == OUTCOME_ENCRYPTED) {
 		struct endpoint endpoint = peer_endpoint(packet->keypair->peer);
 

@@ -9,18 +9,21 @@
 #include "pipeline/counters.h"
 #include "tunnels/wireguard/peer.h"
 
-/* A frame if the interface is a port, and a cleartext IP packet if it is a tunnel. */
+/* A cleartext IP packet if the interface is a tunnel; a frame if it is a port or NO_INTERFACE. */
 void drop_on(struct counters *counters, struct rte_mbuf *buffer, unsigned interface_id,
 	     enum drop reason, instant_t now);
 
 void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned frame_count,
-		 unsigned port, enum drop reason);
+		 enum drop reason);
 
-/* A buffer whose note says what it holds. */
+/* Whether a packet with metadata has its next hop, and is a tunnel's outer packet. */
+bool is_leaving_outside(struct rte_mbuf *buffer);
+
+/* A buffer whose metadata says what it holds. */
 void drop_with_metadata(struct counters *counters, struct rte_mbuf *buffer, enum drop reason,
 			instant_t now);
 
-/* An IP packet with a handshake message, whose note has its tunnel. The peer may be NULL. */
+/* An IP packet with a handshake message, whose metadata has its tunnel. The peer may be NULL. */
 void drop_handshake(struct counters *counters, struct rte_mbuf *ip_packet, const struct peer *peer,
 		    enum drop reason, instant_t now);
 

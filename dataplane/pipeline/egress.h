@@ -24,7 +24,7 @@ static inline bool egress_resolve(struct worker *worker, unsigned port,
 	if (unlikely(entry & NEIGHBOUR_STALE) && solicit(worker, port, neighbour))
 		atomic_fetch_and(slot, ~NEIGHBOUR_STALE);
 	memcpy(egress->macs, &entry, MAC_LEN);
-	memcpy(egress->macs + MAC_LEN, &ports[port].mac, MAC_LEN);
+	memcpy(egress->macs + MAC_LEN, &ports[port].trunk->mac, MAC_LEN);
 	return true;
 }
 

@@ -32,7 +32,7 @@ static inline void decide(struct packet *packet, enum action action, enum drop r
 	packet->reason = reason;
 }
 
-/* For the actions that take an IP packet and its note. */
+/* For the actions that take an IP packet and its metadata. */
 static inline struct metadata *set_aside(struct packet *packet, uint8_t *ip, unsigned len,
 					 enum action action, enum drop reason)
 {
@@ -75,8 +75,8 @@ static __rte_always_inline void send_by(struct framer *framer, struct packet *pa
 	bool resolved = has_egress(framer, route, family, destination) ||
 			find_egress(framer, route, family, destination);
 
-	packet->port = next_hops[route].interface;
 	if (likely(resolved && len <= mtu)) {
+		packet->port = next_hops[route].interface;
 		packet->len = egress_frame(&framer->egress, packet->buffer, ip, family, len);
 		packet->action = ACTION_TRANSMIT;
 		return;
@@ -84,7 +84,8 @@ static __rte_always_inline void send_by(struct framer *framer, struct packet *pa
 
 	struct metadata *metadata = set_aside(packet, ip, len, ACTION_SEND_SLOWLY, DROP_NONE);
 
-	metadata->port = packet->port;
+	metadata->port = next_hops[route].interface;
+	metadata->port_generation = peek(&ports[metadata->port].generation);
 	metadata->neighbour = framer->neighbour;
 	metadata->mtu = mtu;
 }
@@ -135,7 +136,7 @@ static __rte_always_inline void route_endpoint(struct framer *framer)
 }
 
 /*
- * Sends a sealed message to the framer's endpoint, in UDP or as raw ESP. Routers on the way may
+ * Sends a encrypted message to the framer's endpoint, in UDP or as raw ESP. Routers on the way may
  * fragment it, so its `id` must not repeat soon.
  */
 static __rte_always_inline void send_encrypted(struct framer *framer, struct packet *packet,
@@ -189,7 +190,7 @@ static __rte_always_inline route_t route_inside(struct framer *framer, enum fami
 	return framer->route_inside;
 }
 
-/* For an opened packet that its tunnel's rules admit. */
+/* For a decrypted packet that its tunnel's rules admit. */
 static __rte_always_inline void deliver_decrypted(struct framer *framer, struct packet *packet,
 						  route_t route, enum family family, unsigned len)
 {

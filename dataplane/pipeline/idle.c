@@ -3,17 +3,17 @@
 #include <poll.h>
 
 #include "base/rcu.h"
-#include "interfaces/port.h"
+#include "interfaces/trunk.h"
 #include "pipeline/conveyor.h"
 
 /*
- * Nothing announces a frame on a port without interrupts, or room in a full queue. Those are
+ * Nothing announces a frame on a device without interrupts, or room in a full queue. Those are
  * polled between naps, which grow the longer nothing happens.
  */
 enum { SPIN_US = 50, LONGEST_NAP_US = 1000, NAP_SHARE = 8 };
 
 struct sleep {
-	struct pollfd fds[1 + MAX_PORTS];
+	struct pollfd fds[1 + MAX_DEVICES];
 	unsigned fd_count;
 	bool is_nap;
 };
@@ -34,13 +34,13 @@ static bool has_work(const struct worker *worker)
 		!rte_ring_empty(instance->handed_over) || peek(&instance->chores_wanted));
 }
 
-static void listen_to_ports(struct sleep *sleep, unsigned instance)
+static void listen_to_devices(struct sleep *sleep, unsigned instance)
 {
-	for (unsigned i = 0; i < port_count; i++) {
-		if (!port_feeds_instance(&ports[i], instance))
+	for (unsigned i = 0; i < trunk_count; i++) {
+		if (!trunk_feeds_instance(&trunks[i], instance))
 			continue;
 
-		int fd = ports[i].device->ops->wakeup_fd(ports[i].device, instance);
+		int fd = trunks[i].device->ops->wakeup_fd(trunks[i].device, instance);
 
 		if (fd >= 0)
 			sleep->fds[sleep->fd_count++] = (struct pollfd){ fd, POLLIN, 0 };
@@ -58,7 +58,7 @@ static void sleep_until_work(struct worker *worker, uint64_t quiet_us)
 		runs_stage(worker, STAGE_CRYPTO) ? worker->instance->conveyor : NULL;
 
 	if (receives(worker))
-		listen_to_ports(&sleep, worker->instance->index);
+		listen_to_devices(&sleep, worker->instance->index);
 
 	uint64_t sleep_us = sleep.is_nap ? RTE_MIN(quiet_us / NAP_SHARE, (uint64_t)LONGEST_NAP_US) :
 					   CHORE_INTERVAL_MS * 1000UL;

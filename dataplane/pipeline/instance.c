@@ -24,7 +24,7 @@ struct instance *instance_create(unsigned index, unsigned instance_count)
 	instance->classify.awaiting_key.when_full = DROP_PEER_QUEUE_FULL;
 	instance->tx.awaiting_neighbour.limit_per_target = HELD_PER_NEIGHBOUR;
 	instance->tx.awaiting_neighbour.when_full = DROP_NEIGHBOUR_QUEUE_FULL;
-	reclaim_watch_batches(&instance->classify.batches, &instance->tx.batches);
+	reclaim_watch_batches(&instance->rx.batches, &instance->tx.batches);
 	return instance;
 }
 

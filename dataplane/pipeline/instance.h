@@ -1,6 +1,6 @@
 /*
- * A lane is one instance of the four stages, with a queue on each port. Each part of its state
- * belongs to one stage, so the stages can be on different threads.
+ * A pipeline instance is one set of the four stages, with a queue on each device. Each part of its
+ * state belongs to one stage, so the stages can be on different threads.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct solicited {
 	instant_t at;
 };
 
-/* What rx knows of one port's receive queue. */
+/* What rx knows of one device's receive queue. */
 struct intake {
 	instant_t backed_up_since, last_backed_up; /* the first is 0 once the queue has drained */
 	instant_t sampled_at;
@@ -26,27 +26,28 @@ struct intake {
 	peak_t peak;
 	counter_t overloads; /* how often shedding has begun */
 	bool is_overloaded;
-	/* Frames that shedding let through. They lead the port's next batch. */
+	/* Frames that shedding let through. They lead the device's next batch. */
 	unsigned spared_count;
 	struct rte_mbuf *spared[BURST];
 };
 
 struct instance {
 	unsigned index;
-	bool has_siblings; /* other lanes may meet the same peer */
+	bool has_siblings; /* other pipeline instances may meet the same peer */
 	struct rte_ring *from_control, *second_pass;
-	struct rte_ring
-		*handed_over;	   /* by other lanes, for the IPsec tunnels that this one seals */
-	struct conveyor *conveyor; /* NULL if one thread runs all stages */
+	struct rte_ring *handed_over; /* by other pipeline instances, for the IPsec tunnels that
+					 this one encrypts */
+	struct conveyor *conveyor;    /* NULL if one thread runs all stages */
 	struct doorbell *rx_bell;
 	_Atomic bool chores_wanted; /* anyone sets it, rx clears it */
 
 	struct {
+		counter_t batches; /* that it has begun */
 		unsigned next_source;
 		instant_t next_chores_at;
 		uint64_t may_shed_at; /* in TSC cycles */
 		peak_t from_control_peak, second_pass_peak, handed_over_peak;
-		struct intake intakes[MAX_PORTS];
+		struct intake intakes[MAX_DEVICES];
 	} rx __rte_cache_aligned;
 
 	struct {
@@ -64,10 +65,10 @@ struct instance {
 	} tx __rte_cache_aligned;
 };
 
-/* The most buffers that a lane keeps between batches. */
+/* The most buffers that a pipeline instance keeps between batches. */
 enum {
 	INSTANCE_BUFFERS = INJECT_QUEUE_SIZE + SECOND_PASS_QUEUE_SIZE + HAND_OVER_QUEUE_SIZE +
-			   2 * HOLD_ROOM + REASSEMBLY_BUFFERS + MAX_PORTS * BURST
+			   2 * HOLD_ROOM + REASSEMBLY_BUFFERS + MAX_DEVICES * BURST
 };
 
 struct instance *instance_create(unsigned index, unsigned instance_count);

@@ -1,5 +1,6 @@
 #include "pipeline/punt.h"
 
+#include "interfaces/port.h"
 #include "pipeline/buffers.h"
 #include "pipeline/drops.h"
 #include "tunnels/wireguard/solicited.h"
@@ -10,26 +11,47 @@ static const struct rate INSIDE_RATE = { .per_second = 100000, .burst = 1024 };
 static const struct rate OUTSIDE_RATE = { .per_second = 5000, .burst = 256 };
 static const struct rate ICMP_ERROR_RATE = { .per_second = 1000, .burst = 100 };
 
+/*
+ * A zone's ports together get as much as so many would, and leave part of the queue free. A little
+ * of each port's is exempt from both, so that floods on other VLANs cannot starve its ARP.
+ */
+enum { PORTS_AT_FULL_RATE = 4, RESERVED_PLACES = PUNT_QUEUE_SIZE / 8 };
+static const struct rate ASSURED_RATE = { .per_second = 10, .burst = 8 };
+
 static bool post(struct worker *worker, enum punt kind, struct rte_mbuf *buffer)
 {
 	worker->has_punted = true;
 	return rte_ring_enqueue(punt_queues.buffers[kind], buffer) == 0;
 }
 
+static enum zone zone_of(unsigned interface_id)
+{
+	const struct port *port = port_by_id(interface_id);
+
+	return port && port->interface.zones == ONLY_OUTSIDE ? OUTSIDE : INSIDE;
+}
+
 static bool post_limited(struct worker *worker, enum punt kind, struct rte_mbuf *buffer,
 			 struct rate rate, instant_t now)
 {
-	unsigned slot = RTE_MIN(metadata_of(buffer)->interface, MAX_PORTS);
+	struct punt_limits *limits = &worker->limits[kind];
+	unsigned id = metadata_of(buffer)->interface, slot = is_port_id(id) ? id : PORT_IDS;
+	struct rate of_zone = { PORTS_AT_FULL_RATE * rate.per_second,
+				PORTS_AT_FULL_RATE * rate.burst };
 
-	return bucket_take(&worker->limits[kind][slot], rate, now) && post(worker, kind, buffer);
+	if (!bucket_take(&limits->of_port[slot].most, rate, now))
+		return false;
+	if (!bucket_take(&limits->of_port[slot].assured, ASSURED_RATE, now) &&
+	    (rte_ring_free_count(punt_queues.buffers[kind]) <= RESERVED_PLACES ||
+	     !bucket_take(&limits->of_zone[zone_of(id)], of_zone, now)))
+		return false;
+	return post(worker, kind, buffer);
 }
 
 void punt_to_linux(struct worker *worker, struct rte_mbuf *buffer, enum punt kind,
 		   unsigned interface_id, instant_t now)
 {
-	bool is_outside =
-		interface_id < MAX_PORTS && interface_by_id(interface_id)->zone == OUTSIDE;
-	struct rate rate = is_outside ? OUTSIDE_RATE : INSIDE_RATE;
+	struct rate rate = zone_of(interface_id) == OUTSIDE ? OUTSIDE_RATE : INSIDE_RATE;
 
 	metadata_of(buffer)->interface = interface_id;
 	if (!post_limited(worker, kind, buffer, kind == PUNT_DISCOVERY ? DISCOVERY_RATE : rate,

@@ -12,7 +12,7 @@ void punt_to_linux(struct worker *worker, struct rte_mbuf *buffer, enum punt kin
 void punt_handshake(struct worker *worker, struct rte_mbuf *ip_packet, const struct tunnel *tunnel,
 		    const void *message);
 
-/* Drops cleartext and has its sender told. Its note says where it came in, and any MTU. */
+/* Drops cleartext and has its sender told. Its metadata says where it came in, and any MTU. */
 void reject(struct worker *worker, struct rte_mbuf *ip_packet, enum drop reason, instant_t now);
 
 /* Asks for ARP or ND. Returns false if too many requests are waiting. */

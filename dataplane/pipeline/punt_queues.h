@@ -1,6 +1,6 @@
 /*
- * From the packet threads to the control thread. Each kind of mail has a queue of its own, so
- * that a flood of one kind cannot crowd out another. A buffer in a queue belongs to the reader.
+ * From the packet threads to the control thread. Each kind of punted packet has a queue of its own,
+ * so that a flood of one kind cannot crowd out another. A buffer in a queue belongs to the reader.
  */
 #pragma once
 
@@ -10,9 +10,9 @@
 #include "net/address.h"
 
 enum punt {
-	PUNT_HANDSHAKE, /* an IP packet, for the tunnel in its note */
+	PUNT_HANDSHAKE, /* an IP packet, for the tunnel in its metadata */
 	PUNT_RESPONSE,	/* likewise: the first response to one of our initiations */
-	PUNT_DISCOVERY, /* an ARP or ND frame, for the twin in its note */
+	PUNT_DISCOVERY, /* an ARP or ND frame, for the TAP or TUN interface in its metadata */
 	PUNT_FOR_LINUX, /* any other frame, or a tunnel's IP packet, likewise */
 	PUNT_REJECTED,	/* a dropped IP packet whose sender is owed an ICMP error */
 	PUNT_TOO_BIG,	/* likewise; apart, because path MTU discovery depends on it */
@@ -23,8 +23,8 @@ enum { PUNT_QUEUE_SIZE = 1024 };
 
 struct solicitation {
 	struct address neighbour;
-	uint8_t port;
-	uint8_t zero[2]; /* a ring's elements are whole words */
+	uint8_t zero; /* a ring's elements are whole words */
+	uint16_t port;
 };
 
 struct punt_queues {

@@ -21,12 +21,15 @@ static const uint8_t *ip_of(const struct rte_mbuf *frame)
 	return buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
 }
 
-static bool read_fragment(const uint8_t *ip, unsigned len, const struct transport *transport,
-			  struct fragment *fragment)
+static bool read_fragment(const struct rte_mbuf *frame, unsigned len,
+			  const struct transport *transport, struct fragment *fragment)
 {
+	const struct port *port = port_by_id(frame->port);
+	const uint8_t *ip = ip_of(frame);
 	enum family family = ip_family(ip);
 
-	*fragment = (struct fragment){ .name.family = family };
+	*fragment = (struct fragment){ .name.family = family,
+				       .name.zones = port ? port->interface.zones : 0 };
 	memcpy(fragment->name.source, ip_source(ip, family), address_size(family));
 	memcpy(fragment->name.destination, ip_destination(ip, family), address_size(family));
 	if (family == IPV4) {
@@ -52,16 +55,6 @@ static bool read_fragment(const uint8_t *ip, unsigned len, const struct transpor
 	       (fragment->is_last || fragment->end % 8 == 0);
 }
 
-/* Only a frame for a port's own MAC comes here. */
-static unsigned port_of(const struct rte_mbuf *frame)
-{
-	for (unsigned port = 0; port < port_count; port++)
-		if (ports[port].interface.zone == OUTSIDE &&
-		    !memcmp(buffer_bytes(frame), &ports[port].mac, sizeof ports[port].mac))
-			return port;
-	return NO_INTERFACE;
-}
-
 static void forget(struct reassembly *reassembly, struct datagram *datagram)
 {
 	reassembly->buffer_count -= datagram->piece_count;
@@ -74,7 +67,7 @@ static void give_up(struct reassembly *reassembly, struct datagram *datagram,
 	for (unsigned i = 0; i < datagram->piece_count; i++) {
 		struct rte_mbuf *frame = datagram->pieces[i].buffer;
 
-		drop_on(counters, frame, port_of(frame), reason, now);
+		drop_on(counters, frame, frame->port, reason, now);
 	}
 	forget(reassembly, datagram);
 }
@@ -174,7 +167,7 @@ struct rte_mbuf *reassemble(struct reassembly *reassembly, struct counters *coun
 {
 	struct fragment fragment;
 	struct datagram *datagram =
-		read_fragment(ip_of(frame), len, transport, &fragment) ?
+		read_fragment(frame, len, transport, &fragment) ?
 			datagram_for(reassembly, counters, &fragment.name, now) :
 			NULL;
 	enum fit fit = datagram ? fit_of(datagram, &fragment) : CONFLICTS;
@@ -182,7 +175,7 @@ struct rte_mbuf *reassemble(struct reassembly *reassembly, struct counters *coun
 	if (fit != FITS) {
 		if (datagram && fit == CONFLICTS) /* RFC 5722 */
 			give_up(reassembly, datagram, counters, DROP_BAD_FRAGMENT, now);
-		drop_on(counters, frame, port_of(frame), DROP_BAD_FRAGMENT, now);
+		drop_on(counters, frame, frame->port, DROP_BAD_FRAGMENT, now);
 		return NULL;
 	}
 	datagram->pieces[datagram->piece_count++] =
@@ -200,6 +193,7 @@ struct rte_mbuf *reassemble(struct reassembly *reassembly, struct counters *coun
 		give_up(reassembly, datagram, counters, DROP_NO_BUFFER, now);
 		return NULL;
 	}
+	whole->port = frame->port;
 	count(&counters->created, 1);
 	count(&counters->consumed, datagram->piece_count);
 	for (unsigned i = 0; i < datagram->piece_count; i++)

@@ -14,7 +14,10 @@ enum { REASSEMBLY_DATAGRAMS = 128, REASSEMBLY_BUFFERS = 512 };
 struct datagram_name {
 	uint8_t source[16], destination[16];
 	uint32_t id;
-	uint16_t family, protocol;
+	uint16_t protocol;
+	uint8_t family;
+	uint8_t zones; /* of its port: a piece from outside must not join one that counts as inside
+			*/
 };
 
 struct piece {

@@ -1,48 +1,109 @@
-/* The first stage: takes a burst from the lane's sources, each in its turn. */
+/* The first stage: takes a burst from the pipeline instance's sources, each in its turn. */
 #include "interfaces/port.h"
 #include "pipeline/capture.h"
 #include "pipeline/drops.h"
 #include "pipeline/stages.h"
+#include "pipeline/vlan.h"
 
 _Atomic bool is_configured;
 
-static __rte_noinline __rte_cold void drop_all(struct worker *worker, unsigned port,
-					       struct rte_mbuf **frames, unsigned frame_count)
+/* Returns their bytes. */
+static __rte_always_inline uint64_t give_to_port(struct worker *worker, unsigned port,
+						 struct rte_mbuf **frames, unsigned frame_count)
 {
-	drop_frames(&worker->counters, frames, frame_count, port, DROP_NOT_CONFIGURED);
-}
-
-unsigned receive_frames(struct worker *worker, unsigned port, struct rte_mbuf **frames,
-			unsigned room)
-{
-	struct device *device = ports[port].device;
-	uint64_t start = rte_rdtsc(), bytes = 0;
-	unsigned received = device->ops->receive(device, worker->instance->index, frames, room);
-
-	if (!received)
-		return 0;
-
-	uint64_t in_driver = rte_rdtsc() - start;
 	struct capture *capture = acquire(&ports[port].capture);
+	uint64_t bytes = 0;
 
 	if (unlikely(capture))
-		capture_received(capture, port, frames, received);
-	for (unsigned i = 0; i < received; i++)
+		capture_received(capture, port, frames, frame_count);
+	for (unsigned i = 0; i < frame_count; i++) {
+		frames[i]->port = port;
 		bytes += frames[i]->pkt_len;
-	count_traffic(&worker->counters.interfaces[port].received, received, bytes);
-	if (likely(acquire(&is_configured))) {
-		count(&worker->meters.stages[STAGE_RX].driver, in_driver);
-		return received;
 	}
-	drop_all(worker, port, frames, received);
-	return 0;
+	count_traffic(&worker->counters.interfaces[port].received, frame_count, bytes);
+	return bytes;
+}
+
+/* Takes the frame's tag off, unless the frame is to be dropped. */
+static __rte_always_inline enum drop find_port(const struct trunk *trunk, struct rte_mbuf *frame,
+					       uint16_t *port)
+{
+	bool has_tag = is_tagged(buffer_bytes(frame));
+	unsigned vlan = UNTAGGED;
+	enum drop reason = has_tag ? vlan_read(frame, &vlan) : DROP_NONE;
+
+	*port = acquire(&trunk->ports_by_vlan[vlan]);
+	if (unlikely(reason || *port == NO_INTERFACE))
+		return reason ? reason : DROP_UNKNOWN_VLAN;
+	if (has_tag)
+		vlan_strip(frame);
+	return DROP_NONE;
+}
+
+static __rte_noinline struct intake_result sort_by_vlan(struct worker *worker,
+							const struct trunk *trunk,
+							struct rte_mbuf **frames, unsigned received)
+{
+	uint16_t port_ids[BURST];
+	uint64_t bytes = 0;
+	unsigned kept = 0, runs = 0;
+
+	for (unsigned i = 0; i < received; i++) {
+		struct rte_mbuf *frame = frames[i];
+
+		bytes += frame->pkt_len;
+
+		enum drop reason = find_port(trunk, frame, &port_ids[kept]);
+
+		if (unlikely(reason))
+			drop_on(&worker->counters, frame, NO_INTERFACE, reason, clock_now());
+		else
+			frames[kept++] = frame;
+	}
+	count_traffic(&worker->counters.devices[trunk->index].received, received, bytes);
+	for (unsigned first = 0, end = 0; first < kept; first = end, runs++) {
+		while (end < kept && port_ids[end] == port_ids[first])
+			end++;
+		give_to_port(worker, port_ids[first], frames + first, end - first);
+	}
+	return (struct intake_result){ received, kept, runs > 1 };
+}
+
+struct intake_result receive_frames(struct worker *worker, const struct trunk *trunk,
+				    struct rte_mbuf **frames, unsigned room)
+{
+	struct device *device = trunk->device;
+	uint64_t start = rte_rdtsc();
+	unsigned received = device->ops->receive(device, worker->instance->index, frames, room);
+	struct intake_result result = { received, received, false };
+
+	if (!received)
+		return result;
+
+	uint64_t in_driver = rte_rdtsc() - start;
+	unsigned sole_port = acquire(&trunk->sole_port);
+
+	/* Without VLANs no frame is read here. The classify stage deals with the odd tag. */
+	if (sole_port != NO_INTERFACE)
+		count_traffic(&worker->counters.devices[trunk->index].received, received,
+			      give_to_port(worker, sole_port, frames, received));
+	else
+		result = sort_by_vlan(worker, trunk, frames, received);
+	if (unlikely(!acquire(&is_configured))) {
+		drop_frames(&worker->counters, frames, result.kept, DROP_NOT_CONFIGURED);
+		result.kept = 0;
+	}
+	if (likely(result.kept)) /* only then is the stage charged */
+		count(&worker->meters.stages[STAGE_RX].driver, in_driver);
+	return result;
 }
 
 /* For telemetry: each millisecond while bursts are full, and otherwise now and then. */
-static void sample_backlog(struct instance *instance, unsigned port, unsigned taken, instant_t now)
+static void sample_backlog(struct instance *instance, const struct trunk *trunk, unsigned taken,
+			   instant_t now)
 {
-	struct intake *intake = &instance->rx.intakes[port];
-	struct device *device = ports[port].device;
+	struct intake *intake = &instance->rx.intakes[trunk->index];
+	struct device *device = trunk->device;
 
 	if (now < intake->sampled_at + (taken == BURST ? 1 : CHORE_INTERVAL_MS)) {
 		if (taken < BURST && peek(&intake->fill))
@@ -59,25 +120,28 @@ static void sample_backlog(struct instance *instance, unsigned port, unsigned ta
 	note_fill(&intake->peak, backlog.frames + taken);
 }
 
-static unsigned take_frames(struct worker *worker, unsigned port, struct rte_mbuf **frames,
-			    instant_t now)
+static void take_frames(struct worker *worker, const struct trunk *trunk, struct batch *batch,
+			instant_t now)
 {
-	struct intake *intake = &worker->instance->rx.intakes[port];
+	struct intake *intake = &worker->instance->rx.intakes[trunk->index];
 	unsigned spared = intake->spared_count;
 
-	if (!port_feeds_instance(&ports[port], worker->instance->index))
-		return 0;
+	if (!trunk_feeds_instance(trunk, worker->instance->index))
+		return;
 	if (unlikely(spared)) {
-		memcpy(frames, intake->spared, spared * sizeof(struct rte_mbuf *));
+		memcpy(batch->frames, intake->spared, spared * sizeof(struct rte_mbuf *));
 		intake->spared_count = 0;
 	}
 
-	unsigned taken = spared + receive_frames(worker, port, frames + spared, BURST - spared);
+	struct intake_result result =
+		receive_frames(worker, trunk, batch->frames + spared, BURST - spared);
 
-	if (taken < BURST)
+	batch->frame_count = spared + result.kept;
+	batch->is_mixed = spared || result.is_mixed;
+	batch->taken += result.received - result.kept;
+	if (spared + result.received < BURST)
 		intake->backed_up_since = 0;
-	sample_backlog(worker->instance, port, taken, now);
-	return taken;
+	sample_backlog(worker->instance, trunk, spared + result.received, now);
 }
 
 static unsigned take_from(struct rte_ring *ring, peak_t *peak, struct rte_mbuf **buffers,
@@ -118,23 +182,28 @@ bool rx_stage(struct worker *worker, struct batch *batch, instant_t now)
 
 	/* Work has been spent on a second pass already, so it goes before new frames. */
 	batch->source = SOURCE_INJECTED;
+	batch->taken = 0;
 	batch->frame_count = rte_ring_count(instance->second_pass) >= BURST ?
 				     take_injected(instance, batch->frames) :
 				     0;
-	for (unsigned tried = 0; tried <= port_count && !batch->frame_count; tried++) {
+	for (unsigned tried = 0; tried <= trunk_count && !batch->frame_count; tried++) {
 		unsigned source = instance->rx.next_source;
 
-		instance->rx.next_source = source < port_count ? source + 1 : 0;
-		if (source < port_count) {
+		instance->rx.next_source = source < trunk_count ? source + 1 : 0;
+		if (source < trunk_count) {
 			batch->source = source;
-			batch->frame_count = take_frames(worker, source, batch->frames, now);
+			take_frames(worker, &trunks[source], batch, now);
 		} else {
 			batch->source = SOURCE_INJECTED;
 			batch->frame_count = take_injected(instance, batch->frames);
 		}
 	}
+	batch->taken += batch->frame_count;
 	batch->now = now;
 	batch->received_at = worker->meters.mark;
 	batch->has_chores = chores_are_due(instance, now);
-	return batch->frame_count || batch->has_chores;
+	if (!batch->taken && !batch->has_chores)
+		return false;
+	publish(&instance->rx.batches, peek(&instance->rx.batches) + 1);
+	return true;
 }

@@ -9,6 +9,7 @@
 #include "pipeline/buffers.h"
 #include "pipeline/drops.h"
 #include "pipeline/stages.h"
+#include "pipeline/vlan.h"
 #include "policy/outside.h"
 #include "tunnels/wireguard/tunnel.h"
 
@@ -37,13 +38,17 @@ static enum worth worth_of_udp(enum family family, const struct udp_header *udp)
 }
 
 /* A glance that trusts nothing to it: whatever is spared is validated like any other frame. */
-static enum worth worth_of(const struct rte_mbuf *frame, enum zone zone)
+static enum worth worth_of(const struct rte_mbuf *frame)
 {
-	const struct rte_ether_hdr *ethernet = (const void *)buffer_bytes(frame);
+	const uint8_t *bytes = buffer_bytes(frame);
+	/* A priority tag may still be there. Only the type is read of this header. */
+	const struct rte_ether_hdr *ethernet =
+		(const void *)(bytes + (is_tagged(bytes) ? RTE_VLAN_HLEN : 0));
+	bool takes_tunnels = in_zone(&port_of_frame(frame)->interface, OUTSIDE);
 	const uint8_t *ip = (const uint8_t *)(ethernet + 1);
 
 	if (ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4))
-		return zone == OUTSIDE && as_ipv4(ip)->protocol == IPPROTO_UDP ?
+		return takes_tunnels && as_ipv4(ip)->protocol == IPPROTO_UDP ?
 			       worth_of_udp(IPV4, (const void *)(ip + ipv4_header_len(ip))) :
 			       DATA;
 	if (ethernet->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV6))
@@ -56,33 +61,33 @@ static enum worth worth_of(const struct rte_mbuf *frame, enum zone zone)
 		return icmp->type >= ND_ROUTER_SOLICIT && icmp->type <= ND_NEIGHBOR_ADVERT ?
 			       LINK_UPKEEP :
 			       DATA;
-	return zone == OUTSIDE && header->next_header == IPPROTO_UDP ?
+	return takes_tunnels && header->next_header == IPPROTO_UDP ?
 		       worth_of_udp(IPV6, (const void *)(header + 1)) :
 		       DATA;
 }
 
-static unsigned shed_burst(struct worker *worker, unsigned port)
+static unsigned shed_burst(struct worker *worker, const struct trunk *trunk)
 {
 	static const unsigned room_for[] = { 0, ROOM_FOR_KEY_EXCHANGE, BURST };
-	struct intake *intake = &worker->instance->rx.intakes[port];
-	enum zone zone = ports[port].interface.zone;
+	struct intake *intake = &worker->instance->rx.intakes[trunk->index];
 	struct rte_mbuf *frames[BURST];
-	unsigned received = receive_frames(worker, port, frames, BURST), shed = 0;
+	struct intake_result result = receive_frames(worker, trunk, frames, BURST);
+	unsigned shed = 0;
 
-	for (unsigned i = 0; i < received; i++) {
-		if (unlikely(intake->spared_count < room_for[worth_of(frames[i], zone)]))
+	for (unsigned i = 0; i < result.kept; i++) {
+		if (unlikely(intake->spared_count < room_for[worth_of(frames[i])]))
 			intake->spared[intake->spared_count++] = frames[i];
 		else
 			frames[shed++] = frames[i];
 	}
-	drop_frames(&worker->counters, frames, shed, port, DROP_OVERLOAD);
-	return received;
+	drop_frames(&worker->counters, frames, shed, DROP_OVERLOAD);
+	return result.received;
 }
 
-static bool is_overloaded(struct instance *instance, unsigned port, instant_t now)
+static bool is_overloaded(struct instance *instance, const struct trunk *trunk, instant_t now)
 {
-	struct intake *intake = &instance->rx.intakes[port];
-	struct device *device = ports[port].device;
+	struct intake *intake = &instance->rx.intakes[trunk->index];
+	struct device *device = trunk->device;
 
 	if (!device->ops->is_backed_up(device, instance->index)) {
 		if (now > intake->last_backed_up + STANDING_MS)
@@ -110,13 +115,14 @@ unsigned shed_load(struct worker *worker, instant_t now, bool is_waiting)
 
 	if (!is_free && start < instance->rx.may_shed_at)
 		return 0;
-	for (unsigned port = 0; port < port_count; port++) {
+	for (const struct trunk *trunk = trunks; trunk < trunks + trunk_count; trunk++) {
 		/* A sender that is held up can choose what to drop, at no cost to the gateway. */
-		if (!port_feeds_instance(&ports[port], instance->index) ||
-		    (ports[port].device->pushes_back && !is_waiting))
+		if (!trunk_feeds_instance(trunk, instance->index) ||
+		    (trunk->device->pushes_back && !is_waiting))
 			continue;
-		for (unsigned i = 0; i < BURSTS_PER_CALL && is_overloaded(instance, port, now); i++)
-			looked_at += shed_burst(worker, port);
+		for (unsigned i = 0; i < BURSTS_PER_CALL && is_overloaded(instance, trunk, now);
+		     i++)
+			looked_at += shed_burst(worker, trunk);
 	}
 	if (looked_at && !is_free) {
 		uint64_t end = rte_rdtsc();

@@ -29,7 +29,7 @@ bool run_all_stages(struct worker *worker, struct batch *batch)
 
 	if (!rx_stage(worker, batch, now))
 		return false;
-	meter_work(meters, STAGE_RX, batch->frame_count);
+	meter_work(meters, STAGE_RX, batch->taken);
 	classify_stage(worker, batch);
 	meter_work(meters, STAGE_CLASSIFY, batch->frame_count);
 	crypto_stage(worker, batch);
@@ -37,9 +37,9 @@ bool run_all_stages(struct worker *worker, struct batch *batch)
 	tx_stage(worker, batch);
 	meter_work(meters, STAGE_TX, batch->packet_count);
 	meter_latency(meters, batch->received_at, batch->packet_count);
-	if (batch->frame_count == BURST)
+	if (batch->taken >= BURST)
 		meter_work(meters, STAGE_RX, shed_load(worker, now, false));
-	return batch->frame_count;
+	return batch->taken;
 }
 
 static void *run(void *argument)
@@ -77,7 +77,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-/* How many of a lane's threads run one of these stages. */
+/* How many of a pipeline instance's threads run one of these stages. */
 static unsigned seats_for(const struct placement *placement, unsigned instance, unsigned stages)
 {
 	unsigned seats = 0;
@@ -88,7 +88,7 @@ static unsigned seats_for(const struct placement *placement, unsigned instance, 
 	return seats;
 }
 
-/* 0 if the lane is one thread's, and needs no conveyor. */
+/* 0 if the pipeline instance is one thread's, and needs no conveyor. */
 static unsigned conveyor_threads(const struct placement *placement, unsigned instance)
 {
 	bool is_spread = seats_for(placement, instance, ALL_STAGES) > 1;

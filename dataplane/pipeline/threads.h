@@ -27,5 +27,5 @@ bool threads_start(const struct placement *placement, const struct aead_backend 
 		   bool may_sleep, struct error *error);
 void threads_stop(void);
 
-/* A round of the only thread of its lane. Returns whether there were packets. */
+/* A round of the only thread of its pipeline instance. Returns whether there were packets. */
 bool run_all_stages(struct worker *worker, struct batch *batch);

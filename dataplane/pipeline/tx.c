@@ -9,28 +9,35 @@
 #include "pipeline/drops.h"
 #include "pipeline/egress.h"
 #include "pipeline/stages.h"
+#include "pipeline/vlan.h"
 
 /* Linux tries three times, a second apart. */
 static const instant_t NEIGHBOUR_WAIT = 3500, SOLICIT_INTERVAL = 250;
 
-/* The stage's state for one batch: the frames gathered for each port. */
+/* The stage's state for one batch: the frames gathered for each device. */
 struct transmitter {
 	struct worker *worker;
 	instant_t now;
 	uint64_t in_driver; /* TSC cycles */
 	bool has_passed_back;
-	uint32_t ports_used; /* a bit for each of `bursts` that has been started */
+	uint32_t trunks_used; /* a bit for each of `bursts` that has been started */
 	struct burst {
-		unsigned count;
-		uint64_t bytes;
-		uint64_t for_nic; /* a bit for each frame that the card is to seal */
+		unsigned count, run_count;
+		uint64_t for_nic; /* a bit for each frame that the NIC is to encrypt */
 		struct rte_mbuf *frames[BURST];
-	} bursts[MAX_PORTS];
+		/* Frames in a row for one port. They end where the next run starts. */
+		struct port_run {
+			uint32_t bytes;
+			uint16_t port;
+			uint8_t end;
+			bool is_captured;
+		} runs[BURST];
+	} bursts[MAX_DEVICES];
 };
 
 static_assert(BURST <= 64, "a burst's frames have a bit each");
 
-/* Any other buffer may still have the flags of an earlier use, which the card would obey. */
+/* Any other buffer may still have the flags of an earlier use, which the NIC would obey. */
 static __rte_noinline void clear_other_flags(struct burst *burst)
 {
 	for (unsigned i = 0; i < burst->count; i++)
@@ -38,48 +45,121 @@ static __rte_noinline void clear_other_flags(struct burst *burst)
 			burst->frames[i]->ol_flags = 0;
 }
 
-/* A port that cannot take a frame loses it. Waiting would stop all the others. */
-static void flush(struct transmitter *transmitter, unsigned port)
+/* Returns how many bytes the tags have added. */
+static unsigned capture_and_tag(struct burst *burst, struct capture_record **records)
 {
-	struct counters *counters = &transmitter->worker->counters;
-	struct burst *burst = &transmitter->bursts[port];
-	struct capture *capture = acquire(&ports[port].capture);
-	unsigned instance = transmitter->worker->instance->index, sent;
-	uint64_t start = rte_rdtsc();
+	unsigned first = 0, added = 0;
 
-	if (unlikely(ports[port].device->ipsec))
-		clear_other_flags(burst);
-	if (unlikely(capture))
-		sent = capture_transmit(capture, &ports[port], instance, burst->frames,
-					burst->count);
-	else
-		sent = port_transmit(&ports[port], instance, burst->frames, burst->count);
-	transmitter->in_driver += rte_rdtsc() - start;
-	for (unsigned i = sent; i < burst->count; i++) {
-		burst->bytes -= burst->frames[i]->pkt_len;
-		drop_on(counters, burst->frames[i], port, DROP_PORT_BLOCKED, transmitter->now);
+	for (struct port_run *run = burst->runs; run < burst->runs + burst->run_count; run++) {
+		struct capture *capture = acquire(&ports[run->port].capture);
+		unsigned vlan = ports[run->port].vlan, end = run->end;
+
+		run->is_captured = capture;
+		if (unlikely(capture))
+			capture_sent(capture, run->port, burst->frames + first, end - first,
+				     records + first);
+		if (vlan != UNTAGGED) {
+			for (unsigned i = first; i < end; i++)
+				vlan_insert(burst->frames[i], vlan);
+			added += (end - first) * RTE_VLAN_HLEN;
+		}
+		first = end;
 	}
-	count_traffic(&counters->interfaces[port].sent, sent, burst->bytes);
-	transmitter->ports_used &= ~(1U << port);
+	return added;
 }
 
-static __rte_always_inline void transmit(struct transmitter *transmitter, unsigned port,
-					 struct rte_mbuf *frame, unsigned len, bool is_for_nic)
+/* Drops the burst's frames from `sent` on, and cuts their runs short. Returns their tags' bytes. */
+static __rte_noinline unsigned drop_unsent(struct transmitter *transmitter, struct burst *burst,
+					   struct capture_record **records, unsigned sent)
 {
-	struct burst *burst = &transmitter->bursts[port];
+	unsigned next = sent, tag_bytes = 0;
 
-	if (!(transmitter->ports_used & 1U << port)) {
-		transmitter->ports_used |= 1U << port;
-		burst->count = 0;
-		burst->bytes = 0;
+	for (struct port_run *run = burst->runs; run < burst->runs + burst->run_count; run++) {
+		for (; next < run->end; next++) {
+			struct rte_mbuf *frame = burst->frames[next];
+
+			if (ports[run->port].vlan != UNTAGGED) {
+				vlan_strip(frame);
+				tag_bytes += RTE_VLAN_HLEN;
+			}
+			if (run->is_captured && records[next])
+				records[next]->direction = DIRECTION_NONE;
+			run->bytes -= frame->pkt_len;
+			drop_on(&transmitter->worker->counters, frame, run->port, DROP_PORT_BLOCKED,
+				transmitter->now);
+		}
+		run->end = RTE_MIN((unsigned)run->end, sent);
+	}
+	return tag_bytes;
+}
+
+/* A device that cannot take a frame loses it. Waiting would stop all the others. */
+static void flush(struct transmitter *transmitter, unsigned index)
+{
+	struct counters *counters = &transmitter->worker->counters;
+	struct burst *burst = &transmitter->bursts[index];
+	struct trunk *trunk = &trunks[index];
+	struct capture_record *records[BURST];
+
+	if (unlikely(trunk->device->ipsec))
+		clear_other_flags(burst);
+
+	uint64_t bytes = capture_and_tag(burst, records), start = rte_rdtsc();
+	unsigned sent = trunk_transmit(trunk, transmitter->worker->instance->index, burst->frames,
+				       burst->count);
+
+	transmitter->in_driver += rte_rdtsc() - start;
+	if (unlikely(sent < burst->count))
+		bytes -= drop_unsent(transmitter, burst, records, sent);
+	for (unsigned i = 0, first = 0; i < burst->run_count; first = burst->runs[i++].end) {
+		const struct port_run *run = &burst->runs[i];
+
+		count_traffic(&counters->interfaces[run->port].sent, run->end - first, run->bytes);
+		bytes += run->bytes;
+	}
+	count_traffic(&counters->devices[index].sent, sent, bytes);
+	transmitter->trunks_used &= ~(1U << index);
+}
+
+/* Takes records while they are like the first, and its device's burst has room. Returns the next.
+ */
+static __rte_always_inline const struct packet *
+transmit_run(struct transmitter *transmitter, const struct packet *packet, const struct packet *end)
+{
+	const unsigned port_id = packet->port, action = packet->action;
+	const struct port *port = port_by_id(port_id);
+
+	/* Its routes outlive it for a moment, and its VLAN may be another zone's by now. */
+	if (unlikely(!port)) {
+		drop_on(&transmitter->worker->counters, packet->buffer, port_id,
+			DROP_NOT_CONFIGURED, transmitter->now);
+		return packet + 1;
+	}
+
+	unsigned index = port->trunk->index, bytes = 0;
+	struct burst *burst = &transmitter->bursts[index];
+
+	if (!(transmitter->trunks_used & 1U << index)) {
+		transmitter->trunks_used |= 1U << index;
+		burst->count = burst->run_count = 0;
 		burst->for_nic = 0;
 	}
-	if (is_for_nic)
-		burst->for_nic |= 1ULL << burst->count;
-	burst->bytes += len;
-	burst->frames[burst->count++] = frame;
-	if (burst->count == BURST)
-		flush(transmitter, port);
+
+	unsigned filled = burst->count;
+
+	do {
+		bytes += packet->len;
+		burst->frames[filled++] = packet++->buffer;
+	} while (packet < end && filled < BURST && packet->action == action &&
+		 packet->port == port_id);
+	if (unlikely(action == ACTION_TRANSMIT_BY_NIC))
+		for (unsigned i = burst->count; i < filled; i++)
+			burst->for_nic |= 1ULL << i;
+	burst->count = filled;
+	burst->runs[burst->run_count++] = (struct port_run){ bytes, port_id, filled, false };
+	if (filled == BURST)
+		flush(transmitter, index);
+	return packet;
 }
 
 static void solicit_now_and_then(struct transmitter *transmitter, const struct metadata *metadata,
@@ -110,10 +190,19 @@ static void send_or_hold(struct transmitter *transmitter, struct rte_mbuf *buffe
 	uint8_t *ip = buffer_bytes(buffer);
 	struct egress egress;
 
+	if (!port_remains(metadata->port, metadata->port_generation)) {
+		drop_with_metadata(&worker->counters, buffer, DROP_NOT_CONFIGURED,
+				   transmitter->now);
+		return;
+	}
 	if (!hold_has(hold, target) &&
 	    egress_resolve(worker, metadata->port, &metadata->neighbour, &egress)) {
-		transmit(transmitter, metadata->port, buffer,
-			 egress_frame(&egress, buffer, ip, ip_family(ip), buffer->data_len), false);
+		const struct packet frame = {
+			buffer, .action = ACTION_TRANSMIT, .port = metadata->port,
+			.len = egress_frame(&egress, buffer, ip, ip_family(ip), buffer->data_len)
+		};
+
+		transmit_run(transmitter, &frame, &frame + 1);
 		return;
 	}
 	if (!metadata->deadline) {
@@ -152,12 +241,15 @@ static void retry_packets_awaiting_neighbours(struct transmitter *transmitter, b
 		struct rte_mbuf *buffer = all[i].buffer;
 		const struct metadata *metadata = metadata_of(buffer);
 
-		if (transmitter->now < metadata->deadline) {
+		if (!port_remains(metadata->port, metadata->port_generation)) {
+			drop_with_metadata(&worker->counters, buffer, DROP_NOT_CONFIGURED,
+					   transmitter->now);
+		} else if (transmitter->now < metadata->deadline) {
 			/* Linux may have forgotten the neighbour since it was last asked. */
 			if (has_chores)
 				solicit_now_and_then(transmitter, metadata, all[i].target);
 			send_or_hold(transmitter, buffer);
-		} else if (ports[metadata->port].interface.zone == INSIDE) {
+		} else if (!is_leaving_outside(buffer)) {
 			reject(worker, buffer, DROP_NEIGHBOUR_TIMEOUT, transmitter->now);
 		} else {
 			drop_with_metadata(&worker->counters, buffer, DROP_NEIGHBOUR_TIMEOUT,
@@ -171,9 +263,6 @@ static __rte_noinline void dispose(struct transmitter *transmitter, const struct
 	struct worker *worker = transmitter->worker;
 
 	switch (packet->action) {
-	case ACTION_TRANSMIT_BY_NIC:
-		transmit(transmitter, packet->port, packet->buffer, packet->len, true);
-		break;
 	case ACTION_SEND_SLOWLY:
 		send_slowly(transmitter, packet->buffer);
 		break;
@@ -208,19 +297,20 @@ void tx_stage(struct worker *worker, struct batch *batch)
 	transmitter.now = batch->now;
 	transmitter.in_driver = 0;
 	transmitter.has_passed_back = false;
-	transmitter.ports_used = 0;
+	transmitter.trunks_used = 0;
 	commit_batch(worker, batch);
 	capture_tunnels(batch, DIRECTION_RECEIVED);
 	if (unlikely(peek(&instance->tx.awaiting_neighbour.count)))
 		retry_packets_awaiting_neighbours(&transmitter, batch->has_chores);
-	for (const struct packet *packet = batch->packets; packet < end; packet++) {
-		if (likely(packet->action == ACTION_TRANSMIT))
-			transmit(&transmitter, packet->port, packet->buffer, packet->len, false);
+	for (const struct packet *packet = batch->packets; packet < end;) {
+		if (likely(packet->action == ACTION_TRANSMIT ||
+			   packet->action == ACTION_TRANSMIT_BY_NIC))
+			packet = transmit_run(&transmitter, packet, end);
 		else
-			dispose(&transmitter, packet);
+			dispose(&transmitter, packet++);
 	}
-	while (transmitter.ports_used)
-		flush(&transmitter, __builtin_ctz(transmitter.ports_used));
+	while (transmitter.trunks_used)
+		flush(&transmitter, __builtin_ctz(transmitter.trunks_used));
 	if (batch->packet_count) /* only then is the stage charged */
 		count(&worker->meters.stages[STAGE_TX].driver, transmitter.in_driver);
 	if (unlikely(transmitter.has_passed_back))

@@ -18,12 +18,16 @@ struct worker {
 	struct instance *instance;
 	const struct aead_backend *aead;
 	struct esp_engine *esp;
-	bool has_punted; /* so the control thread's bell is rung once a round */
-	/* For what it mails, by port; all tunnels share the last. */
-	struct bucket limits[PUNT_KINDS][MAX_PORTS + 1];
+	bool has_punted;  /* so the control thread's bell is rung once a round */
 	counter_t rounds; /* stands still only if the thread does */
 	struct meters meters;
 	struct counters counters;
+	struct punt_limits {
+		struct bucket of_zone[ZONES];
+		struct {
+			struct bucket most, assured;
+		} of_port[PORT_IDS + 1]; /* all tunnels share the last */
+	} limits[PUNT_KINDS];
 };
 
 static inline bool runs_stage(const struct worker *worker, enum stage stage)

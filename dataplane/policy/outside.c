@@ -112,12 +112,35 @@ struct outgoing outside_outgoing(const uint8_t *frame, unsigned len)
 	return packet;
 }
 
-bool outside_is_signalling(const struct outgoing *packet)
+static bool starts_signalling(const struct outgoing *packet)
 {
 	enum service service = service_of(packet->ip, packet->len, &packet->transport, false);
 
 	return service == ON_LINK || (service == AT_OWN_ADDRESS && packet->transport.has_header &&
 				      packet->transport.protocol == IPPROTO_UDP);
+}
+
+static uint32_t fragment_id(const struct outgoing *packet)
+{
+	const struct ipv6_fragment_header *header =
+		(const void *)(packet->ip + packet->transport.fragment_header);
+
+	return ip_family(packet->ip) == IPV4 ? as_ipv4(packet->ip)->id : header->id;
+}
+
+/* A later fragment shows no ports, so it goes the way of the first. */
+bool outside_is_signalling(const struct outgoing *packet)
+{
+	static int64_t latest_id = -1;
+
+	if (!packet->transport.has_header)
+		return fragment_id(packet) == latest_id;
+
+	bool verdict = starts_signalling(packet);
+
+	if (packet->transport.is_fragment)
+		latest_id = verdict ? (int64_t)fragment_id(packet) : -1;
+	return verdict;
 }
 
 bool outside_releases(const uint8_t *frame, unsigned len)

@@ -1,6 +1,7 @@
 /*
- * What may pass between an outside port and its twin: ARP, ND, ICMP, DHCP and IKE, at the
- * gateway's outside addresses only. Linux would answer for any address and service that it has.
+ * What may pass between an outside port and its TAP or TUN interface: ARP, ND, ICMP, DHCP and IKE,
+ * at the gateway's outside addresses only. Linux would answer for any address and service that it
+ * has.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ struct outgoing {
 
 struct outgoing outside_outgoing(const uint8_t *frame, unsigned len);
 
-/* IKE, DHCP and ND, without which no tunnel comes up. Not their later fragments. */
+/* IKE, DHCP and ND, without which no tunnel comes up. Ask of each fragment in turn. */
 bool outside_is_signalling(const struct outgoing *packet);
 
 /* For a frame that Linux sent. */

@@ -43,7 +43,9 @@ static void finish(void)
 /* The frames that no packet thread saw, and so no filter. A tunnel has no queue to overflow. */
 static uint64_t overflow_of(unsigned id)
 {
-	return id < MAX_PORTS ? ports[id].device->ops->losses(ports[id].device).overflow : 0;
+	struct device *device = is_port_id(id) ? ports[id].trunk->device : NULL;
+
+	return device ? device->ops->losses(device).overflow : 0;
 }
 
 static bool send_report(void)
@@ -83,7 +85,7 @@ static void begin_delivery(void *capture)
 
 static void stop_recording(const char *ended_by)
 {
-	for (unsigned i = 0; i < port_count; i++)
+	for (unsigned i = 0; i < PORT_IDS; i++)
 		publish(&ports[i].capture, NULL);
 	publish(&tunnel_capture, NULL);
 	job.ended_by = ended_by;
@@ -125,8 +127,8 @@ static void serve_reader(struct watch *watch, uint32_t events)
 		stop_recording("stop");
 }
 
-/* This runs before reclaim(), which lets a new tunnel have the id of one that was removed. */
-static void forget_removed_tunnels(void)
+/* This runs before reclaim(), which lets a new interface have the id of one that was removed. */
+static void forget_removed_interfaces(void)
 {
 	for (unsigned i = 0; i < job.interface_count; i++)
 		if (!interface_by_id(job.interfaces[i].id))
@@ -138,7 +140,7 @@ static void tend_recording(instant_t now)
 	/* Before the count: the last packet makes it full too, and may come between the two. */
 	bool is_full = acquire(&job.capture->is_full);
 
-	forget_removed_tunnels();
+	forget_removed_interfaces();
 	if (capture_packets(job.capture) == job.capture->most_packets) {
 		stop_recording("packets");
 	} else if (is_full) {
@@ -202,7 +204,7 @@ static void start_recording(int reader, unsigned seconds)
 	for (unsigned i = 0; i < job.interface_count; i++) {
 		unsigned id = job.interfaces[i].id;
 
-		publish(id < MAX_PORTS ? &ports[id].capture : &tunnel_capture, job.capture);
+		publish(is_port_id(id) ? &ports[id].capture : &tunnel_capture, job.capture);
 	}
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "control/closer.h"
 #include "control/daemon.h"
 
 enum { LONGEST_REQUEST = 16 << 20, LONGEST_KEY_REQUEST = 256 << 10 };
@@ -23,6 +24,8 @@ static const struct command {
 	{ "telemetry", command_telemetry },
 	{ "drops", command_drops },
 	{ "capture", command_capture },
+	{ "port.set", command_port_set },
+	{ "port.remove", command_port_remove },
 	{ "tunnel.set", command_tunnel_set },
 	{ "tunnel.remove", command_tunnel_remove },
 	{ "tunnel.rename", command_tunnel_rename },
@@ -55,7 +58,7 @@ static const struct command key_commands[] = {
 	{ NULL, NULL },
 };
 
-static struct server key_server;
+static struct server agent_server, key_server;
 
 bool unpack(struct call *call, json_t *object, const char *format, ...)
 {
@@ -183,6 +186,8 @@ static void handle(struct server *server, const struct request *request)
 	json_object_set_new(call.reply, "ok", json_boolean(ok));
 	json_dump_callback(call.reply, append_to_reply, request->reply, JSON_COMPACT);
 	text_append(request->reply, "\n", 1);
+	if (call.frees_a_name && closer_is_busy())
+		*request->holds_reply = true;
 	json_decref(call.request);
 	json_decref(call.reply);
 }
@@ -190,7 +195,7 @@ static void handle(struct server *server, const struct request *request)
 /* Nothing would rekey the SAs that IKE leaves behind, or notice that their far end has gone. */
 static void forget_ike(struct server *server)
 {
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++)
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++)
 		if (esp_tunnel_by_id(id))
 			sas_remove_all(esp_tunnel_by_id(id));
 }
@@ -213,11 +218,13 @@ bool ike_is_attached(void)
 	return key_server.clients[0];
 }
 
+void control_socket_release_replies(void)
+{
+	server_release_replies(&agent_server);
+}
+
 bool control_socket_open(const char *path, struct error *error)
 {
-	static struct server server = { .terminator = "\n",
-					.longest_request = LONGEST_REQUEST,
-					.handle = handle };
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 
 	if (strlen(path) >= sizeof address.sun_path)
@@ -233,6 +240,9 @@ bool control_socket_open(const char *path, struct error *error)
 	if (!listening)
 		return fail(error, "Cannot listen on %s: %s.", path, strerror(errno));
 	json_set_alloc_funcs(allocate, free_wiped);
-	server_start(&server, fd);
+	agent_server = (struct server){ .terminator = "\n",
+					.longest_request = LONGEST_REQUEST,
+					.handle = handle };
+	server_start(&agent_server, fd);
 	return true;
 }

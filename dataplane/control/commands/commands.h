@@ -12,6 +12,7 @@ struct call {
 	json_t *request, *reply;
 	struct passed_fds *passed;
 	struct error error;
+	bool frees_a_name; /* so the reply waits until Linux has deleted the interface */
 };
 
 /* Each returns false with a sentence in `error`. */
@@ -21,6 +22,8 @@ bool command_status(struct call *call);
 bool command_telemetry(struct call *call);
 bool command_drops(struct call *call);
 bool command_capture(struct call *call);
+bool command_port_set(struct call *call);
+bool command_port_remove(struct call *call);
 bool command_tunnel_set(struct call *call);
 bool command_tunnel_remove(struct call *call);
 bool command_tunnel_rename(struct call *call);
@@ -73,16 +76,18 @@ void put_address(json_t *object, const char *name, struct address address);
 json_t *describe_key(const uint8_t key[KEY_LEN]);
 json_t *describe_endpoint(struct endpoint endpoint); /* null if there is none */
 
-void close_tunnel(struct tunnel *tunnel); /* with its twin and its socket */
+void close_tunnel(struct tunnel *tunnel); /* with its TAP or TUN interface and its socket */
 void close_esp_tunnel(struct esp_tunnel *tunnel);
 
 /* Takes one of the control thread's counters, and adds the same one of every packet thread. */
 uint64_t status_total(const counter_t *counter);
 
-/* A new tunnel may have the id, and so the counters, of one that is gone. */
+/* A new interface may have the id, and so the counters, of one that is gone. */
 void status_start_counting(unsigned interface_id);
+void status_continue_counting(unsigned interface_id, unsigned former_id);
 instant_t status_counting_since(unsigned interface_id);
 
 bool ike_is_attached(void);
 
+void control_socket_release_replies(void); /* once the closer is idle */
 bool control_socket_open(const char *path, struct error *error);

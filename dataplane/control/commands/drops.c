@@ -36,6 +36,8 @@ static json_t *describe_sample(const struct drop_sample *sample)
 		put_number(entry, "protocol", sample->protocol);
 	if (sample->has_source)
 		put_address(entry, "source", sample->source);
+	if (sample->vlan)
+		put_number(entry, "vlan", sample->vlan);
 	if (sample->has_source && sample->has_ports)
 		put_number(entry, "source_port", sample->source_port);
 	if (sample->has_destination)

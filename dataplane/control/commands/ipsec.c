@@ -87,6 +87,7 @@ bool command_ipsec_remove(struct call *call)
 
 	if (tunnel)
 		close_esp_tunnel(tunnel);
+	call->frees_a_name = tunnel;
 	return tunnel;
 }
 
@@ -97,10 +98,12 @@ bool command_sas_list(struct call *call)
 
 	for (const struct sa *sa = tunnel ? tunnel->newest_sa : NULL; sa; sa = sa->older) {
 		const struct inline_sa *place = peek(&sa->on_nic);
-		json_t *entry =
-			json_pack("{s:b,s:s?,s:s?}", "inbound", sa->is_inbound, "offloaded_to",
-				  place ? ports[place->port].interface.name : NULL,
-				  "in_software_because", sa->in_software_because);
+		const struct port *port =
+			place ? port_by_id(peek(&trunks[place->port].ports_by_vlan[UNTAGGED])) :
+				NULL;
+		json_t *entry = json_pack("{s:b,s:s?,s:s?}", "inbound", sa->is_inbound,
+					  "offloaded_to", port ? port->interface.name : NULL,
+					  "in_software_because", sa->in_software_because);
 		struct address destination = sa_destination(sa);
 		char text[ADDRESS_TEXT_SIZE];
 

@@ -115,7 +115,7 @@ bool command_peers_count(struct call *call)
 {
 	json_t *by_tunnel = put_object(call->reply, "up");
 
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct tunnel *tunnel = tunnel_by_id(id);
 		unsigned up = 0;
 
@@ -165,7 +165,7 @@ bool command_peers_outages(struct call *call)
 		counts[outage] = put_object(entry, "tunnels");
 		latest[outage] = put_list(entry, "latest");
 	}
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct tunnel *tunnel = tunnel_by_id(id);
 
 		if (!tunnel)

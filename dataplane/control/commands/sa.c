@@ -261,7 +261,7 @@ bool command_sa_events(struct call *call)
 	json_t *list = put_list(call->reply, "events");
 	instant_t now = clock_now();
 
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct esp_tunnel *tunnel = esp_tunnel_by_id(id);
 
 		for (struct sa *sa = tunnel ? tunnel->newest_sa : NULL; sa; sa = sa->older)

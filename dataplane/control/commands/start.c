@@ -17,17 +17,10 @@
 #include "tunnels/wireguard/timers.h"
 #include "tunnels/wireguard/timestamp.h"
 
-/* Frames that a port's queues may hold in our buffers. */
+/* Frames that a device's queues may hold in our buffers. */
 enum {
 	BUFFERS_PER_QUEUE = 256,
 	BUFFERS_PER_NIC_QUEUE = BUFFERS_PER_QUEUE + ETHDEV_RECEIVE_RING + ETHDEV_TRANSMIT_RING,
-};
-
-struct port_plan {
-	const char *name;
-	enum zone zone;
-	unsigned tuntap_index;
-	struct device_config device;
 };
 
 struct plan {
@@ -37,8 +30,8 @@ struct plan {
 	json_int_t timestamp_floor_ms, uid, gid; /* the ids are -1 if the user is to stay */
 	struct placement placement;
 	struct dpdk_plan dpdk;
-	struct port_plan ports[MAX_PORTS];
-	unsigned port_count;
+	struct device_config devices[MAX_DEVICES];
+	unsigned device_count;
 };
 
 static unsigned stage_bit(const char *name)
@@ -85,41 +78,40 @@ static bool read_placement(struct call *call, json_t *threads, struct placement 
 	return placement_is_sound(placement, &call->error);
 }
 
-static bool read_port(struct call *call, json_t *entry, int tuntap_fd, struct port_plan *port)
+static bool read_device(struct call *call, json_t *entry, struct device_config *device)
 {
-	const char *zone, *mac;
+	const char *mac;
 	json_int_t mtu;
 	int inline_ipsec = false;
 
-	if (!unpack(call, entry, "{s:s,s:s,s:s,s:s,s:I,s?b}", "name", &port->name, "zone", &zone,
-		    "device", &port->device.name, "mac", &mac, "mtu", &mtu, "inline_ipsec",
-		    &inline_ipsec) ||
-	    !check_name(call, port->name) ||
+	if (!unpack(call, entry, "{s:s,s:s,s:I,s?b}", "name", &device->name, "mac", &mac, "mtu",
+		    &mtu, "inline_ipsec", &inline_ipsec) ||
+	    !check_range(call, "The length of a device's name", (json_int_t)strlen(device->name), 1,
+			 DEVICE_NAME_SIZE - 1) ||
 	    !check_range(call, "mtu", mtu, IPV4_MIN_MTU, MAX_PORT_MTU))
 		return false;
-	if (strcmp(zone, "inside") != 0 && strcmp(zone, "outside") != 0)
-		return fail(&call->error, "A zone is inside or outside.");
-	if (rte_ether_unformat_addr(mac, &port->device.mac) != 0)
-		return fail(&call->error, "The MAC address of %s is malformed.", port->name);
-	port->zone = strcmp(zone, "inside") == 0 ? INSIDE : OUTSIDE;
-	port->device.mtu = mtu;
-	port->device.inline_ipsec = inline_ipsec;
-	port->tuntap_index = tuntap_index(tuntap_fd, port->name, &call->error);
-	return port->tuntap_index;
+	if (rte_ether_unformat_addr(mac, &device->mac) != 0)
+		return fail(&call->error, "The MAC address of %s is malformed.", device->name);
+	device->mtu = mtu;
+	device->inline_ipsec = inline_ipsec;
+	return true;
 }
 
-static bool read_ports(struct call *call, json_t *entries, struct plan *plan)
+static bool read_devices(struct call *call, json_t *entries, struct plan *plan)
 {
-	if (!check_range(call, "The number of ports", (json_int_t)json_array_size(entries), 0,
-			 MAX_PORTS))
+	if (!check_list(call, "devices", entries) ||
+	    !check_range(call, "The number of devices", (json_int_t)json_array_size(entries), 0,
+			 MAX_DEVICES))
 		return false;
-	plan->port_count = json_array_size(entries);
-	if (call->passed->count != plan->port_count)
-		return fail(&call->error, "Pass one twin for each port.");
-	for (unsigned i = 0; i < plan->port_count; i++)
-		if (!read_port(call, json_array_get(entries, i), call->passed->fds[i],
-			       &plan->ports[i]))
+	plan->device_count = json_array_size(entries);
+	for (unsigned i = 0; i < plan->device_count; i++) {
+		if (!read_device(call, json_array_get(entries, i), &plan->devices[i]))
 			return false;
+		for (unsigned earlier = 0; earlier < i; earlier++)
+			if (!strcmp(plan->devices[earlier].name, plan->devices[i].name))
+				return fail(&call->error, "%s is listed twice.",
+					    plan->devices[i].name);
+	}
 	return true;
 }
 
@@ -135,8 +127,8 @@ static bool read_hugepages(struct call *call, json_t *entries, struct plan *plan
 			return false;
 		plan->dpdk.huge_megabytes[node] = megabytes;
 	}
-	for (unsigned i = 0; i < plan->port_count && !json_array_size(entries); i++)
-		if (pci_address(plan->ports[i].device.name))
+	for (unsigned i = 0; i < plan->device_count && !json_array_size(entries); i++)
+		if (pci_address(plan->devices[i].name))
 			return fail(&call->error, "A pci: port needs hugepages.");
 	return true;
 }
@@ -151,11 +143,12 @@ static bool read_plan(struct call *call, struct plan *plan)
 	if (!unpack(call, call->request, "{s:s,s:s,s:I,s:I,s:I,s?{s:I,s:I},s:o,s:o}", "crypto",
 		    &crypto, "idle", &idle, "inside_table", &inside, "outside_table", &outside,
 		    "timestamp_floor_ms", &plan->timestamp_floor_ms, "user", "uid", &plan->uid,
-		    "gid", &plan->gid, "threads", &threads, "ports", &entries) ||
+		    "gid", &plan->gid, "threads", &threads, "devices", &entries) ||
 	    !check_range(call, "inside_table", inside, 1, UINT32_MAX) ||
 	    !check_range(call, "outside_table", outside, 1, UINT32_MAX) ||
 	    !check_range(call, "timestamp_floor_ms", plan->timestamp_floor_ms, 0, INT64_MAX / 2) ||
-	    !read_placement(call, threads, &plan->placement) || !read_ports(call, entries, plan) ||
+	    !read_placement(call, threads, &plan->placement) ||
+	    !read_devices(call, entries, plan) ||
 	    !read_hugepages(call, json_object_get(call->request, "hugepages"), plan))
 		return false;
 	plan->tables[INSIDE] = inside;
@@ -165,25 +158,25 @@ static bool read_plan(struct call *call, struct plan *plan)
 	return plan->aead || fail(&call->error, "%s", why);
 }
 
-/* Whose buffers a port receives into. */
-static unsigned node_of(const struct port_plan *port)
+/* Whose buffers a device receives into. */
+static unsigned node_of(const struct device_config *device)
 {
-	int node = pci_node(port->device.name);
+	int node = pci_node(device->name);
 
 	return node >= 0 ? (unsigned)node : rte_socket_id();
 }
 
 /*
- * Any node's buffers may fill all the stages and every port's transmit queues. The agent reserves
+ * Any node's buffers may fill all the stages and every device's transmit queues. The agent reserves
  * hugepages by a bound on this, in hardware/memory.py.
  */
 static unsigned buffers_per_node(const struct plan *plan)
 {
 	unsigned per_instance = 0;
 
-	for (unsigned i = 0; i < plan->port_count; i++)
-		per_instance += pci_address(plan->ports[i].device.name) ? BUFFERS_PER_NIC_QUEUE :
-									  BUFFERS_PER_QUEUE;
+	for (unsigned i = 0; i < plan->device_count; i++)
+		per_instance += pci_address(plan->devices[i].name) ? BUFFERS_PER_NIC_QUEUE :
+								     BUFFERS_PER_QUEUE;
 	return placement_buffers(&plan->placement) + per_instance * plan->placement.instance_count;
 }
 
@@ -192,8 +185,8 @@ static bool start_dpdk(struct plan *plan, struct error *error)
 	struct dpdk_plan *dpdk = &plan->dpdk;
 	unsigned largest_mtu = 0, buffers = buffers_per_node(plan);
 
-	for (unsigned i = 0; i < plan->port_count; i++) {
-		const struct device_config *device = &plan->ports[i].device;
+	for (unsigned i = 0; i < plan->device_count; i++) {
+		const struct device_config *device = &plan->devices[i];
 
 		largest_mtu = RTE_MAX(largest_mtu, device->mtu);
 		if (pci_address(device->name))
@@ -205,18 +198,20 @@ static bool start_dpdk(struct plan *plan, struct error *error)
 	return process_start_dpdk(dpdk, error) && buffers_init(buffers, largest_mtu, error);
 }
 
-static bool open_ports(struct call *call, struct plan *plan)
+static bool open_devices(struct plan *plan, struct error *error)
 {
-	for (unsigned i = 0; i < plan->port_count; i++) {
-		struct port_plan *wanted = &plan->ports[i];
+	for (unsigned i = 0; i < plan->device_count; i++) {
+		struct device_config *config = &plan->devices[i];
 
-		wanted->device.queues = plan->placement.instance_count;
-		wanted->device.may_sleep = plan->may_sleep;
-		wanted->device.pool =
-			buffers_on_node(node_of(wanted), buffers_per_node(plan), &call->error);
-		if (!wanted->device.pool ||
-		    !port_open(wanted->name, wanted->zone, &wanted->device, &call->error))
+		config->queues = plan->placement.instance_count;
+		config->may_sleep = plan->may_sleep;
+		config->pool = buffers_on_node(node_of(config), buffers_per_node(plan), error);
+
+		struct device *device = config->pool ? device_open(config, error) : NULL;
+
+		if (!device)
 			return false;
+		trunk_add(device, config);
 	}
 	return true;
 }
@@ -224,12 +219,7 @@ static bool open_ports(struct call *call, struct plan *plan)
 /* Returns the descriptor that mirror_open() does. */
 static int open_mirror(const struct plan *plan, const struct user *user, struct error *error)
 {
-	struct tap_indexes taps = { .count = plan->port_count };
-
-	for (unsigned i = 0; i < plan->port_count; i++)
-		taps.of[i] = plan->ports[i].tuntap_index;
-
-	int helper_socket = neighbour_helper_start(&taps, user, error);
+	int helper_socket = neighbour_helper_start(user, error);
 
 	return helper_socket < 0 ? -1 : mirror_open(plan->tables, helper_socket, error);
 }
@@ -254,12 +244,11 @@ bool command_start(struct call *call)
 	const struct user *user = plan.uid >= 0 ? &(struct user){ plan.uid, plan.gid } : NULL;
 	int netlink_fd = open_mirror(&plan, user, &call->error);
 
-	if (netlink_fd < 0 || !start_dpdk(&plan, &call->error) || !open_ports(call, &plan) ||
+	if (netlink_fd < 0 || !start_dpdk(&plan, &call->error) ||
+	    !open_devices(&plan, &call->error) ||
 	    !threads_start(&plan.placement, plan.aead, plan.may_sleep, &call->error) ||
 	    (user && !give_up_root(user, &call->error)))
 		return false;
-	for (unsigned i = 0; i < plan.port_count; i++)
-		tuntap_attach(&ports[i].interface, take_fd(call, i), plan.ports[i].tuntap_index);
 	timestamp_set_floor(plan.timestamp_floor_ms, clock_now());
 	daemon_watch_dataplane(netlink_fd);
 	daemon_state.crypto = plan.aead->name;
@@ -276,6 +265,7 @@ bool command_commit(struct call *call)
 		    &call_peers) ||
 	    !check_range(call, "revision", revision, 1, INT64_MAX))
 		return false;
+	tuntap_announce_changes();
 	daemon_follow_linux();
 	for (uint32_t id = 1; call_peers && id < PEER_IDS; id++)
 		if (peer_by_id(id))

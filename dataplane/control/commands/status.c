@@ -3,6 +3,7 @@
 #include "control/commands/nic_status.h"
 #include "control/daemon.h"
 #include "control/inject.h"
+#include "control/tuntap.h"
 #include "pipeline/threads.h"
 #include "tunnels/wireguard/handshake.h"
 #include "tunnels/wireguard/learned.h"
@@ -25,13 +26,22 @@ uint64_t status_total(const counter_t *counter)
 	return sum;
 }
 
-static struct totals totals_of(unsigned interface_id)
+static struct totals add_up(const struct traffic *received, const struct traffic *sent)
 {
-	const struct traffic *received = &control_counters.interfaces[interface_id].received;
-	const struct traffic *sent = &control_counters.interfaces[interface_id].sent;
-
 	return (struct totals){ status_total(&received->packets), status_total(&received->bytes),
 				status_total(&sent->packets), status_total(&sent->bytes) };
+}
+
+static struct totals totals_of(unsigned interface_id)
+{
+	return add_up(&control_counters.interfaces[interface_id].received,
+		      &control_counters.interfaces[interface_id].sent);
+}
+
+static struct totals minus(struct totals a, struct totals b)
+{
+	return (struct totals){ a.rx_packets - b.rx_packets, a.rx_bytes - b.rx_bytes,
+				a.tx_packets - b.tx_packets, a.tx_bytes - b.tx_bytes };
 }
 
 void status_start_counting(unsigned interface_id)
@@ -45,35 +55,68 @@ instant_t status_counting_since(unsigned interface_id)
 	return counting_since[interface_id];
 }
 
-static json_t *add_interface(json_t *list, const struct interface *interface, struct totals totals)
+void status_continue_counting(unsigned interface_id, unsigned former_id)
 {
-	const struct totals *baseline = &baselines[interface->id];
-	json_t *entry = json_pack("{s:s}", "name", interface->name);
+	status_start_counting(interface_id);
+	baselines[interface_id] =
+		minus(baselines[interface_id], minus(totals_of(former_id), baselines[former_id]));
+}
 
-	put_number(entry, "rx_packets", totals.rx_packets - baseline->rx_packets);
-	put_number(entry, "rx_bytes", totals.rx_bytes - baseline->rx_bytes);
-	put_number(entry, "tx_packets", totals.tx_packets - baseline->tx_packets);
-	put_number(entry, "tx_bytes", totals.tx_bytes - baseline->tx_bytes);
+static json_t *add_entry(json_t *list, const char *name, struct totals totals)
+{
+	json_t *entry = json_pack("{s:s}", "name", name);
+
+	put_number(entry, "rx_packets", totals.rx_packets);
+	put_number(entry, "rx_bytes", totals.rx_bytes);
+	put_number(entry, "tx_packets", totals.tx_packets);
+	put_number(entry, "tx_bytes", totals.tx_bytes);
 	json_array_append_new(list, entry);
 	return entry;
 }
 
-static void add_ports_and_packets(json_t *reply)
+static json_t *add_interface(json_t *list, const struct interface *interface)
 {
-	json_t *list = put_list(reply, "ports"), *packets = put_object(reply, "packets");
+	return add_entry(list, interface->name,
+			 minus(totals_of(interface->id), baselines[interface->id]));
+}
+
+static void add_ports(json_t *reply)
+{
+	json_t *list = put_list(reply, "ports");
+
+	for (unsigned id = 0; id < PORT_IDS; id++) {
+		const struct port *port = port_by_id(id);
+
+		if (!port)
+			continue;
+
+		json_t *entry = add_interface(list, &port->interface);
+
+		json_object_set_new(entry, "device", json_string(port->trunk->name));
+		json_object_set_new(entry, "vlan",
+				    port->vlan ? json_integer(port->vlan) : json_null());
+		json_object_set_new(entry, "link_up", json_boolean(port->trunk->has_carrier));
+	}
+}
+
+static void add_devices_and_packets(json_t *reply)
+{
+	json_t *list = put_list(reply, "devices"), *packets = put_object(reply, "packets");
 	json_t *reasons = put_object(reply, "drops");
 	uint64_t drops[DROP_END] = { 0 }, received = 0, transmitted = 0, dropped = 0;
 
-	for (unsigned i = 0; i < port_count; i++) {
-		struct device *device = ports[i].device;
+	for (unsigned i = 0; i < trunk_count; i++) {
+		struct device *device = trunks[i].device;
 		struct device_losses losses = device->ops->losses(device);
-		struct totals totals = totals_of(i);
-		json_t *entry = add_interface(list, &ports[i].interface, totals);
+		struct totals totals = add_up(&control_counters.devices[i].received,
+					      &control_counters.devices[i].sent);
+		json_t *entry = add_entry(list, trunks[i].name, totals);
 
-		json_object_set_new(entry, "link_up",
-				    json_boolean(device->ops->link_is_up(device)));
+		json_object_set_new(entry, "link_up", json_boolean(trunks[i].has_carrier));
 		put_number(entry, "queues", device->queues);
 		put_number(entry, "active_queues", device->ops->active_queues(device));
+		put_number(entry, "overflow", losses.overflow);
+		put_number(entry, "unusable", losses.unusable);
 		add_nic_status(entry, device);
 		drops[DROP_DEVICE_OVERFLOW] += losses.overflow;
 		drops[DROP_DEVICE_UNUSABLE] += losses.unusable;
@@ -96,13 +139,13 @@ static void add_wireguard(json_t *reply)
 {
 	json_t *list = put_list(reply, "tunnels"), *handshakes = put_object(reply, "handshakes");
 
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct tunnel *tunnel = tunnel_by_id(id);
 
 		if (!tunnel)
 			continue;
 
-		json_t *entry = add_interface(list, &tunnel->interface, totals_of(id));
+		json_t *entry = add_interface(list, &tunnel->interface);
 
 		put_number(entry, "number", tunnel->interface.linux_index);
 		put_number(entry, "peers", tunnel->peer_count);
@@ -121,13 +164,13 @@ static void add_ipsec(json_t *reply)
 	json_t *list = put_list(reply, "ipsec");
 	instant_t now = clock_now();
 
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct esp_tunnel *tunnel = esp_tunnel_by_id(id);
 
 		if (!tunnel)
 			continue;
 
-		json_t *entry = add_interface(list, &tunnel->interface, totals_of(id));
+		json_t *entry = add_interface(list, &tunnel->interface);
 
 		put_number(entry, "number", tunnel->interface.linux_index);
 		json_object_set_new(entry, "up", json_boolean(esp_tunnel_is_up(tunnel, now)));
@@ -155,7 +198,9 @@ bool command_status(struct call *call)
 	json_object_set_new(reply, "version", json_string(PENSTOCK_VERSION));
 	json_object_set_new(reply, "crypto", json_string(daemon_state.crypto));
 	put_number(reply, "revision", daemon_state.revision);
-	add_ports_and_packets(reply);
+	tuntap_follow_links(); /* so that Linux knows of a link no later than the reader */
+	add_devices_and_packets(reply);
+	add_ports(reply);
 	add_wireguard(reply);
 	add_ipsec(reply);
 	add_pulses(reply);

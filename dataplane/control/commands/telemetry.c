@@ -56,7 +56,7 @@ static json_t *describe_thread(const struct worker *worker, uint64_t now)
 	return thread;
 }
 
-/* A queue of which each lane has one is told as their sum. */
+/* A queue of which each pipeline instance has one is told as their sum. */
 static void add_part(struct queue *queue, unsigned room, unsigned fill, peak_t *peak)
 {
 	queue->room += room;
@@ -105,15 +105,15 @@ static void put_stage_queues(json_t *list)
 	}
 }
 
-static void put_port_queues(json_t *list)
+static void put_device_queues(json_t *list)
 {
-	for (unsigned port = 0; port < port_count; port++) {
-		char name[sizeof "port:" + IF_NAMESIZE];
+	for (unsigned index = 0; index < trunk_count; index++) {
+		char name[sizeof "device:" + DEVICE_NAME_SIZE];
 		struct queue queue = { .name = name, .unit = "packets" };
 
-		snprintf(name, sizeof name, "port:%s", ports[port].interface.name);
+		snprintf(name, sizeof name, "device:%.*s", DEVICE_NAME_SIZE, trunks[index].name);
 		for (unsigned i = 0; i < instance_count; i++) {
-			struct intake *intake = &instances[i]->rx.intakes[port];
+			struct intake *intake = &instances[i]->rx.intakes[index];
 
 			add_part(&queue, peek(&intake->room), peek(&intake->fill), &intake->peak);
 			queue.stalls += peek(&intake->overloads);
@@ -193,7 +193,7 @@ bool command_telemetry(struct call *call)
 	put_number(reply, "cycles_per_second", rte_get_tsc_hz());
 	for (unsigned i = 0; i < worker_count; i++)
 		json_array_append_new(threads, describe_thread(workers[i], now));
-	put_port_queues(queues);
+	put_device_queues(queues);
 	put_stage_queues(queues);
 	put_side_queues(queues);
 	put_latency(put_object(reply, "latency"));

@@ -58,7 +58,7 @@ static uint32_t next_serial(void)
 
 static void add_tunnels(struct text *rows, json_t *serials)
 {
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		struct interface *interface = interface_by_id(id);
 
 		if (!interface)

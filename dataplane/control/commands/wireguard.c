@@ -80,6 +80,7 @@ bool command_tunnel_remove(struct call *call)
 
 	if (tunnel)
 		close_tunnel(tunnel);
+	call->frees_a_name = tunnel;
 	return tunnel;
 }
 
@@ -105,7 +106,7 @@ bool command_tunnel_rename(struct call *call)
 		wg_socket_close(wireguard);
 		wg_socket_open(wireguard, take_fd(call, 0));
 	}
-	snprintf(interface->name, sizeof interface->name, "%s", new_name);
+	interface_rename(interface, new_name);
 	return true;
 }
 

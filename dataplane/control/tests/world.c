@@ -85,10 +85,11 @@ void world_init(void)
 	assert_true(sodium_init() >= 0 && buffers_init(8191, 1500, &error));
 	punt_queues_init();
 	wire = ring_create(WIRE_ROOM, sizeof(void *), 0);
-	ports[port_count++] = (struct port){ .interface = { .zone = OUTSIDE, .mtu = 1500 },
-					     .mac = { { 2 } },
-					     .device = &device };
-	interface_register(&ports[0].interface);
+
+	struct trunk *trunk = trunk_add(
+		&device, &(struct device_config){ .name = "wire", .mac = { { 2 } }, .mtu = 1500 });
+
+	port_set(&(struct port_config){ "wan", trunk, UNTAGGED, ONLY_OUTSIDE, 1500 }, &error);
 
 	worker = allocate_aligned(sizeof *worker);
 	worker->aead = aead_select("auto", &why);
@@ -105,7 +106,7 @@ void world_init(void)
 	route_add(&(struct route){ OUTSIDE, own, .hop.kind = HOP_LOCAL });
 	route_add(&(struct route){ OUTSIDE, far, .hop.kind = HOP_PORT });
 	interface_add_address(&ports[0].interface, (struct own_address){ own.address, 24 });
-	neighbour_set(0, &far.address, ports[0].mac.addr_bytes, false);
+	neighbour_set(0, &far.address, trunk->mac.addr_bytes, false);
 }
 
 static void add_tunnel(struct side *side, const char *name, uint16_t port)

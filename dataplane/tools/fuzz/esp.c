@@ -1,4 +1,4 @@
-/* ESP. A sealed step begins with its number's distance from the highest, in four bytes. */
+/* ESP. A encrypted step begins with its number's distance from the highest, in four bytes. */
 #include "policy/outside.h"
 #include "tools/fuzz/steps.h"
 

@@ -9,9 +9,11 @@
 
 void from_inside(const struct step *step)
 {
+	static const unsigned ids[] = { LAN, NARROW_LAN, LAN, ARM };
+
 	wires.may_reach_inside = true;
 	mend_packet(step);
-	send_packet(step->choice % 2 ? NARROW_LAN : LAN, step->bytes, step->len);
+	send_packet(ids[step->choice % RTE_DIM(ids)], step->bytes, step->len);
 }
 
 void from_outside(const struct step *step)
@@ -33,13 +35,13 @@ void whole_frame(const struct step *step)
 	wire_send(port, step->bytes, step->len);
 }
 
-/* By a twin, which for a port takes frames. */
+/* By a TAP or TUN interface, which for a port takes frames. */
 void from_linux(const struct step *step)
 {
 	const unsigned ids[] = { LAN, WAN, site.tunnel->interface.id,
 				 site.esp_tunnels[0]->interface.id };
-	unsigned id = ids[step->choice % RTE_DIM(ids)];
-	uint8_t *start = step->bytes - (id < MAX_PORTS ? RTE_ETHER_HDR_LEN : 0);
+	unsigned id = step->choice % 16 == 12 ? ARM : ids[step->choice % RTE_DIM(ids)];
+	uint8_t *start = step->bytes - (is_port_id(id) ? RTE_ETHER_HDR_LEN : 0);
 	uint16_t type = step->flags & IS_IPV6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4;
 
 	if (step->choice & OTHERWISE)

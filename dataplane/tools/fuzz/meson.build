@@ -2,6 +2,7 @@ harness = declare_dependency(
   sources: files('esp.c', 'frames.c', 'fuzz.c', 'packets.c', 'pool.c', 'site.c', 'sockets.c',
                  'steps.c', 'surroundings.c', 'wireguard.c', 'wires.c'),
   link_args: '-Wl,--wrap=' + ',--wrap='.join('aead_select', 'clock_gettime', 'mirror_solicit',
+                                             'closer_close',
                                              'mirror_update', 'tuntap_deliver', 'tuntap_index'),
   dependencies: control)
 

@@ -72,8 +72,8 @@ void send_packet(unsigned port, uint8_t *ip, unsigned len)
 	struct rte_ether_hdr *ethernet = (struct rte_ether_hdr *)ip - 1;
 	uint16_t type = ip_family(ip) == IPV4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
 
-	*ethernet = (struct rte_ether_hdr){ ports[port].mac, .ether_type = htobe16(type) };
-	wire_send(port, (uint8_t *)ethernet, sizeof *ethernet + len);
+	*ethernet = (struct rte_ether_hdr){ ports[port].trunk->mac, .ether_type = htobe16(type) };
+	wire_send_on(&ports[port], (uint8_t *)ethernet, sizeof *ethernet + len);
 }
 
 static void send_piece(const uint8_t *whole, unsigned start, unsigned len, bool has_more)

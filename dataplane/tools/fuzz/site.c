@@ -50,20 +50,23 @@ static void give_tuntap(struct interface *interface, unsigned linux_index)
 	site.tuntaps[interface->id] = ends[1];
 }
 
-static void add_port(const char *name, enum zone zone, uint16_t mtu, enum place neighbour)
+/* Each is given the next id, as wires.h lists them. */
+static void add_port(const char *name, unsigned wire, unsigned vlan, enum zones zones, uint16_t mtu)
 {
-	unsigned id = port_count++;
-	struct next_hop hop = { .kind = HOP_PORT, .interface = id };
+	struct error error;
+	struct port *port =
+		port_set(&(struct port_config){ name, &trunks[wire], vlan, zones, mtu }, &error);
 
-	ports[id] = (struct port){ .interface = { .id = id, .zone = zone, .mtu = mtu },
-				   .mac = { { 2 } },
-				   .device = &wires.devices[id] };
-	snprintf(ports[id].interface.name, IF_NAMESIZE, "%s", name);
-	interface_register(&ports[id].interface);
-	give_tuntap(&ports[id].interface, 50 + id);
+	give_tuntap(&port->interface, 50 + port->interface.id);
+}
+
+static void add_subnet(unsigned port, enum zone zone, enum place neighbour)
+{
+	struct next_hop hop = { .kind = HOP_PORT, .interface = port };
+
 	for (enum family family = 0; family < FAMILIES; family++) {
 		route_add(&(struct route){ zone, network_of(neighbour, family), .hop = hop });
-		neighbour_set(id, &site.places[neighbour][family], (uint8_t[MAC_LEN]){ 2, 2 },
+		neighbour_set(port, &site.places[neighbour][family], (uint8_t[MAC_LEN]){ 2, 2 },
 			      false);
 	}
 }
@@ -73,8 +76,10 @@ static void add_own_address(unsigned port, const struct address *own)
 	struct interface *interface = &ports[port].interface;
 
 	interface_add_address(interface, (struct own_address){ *own, 24 });
-	route_add(&(struct route){ interface->zone, host_prefix(own),
-				   .hop = { port, .kind = HOP_LOCAL } });
+	for (enum zone zone = 0; zone < ZONES; zone++)
+		if (in_zone(interface, zone))
+			route_add(&(struct route){ zone, host_prefix(own),
+						   .hop = { port, .kind = HOP_LOCAL } });
 }
 
 static void add_routes(enum family family)
@@ -83,6 +88,11 @@ static void add_routes(enum family family)
 
 	add_own_address(LAN, &site.places[GATEWAY_LAN][family]);
 	add_own_address(WAN, &site.places[GATEWAY_WAN][family]);
+
+	struct address arm = site.places[NARROW_HOST][family];
+
+	arm.bytes[address_size(family) - 1] = 1;
+	add_own_address(ARM, &arm);
 	route_add(&(struct route){ OUTSIDE, prefix_of(&router.gateway, 0), .hop = router });
 	route_add(&(struct route){ INSIDE, network_of(BLACKHOLE, family),
 				   .hop.kind = HOP_BLACKHOLE });
@@ -121,9 +131,13 @@ void site_init(void)
 			address_parse(ADDRESSES[place][family], &site.places[place][family]);
 	for (unsigned i = 0; i <= PEERS; i++)
 		identity_set(&site.far_ends[i], (uint8_t[KEY_LEN]){ 0, i + 1 });
-	add_port("lan", INSIDE, RTE_ETHER_MTU, LAN_HOST);
-	add_port("narrow", INSIDE, IPV6_MIN_MTU, NARROW_HOST);
-	add_port("wan", OUTSIDE, RTE_ETHER_MTU, FAR_END);
+	add_port("lan", LAN, UNTAGGED, ONLY_INSIDE, RTE_ETHER_MTU);
+	add_port("narrow", NARROW_LAN, NARROW_VLAN, ONLY_INSIDE, IPV6_MIN_MTU);
+	add_port("wan", WAN, UNTAGGED, ONLY_OUTSIDE, RTE_ETHER_MTU);
+	add_port("arm", NARROW_LAN, UNTAGGED, BOTH_ZONES, RTE_ETHER_MTU);
+	add_subnet(LAN, INSIDE, LAN_HOST);
+	add_subnet(NARROW_LAN, INSIDE, NARROW_HOST);
+	add_subnet(WAN, OUTSIDE, FAR_END);
 	add_routes(IPV4);
 	add_routes(IPV6);
 	route_add(&(struct route){ INSIDE, host_prefix(&site.places[EVERYBODY][IPV4]),
@@ -275,7 +289,7 @@ void site_settle(void)
 void site_remove_tunnels(void)
 {
 	daemon_remove_tunnels();
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++) {
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		if (site.tuntaps[id])
 			close(site.tuntaps[id]);
 		site.tuntaps[id] = 0;
@@ -289,8 +303,8 @@ static void require_balance(void)
 	uint64_t went = status_total(&control_counters.consumed);
 
 	for (unsigned port = 0; port < WIRES; port++) {
-		came += status_total(&control_counters.interfaces[port].received.packets);
-		went += status_total(&control_counters.interfaces[port].sent.packets);
+		came += status_total(&control_counters.devices[port].received.packets);
+		went += status_total(&control_counters.devices[port].sent.packets);
 	}
 	for (enum drop reason = DROP_NONE + 1; reason < DROP_END; reason++)
 		went += status_total(&control_counters.drops[reason]);

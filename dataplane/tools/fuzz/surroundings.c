@@ -1,7 +1,9 @@
 #include "tools/fuzz/surroundings.h"
 
 #include <sodium.h>
+#include <unistd.h>
 
+#include "control/closer.h"
 #include "control/tuntap.h"
 #include "crypto/aead.h"
 #include "routing/mirror.h"
@@ -47,6 +49,7 @@ void advance_clock(instant_t milliseconds)
 // NOLINTBEGIN(*-reserved-identifier,cert-dcl*)
 typeof(clock_gettime) __wrap_clock_gettime, __real_clock_gettime;
 typeof(tuntap_index) __wrap_tuntap_index;
+typeof(closer_close) __wrap_closer_close;
 typeof(mirror_update) __wrap_mirror_update;
 typeof(mirror_solicit) __wrap_mirror_solicit;
 typeof(aead_select) __wrap_aead_select, __real_aead_select;
@@ -62,6 +65,11 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 unsigned __wrap_tuntap_index(int fd, const char *name, struct error *error)
 {
 	return 100 + ++last_index;
+}
+
+void __wrap_closer_close(int fd)
+{
+	close(fd);
 }
 
 bool __wrap_mirror_update(void)

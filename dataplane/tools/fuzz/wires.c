@@ -4,6 +4,7 @@
 #include "control/tuntap.h"
 #include "devices/linux/coalesce.h"
 #include "pipeline/punt_queues.h"
+#include "pipeline/vlan.h"
 #include "policy/outside.h"
 #include "routing/routes.h"
 #include "tools/fuzz/pool.h"
@@ -14,12 +15,29 @@ struct wires wires;
 
 static struct rte_ring *queues[WIRES];
 
-void wire_send(unsigned port, const uint8_t *frame, unsigned len)
+void wire_send(unsigned wire, const uint8_t *frame, unsigned len)
 {
 	struct rte_mbuf *buffer = pool_frame(frame, RTE_MIN(len, max_frame_len));
 
-	if (buffer && rte_ring_enqueue(queues[port], buffer))
+	if (buffer && rte_ring_enqueue(queues[wire], buffer))
 		rte_pktmbuf_free(buffer);
+}
+
+void wire_send_on(const struct port *port, const uint8_t *frame, unsigned len)
+{
+	static uint8_t tagged[MAX_PACKET_LEN];
+	struct tagged_header *header = (void *)tagged;
+
+	if (port->vlan == UNTAGGED) {
+		wire_send(port->trunk->index, frame, len);
+		return;
+	}
+	len = RTE_MIN(len, max_frame_len);
+	memcpy(tagged + RTE_VLAN_HLEN, frame, len);
+	memcpy(header->macs, frame, sizeof header->macs);
+	header->tag_type = htobe16(RTE_ETHER_TYPE_VLAN);
+	header->control = htobe16(port->vlan);
+	wire_send(port->trunk->index, tagged, len + RTE_VLAN_HLEN);
 }
 
 static uint16_t receive(struct device *device, uint16_t queue, struct rte_mbuf **frames,
@@ -40,15 +58,19 @@ static void overhear(const struct udp_header *udp)
 		memcpy(&wires.last_cookie_reply, message, sizeof wires.last_cookie_reply);
 }
 
-/* Outside there is only what the gateway has sealed, from its own address. */
+/* Outside there is only what the gateway has encrypted, from its own address. */
 static void judge(unsigned port, const struct rte_mbuf *frame)
 {
-	const uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
+	unsigned vlan = UNTAGGED,
+		 header_len = RTE_ETHER_HDR_LEN + (ports[port].vlan ? RTE_VLAN_HLEN : 0);
+	const uint8_t *ip = buffer_bytes(frame) + header_len;
 	enum family family = ip_family(ip);
 	struct transport transport;
 	unsigned len;
 
-	RTE_VERIFY(!ip_validate(ip, family, frame->data_len - RTE_ETHER_HDR_LEN, &len));
+	RTE_VERIFY(!is_tagged(buffer_bytes(frame)) || !vlan_read(frame, &vlan));
+	RTE_VERIFY(vlan == ports[port].vlan);
+	RTE_VERIFY(!ip_validate(ip, family, frame->data_len - header_len, &len));
 	RTE_VERIFY(len <= peek(&ports[port].interface.mtu));
 	if (port != WAN) {
 		RTE_VERIFY(wires.may_reach_inside);
@@ -111,6 +133,7 @@ static struct device_losses losses(struct device *device)
 
 void wires_init(void)
 {
+	static const char *const names[WIRES] = { "linux:lan", "linux:narrow", "linux:wan" };
 	static const struct device_ops ops = { receive,
 					       transmit,
 					       is_backed_up,
@@ -121,6 +144,9 @@ void wires_init(void)
 
 	for (unsigned port = 0; port < WIRES; port++) {
 		wires.devices[port] = (struct device){ .ops = &ops, .queues = 1 };
+		trunk_add(&wires.devices[port], &(struct device_config){ .name = names[port],
+									 .mac = { { 2 } },
+									 .mtu = RTE_ETHER_MTU });
 		queues[port] =
 			ring_create(QUEUE_SIZE, sizeof(void *), RING_F_SP_ENQ | RING_F_SC_DEQ);
 	}

@@ -4,7 +4,9 @@
 #include "interfaces/port.h"
 #include "tunnels/wireguard/protocol.h"
 
-enum { LAN, NARROW_LAN, WAN, WIRES };
+/* Ports. The first three have the wires of the same numbers; the arm shares the second. */
+enum { LAN, NARROW_LAN, WAN, WIRES, ARM = WIRES };
+enum { NARROW_VLAN = 20 };
 enum { LISTEN_PORT = 51820 };
 
 extern struct wires {
@@ -19,4 +21,5 @@ extern struct wires {
 void wires_init(void);
 
 /* It arrives at the gateway's next round, if the device has room for it. */
-void wire_send(unsigned port, const uint8_t *frame, unsigned len);
+void wire_send(unsigned wire, const uint8_t *frame, unsigned len);
+void wire_send_on(const struct port *port, const uint8_t *frame, unsigned len); /* with its tag */

@@ -18,6 +18,14 @@ foreach mode : ['pipeline', 'rss']
   endforeach
 endforeach
 
+ports_test = executable('test-ports', 'test_ports.c', dependencies: [rig, cmocka])
+foreach mode : ['single', 'rss', 'pipeline']
+  foreach protocol : ['wireguard', 'esp']
+    test('ports-@0@-@1@'.format(mode, protocol), ports_test, args: [mode, protocol],
+         suite: 'threads', timeout: 300)
+  endforeach
+endforeach
+
 runs_test = executable('test-runs', 'test_runs.c', dependencies: [rig, cmocka])
 test('runs', runs_test)
 test('runs-esp', runs_test, args: 'esp')

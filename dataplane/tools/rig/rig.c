@@ -75,7 +75,9 @@ static struct prefix parsed(const char *text)
 /* The port's one neighbour is its way to everywhere. */
 static void add_port(enum zone zone, const char *own, const char *neighbour)
 {
-	unsigned id = port_count++;
+	const char *name = zone == INSIDE ? "lan" : "wan";
+	unsigned id = trunk_count;
+	struct error error;
 	struct next_hop hop = { .kind = HOP_PORT,
 				.interface = id,
 				.has_gateway = true,
@@ -83,13 +85,16 @@ static void add_port(enum zone zone, const char *own, const char *neighbour)
 
 	rig_devices[id] =
 		(struct device){ .ops = plan.ops, .queues = plan.placement.instance_count };
-	ports[id] = (struct port){ .interface = { .id = id, .zone = zone, .mtu = RTE_ETHER_MTU },
-				   .mac = RIG_MAC,
-				   .device = &rig_devices[id] };
-	interface_register(&ports[id].interface);
+
+	struct trunk *trunk = trunk_add(
+		&rig_devices[id],
+		&(struct device_config){ .name = name, .mac = RIG_MAC, .mtu = RTE_ETHER_MTU });
+
+	port_set(&(struct port_config){ name, trunk, UNTAGGED, 1U << zone, RTE_ETHER_MTU }, &error);
 	interface_add_address(&ports[id].interface,
 			      (struct own_address){ parsed(own).address, 24 });
-	route_add(&(struct route){ zone, parsed(own), .hop.kind = HOP_LOCAL });
+	route_add(&(struct route){ zone, parsed(own),
+				   .hop = { .interface = id, .kind = HOP_LOCAL } });
 	route_add(&(struct route){ zone, parsed("0.0.0.0/0"), .hop = hop });
 	neighbour_set(id, &hop.gateway, (const uint8_t[MAC_LEN]){ 2, 0, 0, 0, 0, 2 }, false);
 }

@@ -37,6 +37,7 @@ static struct rte_mbuf *make_frame(unsigned port, struct damage damage)
 		ip->hdr_checksum = rte_ipv4_cksum(ip);
 	}
 	buffer_select(buffer, frame, len - damage.cut);
+	buffer->port = port;
 	return buffer;
 }
 

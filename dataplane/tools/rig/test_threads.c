@@ -30,7 +30,7 @@ static struct source {
 	_Atomic(unsigned (*)(uint8_t *frame)) special; /* comes once, amid the data */
 } sources[RIG_PORTS][QUEUES];
 
-/* By the port that they leave by. A lane's packets are one flow for each peer. */
+/* By the port that they leave by. A pipeline instance's packets are one flow for each peer. */
 static struct sink {
 	counter_t delivered, damaged, reordered, repeated;
 	uint32_t next_sequence[QUEUES][PEERS];
@@ -253,7 +253,7 @@ static void keeps_order(void **state)
 	assert_int_equal(timed, all);
 }
 
-/* Whatever a lane is handed beyond its room is dropped. */
+/* Whatever a pipeline instance is handed beyond its room is dropped. */
 static void encrypts_each_tunnel_on_one_instance(void **state)
 {
 	const uint64_t all = 2UL * PACKETS * QUEUES;

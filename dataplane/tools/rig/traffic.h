@@ -1,4 +1,4 @@
-/* The rig's frames. They are sealed and opened with libsodium, apart from the gateway's code. */
+/* The rig's frames. They are encrypted and opened with libsodium, apart from the gateway's code. */
 #pragma once
 
 #include <rte_ether.h>

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "interfaces/port.h"
 #include "routing/routes.h"
 
 static const instant_t REFIT_INTERVAL = SECONDS(1);
@@ -15,7 +16,7 @@ static unsigned room_in(const struct sa *sa)
 	if (route_kind(route) != HOP_PORT)
 		return UINT16_MAX;
 
-	unsigned port_mtu = peek(&interface_by_id(next_hops[route].interface)->mtu);
+	unsigned port_mtu = peek(&ports[next_hops[route].interface].interface.mtu);
 	unsigned headers = ip_fixed_header_len(far_end->family) +
 			   (far_end->port ? sizeof(struct udp_header) : 0);
 	unsigned text_len = port_mtu - headers - esp_overhead(&sa->cipher);
@@ -55,7 +56,7 @@ void esp_tend_mtus(instant_t now)
 	if (now < due_at)
 		return;
 	due_at = now + REFIT_INTERVAL;
-	for (unsigned id = MAX_PORTS; id < INTERFACE_IDS; id++)
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++)
 		if (esp_tunnel_by_id(id))
 			esp_fit_mtu(esp_tunnel_by_id(id));
 }

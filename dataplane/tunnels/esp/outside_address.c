@@ -6,15 +6,25 @@ static bool is_default(enum family family, struct prefix_match match)
 	return match.length < (family == IPV4 ? 8 : 7);
 }
 
+/* To a tunnel, such an address is an inside one. */
+static bool is_on_one_arm(route_t route)
+{
+	const struct interface *owner =
+		route_kind(route) == HOP_LOCAL ? interface_by_id(next_hops[route].interface) : NULL;
+
+	return owner && owner->zones == BOTH_ZONES;
+}
+
 const struct esp_tunnel *esp_tunnel_protecting(enum family family, const uint8_t *outside_address,
 					       const uint8_t *remote)
 {
 	struct prefix_match far = prefix_match(&route_tables[INSIDE], family, remote);
 	const struct esp_tunnel *tunnel =
 		far.value & ROUTE_TO_ESP ? esp_tunnel_by_id(far.value & ROUTE_ID) : NULL;
+	route_t inside = route_lookup(INSIDE, family, outside_address);
 
 	/* The zones may overlap: the local subnet then stands for the LAN's host. */
-	if (!tunnel || route_is_on_link(route_lookup(INSIDE, family, outside_address)) ||
+	if (!tunnel || route_is_on_link(inside) || is_on_one_arm(inside) ||
 	    prefix_match(&route_tables[OUTSIDE], family, remote).length > far.length)
 		return NULL;
 
@@ -22,29 +32,6 @@ const struct esp_tunnel *esp_tunnel_protecting(enum family family, const uint8_t
 
 	/* Any-to-any selectors leave the choice to the routes, and the port's own lead outside. */
 	return near.value && !(is_default(family, near) && is_default(family, far)) ? tunnel : NULL;
-}
-
-static uint32_t fragment_id(const struct outgoing *packet)
-{
-	const struct ipv6_fragment_header *header =
-		(const void *)(packet->ip + packet->transport.fragment_header);
-
-	return ip_family(packet->ip) == IPV4 ? as_ipv4(packet->ip)->id : header->id;
-}
-
-/* A later fragment shows no ports, so it goes the way of the first. */
-static bool is_signalling(const struct outgoing *packet)
-{
-	static int64_t latest_id = -1;
-
-	if (!packet->transport.has_header)
-		return fragment_id(packet) == latest_id;
-
-	bool verdict = outside_is_signalling(packet);
-
-	if (packet->transport.is_fragment)
-		latest_id = verdict ? (int64_t)fragment_id(packet) : -1;
-	return verdict;
 }
 
 const struct esp_tunnel *esp_tunnel_for_outgoing(const struct outgoing *packet)
@@ -58,5 +45,5 @@ const struct esp_tunnel *esp_tunnel_for_outgoing(const struct outgoing *packet)
 	const struct esp_tunnel *tunnel =
 		esp_tunnel_protecting(family, source, ip_destination(packet->ip, family));
 
-	return tunnel && !is_signalling(packet) ? tunnel : NULL;
+	return tunnel && !outside_is_signalling(packet) ? tunnel : NULL;
 }

@@ -49,7 +49,8 @@ struct sa {
 	/* Outbound: the one source of sequence numbers for this key. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t next_sequence;
 
-	/* The tx stage's; it takes the lock for the window when there are several lanes. */
+	/* The tx stage's; it takes the lock for the window when there are several pipeline
+	 * instances. */
 	alignas(RTE_CACHE_LINE_SIZE) struct traffic traffic;
 	_Atomic instant_t used_at;	   /* 0 until then */
 	_Atomic uint64_t highest_received; /* the window's, for other threads */

@@ -9,11 +9,10 @@ static struct esp_tunnel *create(const char *name, struct error *error)
 {
 	struct esp_tunnel *tunnel = allocate_aligned(sizeof *tunnel);
 
-	if (!interface_init_tunnel(&tunnel->interface, name, error)) {
+	if (!interface_init_tunnel(&tunnel->interface, KIND_ESP, name, error)) {
 		free(tunnel);
 		return NULL;
 	}
-	tunnel->interface.is_esp = true;
 	poke(&tunnel->outbound, allocate(sizeof(struct sa *)));
 	return tunnel;
 }

@@ -31,7 +31,7 @@ struct esp_tunnel_config {
 
 static inline struct esp_tunnel *as_esp_tunnel(struct interface *interface)
 {
-	return interface && interface->is_esp ? (struct esp_tunnel *)interface : NULL;
+	return interface && interface->kind == KIND_ESP ? (struct esp_tunnel *)interface : NULL;
 }
 
 /* NULL for any other interface, and for a tunnel that has gone. */

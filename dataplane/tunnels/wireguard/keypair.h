@@ -26,7 +26,7 @@ struct keypair {
 	/* The one source of nonces for this key. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t next_nonce;
 
-	/* The tx stage's; it takes the lock when there are several lanes. */
+	/* The tx stage's; it takes the lock when there are several pipeline instances. */
 	alignas(RTE_CACHE_LINE_SIZE) rte_spinlock_t window_lock;
 	struct replay_window window;
 };

@@ -117,7 +117,7 @@ static void mix_preshared_key(struct noise *noise, const struct noise_peer *peer
 	sodium_memzero(tau, sizeof tau);
 }
 
-/* A key seals one field, so both of these wipe it. */
+/* A key encrypts one field, so both of these wipe it. */
 static void encrypt_field(struct noise *noise, uint8_t *encrypted, const uint8_t *plain, size_t len,
 			  uint8_t key[KEY_LEN])
 {

@@ -1,9 +1,9 @@
 /*
- * A peer's keypairs. All of them open packets; one seals.
+ * A peer's keypairs. All of them open packets; one encrypts.
  *
  *   we initiated:  new -> current -> previous -> erased
  *   we responded:  new -> next, and when data arrives under it: next -> current -> previous
- *   both at once:  each end seals under the key that it initiated. The peer's stays in `next`,
+ *   both at once:  each end encrypts under the key that it initiated. The peer's stays in `next`,
  *                  only to open, and on its next initiation: next -> crossed -> erased
  *
  * The tx stage confirms `next` by switching `sending` to it, so that the reply to that very packet

@@ -21,7 +21,7 @@ static struct tunnel *create(const char *name, struct error *error)
 {
 	struct tunnel *tunnel = allocate_aligned(sizeof *tunnel);
 
-	if (!interface_init_tunnel(&tunnel->interface, name, error)) {
+	if (!interface_init_tunnel(&tunnel->interface, KIND_WIREGUARD, name, error)) {
 		free(tunnel);
 		return NULL;
 	}

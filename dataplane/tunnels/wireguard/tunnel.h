@@ -49,9 +49,9 @@ extern _Atomic uint16_t tunnels_by_port[UINT16_MAX + 1];
 static inline struct tunnel *tunnel_by_id(unsigned interface_id)
 {
 	struct interface *interface =
-		interface_id < MAX_PORTS ? NULL : interface_by_id(interface_id);
+		is_port_id(interface_id) ? NULL : interface_by_id(interface_id);
 
-	return interface && !interface->is_esp ? (struct tunnel *)interface : NULL;
+	return interface && interface->kind == KIND_WIREGUARD ? (struct tunnel *)interface : NULL;
 }
 
 static inline struct tunnel *tunnel_by_port(uint16_t port)

@@ -1,5 +1,5 @@
 /*
- * An 82599 for tests: DPDK's null device, given the card's rte_security interface and its limits,
+ * An 82599 for tests: DPDK's null device, given the NIC's rte_security interface and its limits,
  * with the cipher in software. It also has the habits of the ixgbe driver that matter:
  *
  *   - A frame is encrypted when it leaves, with whatever is then in its SA's slot.
@@ -38,7 +38,7 @@ struct nic {
 
 struct nic *nic_plug(bool has_security);
 
-/* A frame comes from the wire. `flags` are added to the card's own. */
+/* A frame comes from the wire. `flags` are added to the NIC's own. */
 void nic_receive(struct nic *nic, const struct wire_frame *frame, uint64_t flags);
 
 /* The next frame leaves, from each queue in turn. Until then it waits in its ring. */

@@ -41,11 +41,16 @@ static struct address address_on(enum site_port port, enum family family, uint8_
 				  (struct address){ { 192, 0, port, host }, IPV4 };
 }
 
+static enum zone zone_of(enum site_port port)
+{
+	return port == SITE_LAN ? INSIDE : OUTSIDE;
+}
+
 static void add_address(enum site_port port, struct address address)
 {
 	interface_add_address(&ports[port].interface, (struct own_address){ address, 24 });
-	route_add(&(struct route){ ports[port].interface.zone, host_prefix(&address),
-				   .hop.kind = HOP_LOCAL });
+	route_add(&(struct route){ zone_of(port), host_prefix(&address),
+				   .hop = { .interface = port, .kind = HOP_LOCAL } });
 }
 
 void site_add_address(enum site_port port, const char *address)
@@ -55,7 +60,7 @@ void site_add_address(enum site_port port, const char *address)
 
 static struct route default_route(enum site_port port, enum family family)
 {
-	return (struct route){ ports[port].interface.zone, .prefix.address.family = family,
+	return (struct route){ zone_of(port), .prefix.address.family = family,
 			       .hop = { .kind = HOP_PORT,
 					.interface = port,
 					.has_gateway = true,
@@ -104,9 +109,13 @@ static void open_port(enum site_port port, bool with_offload, unsigned queues)
 					.inline_ipsec = with_offload && port != SITE_LAN &&
 							port != SITE_NOT_ASKED,
 					.pool = frame_pool };
+	struct device *device = device_open(&config, &error);
 
+	assert_non_null(device);
 	assert_non_null(
-		port_open(names[port], port == SITE_LAN ? INSIDE : OUTSIDE, &config, &error));
+		port_set(&(struct port_config){ names[port], trunk_add(device, &config), UNTAGGED,
+						1U << zone_of(port), RTE_ETHER_MTU },
+			 &error));
 	for (enum family family = IPV4; family < FAMILIES; family++)
 		add_address(port, address_on(port, family, 1));
 }
@@ -143,7 +152,7 @@ void site_close(void)
 	threads_stop();
 	while (reclaim())
 		;
-	ports_close();
+	trunks_close();
 }
 
 int site_begin(void **state)
@@ -155,7 +164,7 @@ int site_begin(void **state)
 	struct error error;
 
 	tunnel = esp_tunnel_set(&config, &error);
-	tunnel->interface.linux_index = TUNNEL_NUMBER;
+	interface_set_linux_index(&tunnel->interface, TUNNEL_NUMBER);
 	site_route_by(SITE_WAN);
 	for (enum site_port port = 0; port < SITE_PORTS; port++) {
 		site_set_neighbour(port, true);
@@ -174,7 +183,7 @@ int site_end(void **state)
 	site_tend(3);
 	for (enum site_port port = 0; port < SITE_PORTS; port++) {
 		const struct nic *nic = nics[port];
-		const struct inline_ipsec *ipsec = ports[port].device->ipsec;
+		const struct inline_ipsec *ipsec = trunks[port].device->ipsec;
 
 		left += nic->inbound_sas + nic->outbound_sas + nic->addresses + nic->flows;
 		if (ipsec)
@@ -200,7 +209,7 @@ void site_key(uint32_t spi, uint8_t key[ESP_LONGEST_KEY])
 
 static json_t *ask(bool (*command)(struct call *), json_t *request)
 {
-	struct call call = { request, json_object(), NULL, { "" } };
+	struct call call = { .request = request, .reply = json_object() };
 
 	command(&call);
 	assert_string_equal(call.error.text, "");

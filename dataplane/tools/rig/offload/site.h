@@ -1,5 +1,5 @@
 /*
- * A gateway whose ports are simulated cards behind the real devices/pci/ethdev.c, with one IPsec
+ * A gateway whose ports are simulated NICs behind the real devices/pci/ethdev.c, with one IPsec
  * tunnel, and its far end. SAs come and go by the real requests. The test moves the control
  * thread's clock.
  *
@@ -33,7 +33,7 @@ extern struct nic *nics[SITE_PORTS];
 void site_open(bool with_offload, const struct placement *placement);
 void site_close(void);
 
-/* As cmocka's fixtures. The second fails if a buffer, or a place on a card, is left over. */
+/* As cmocka's fixtures. The second fails if a buffer, or a place on a NIC, is left over. */
 int site_begin(void **state);
 int site_end(void **state);
 

@@ -1,4 +1,4 @@
-/* Inline IPsec on real threads: rekeys under traffic, while the card always has frames to send. */
+/* Inline IPsec on real threads: rekeys under traffic, while the NIC always has frames to send. */
 #include <sched.h>
 
 #include "tools/rig/offload/site.h"
@@ -23,7 +23,7 @@ static struct site_sa generation(unsigned number, bool is_inbound)
 				 .is_inbound = is_inbound };
 }
 
-/* The SAs before `number` go while this round's packets are in the stages and in the card. */
+/* The SAs before `number` go while this round's packets are in the stages and in the NIC. */
 static void run_round(unsigned number)
 {
 	for (unsigned i = 0; i < ROUND; i++) {

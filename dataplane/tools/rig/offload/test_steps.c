@@ -1,4 +1,4 @@
-/* Inline IPsec, a step at a time: what goes to a card, what stays in software, and what is refused.
+/* Inline IPsec, a step at a time: what goes to a NIC, what stays in software, and what is refused.
  */
 #include <stdio.h>
 
@@ -47,7 +47,7 @@ static void assert_silent(enum site_port port)
 	assert_false(nic_send(nics[port], &frame));
 }
 
-/* Each passes one packet, and returns whether the port's card did its cipher. */
+/* Each passes one packet, and returns whether the port's NIC did its cipher. */
 static bool nic_encrypts(enum site_port port, unsigned subnet)
 {
 	uint64_t before = nics[port]->encrypted;
@@ -167,7 +167,7 @@ static void a_port_that_does_not_offload_is_named(void **state)
 	assert_reason(in, "local address");
 }
 
-/* The first and the last would share a transmit context, were both on the card. */
+/* The first and the last would share a transmit context, were both on the NIC. */
 static void an_outbound_sa_waits_for_room(void **state)
 {
 	struct site_sa first = { .spi = 0x1000, .subnet = 1 },
@@ -266,7 +266,7 @@ static void forgeries_replays_and_strangers_are_dropped(void **state)
 	assert_silent(SITE_LAN);
 }
 
-/* ESP as a card would hand it over, which anyone can write. */
+/* ESP as a NIC would hand it over, which anyone can write. */
 static struct wire_frame unencrypted(struct site_sa sa)
 {
 	struct wire_frame frame = frame_from_far_end(sa, 1, 1, LEN);
@@ -567,7 +567,7 @@ static void a_capture_outside_keeps_only_the_headers(void **state)
 	capture_destroy(inside);
 }
 
-/* It is last, since the card is not used again. */
+/* It is last, since the NIC is not used again. */
 static void a_nic_that_refuses_is_left_alone(void **state)
 {
 	struct site_sa leaving = { .spi = OUT.spi + 1, .subnet = 2 };

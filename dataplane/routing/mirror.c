@@ -32,8 +32,9 @@ static int apply_dumped(const struct nlmsghdr *message, void *context)
 			interface_add_address(interface, address);
 		break;
 	case RTM_NEWROUTE:
-		if (netlink_read_route(message, tables, &route))
-			route_add(&route);
+		for (enum zone zone = 0; zone < ZONES; zone++)
+			if (netlink_read_route(message, tables, zone, &route))
+				route_add(&route);
 		break;
 	case RTM_NEWNEIGH:
 	case RTM_DELNEIGH:
@@ -61,11 +62,11 @@ static bool is_doubtful_deletion(const struct nlmsghdr *message, const struct ro
 	       (route->hop.has_gateway || has_just_dumped);
 }
 
-static void apply_route_event(const struct nlmsghdr *message)
+static void apply_route_event(const struct nlmsghdr *message, enum zone zone)
 {
 	struct route route;
 
-	if (!netlink_read_route(message, tables, &route))
+	if (!netlink_read_route(message, tables, zone, &route))
 		return;
 	has_new_way_out |= route.zone == OUTSIDE && message->nlmsg_type == RTM_NEWROUTE;
 
@@ -96,7 +97,8 @@ static int apply_event(const struct nlmsghdr *message, void *context)
 		break;
 	case RTM_NEWROUTE:
 	case RTM_DELROUTE:
-		apply_route_event(message);
+		for (enum zone zone = 0; zone < ZONES; zone++)
+			apply_route_event(message, zone);
 		break;
 	default:
 		apply_dumped(message, context);

@@ -14,7 +14,7 @@ struct neighbour {
 	uint32_t refresh; /* in which it was last set */
 };
 
-struct prefix_table neighbour_tables[MAX_PORTS];
+struct prefix_table neighbour_tables[PORT_IDS];
 _Atomic uint64_t neighbour_entries[NEIGHBOUR_IDS];
 counter_t neighbour_arrivals;
 

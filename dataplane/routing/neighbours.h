@@ -12,7 +12,7 @@ enum { NEIGHBOUR_IDS = 1 << 17, MAC_LEN = 6 };
 /* An entry is the MAC in its first six bytes, and this flag. */
 #define NEIGHBOUR_STALE ((uint64_t)1 << 63)
 
-extern struct prefix_table neighbour_tables[MAX_PORTS];
+extern struct prefix_table neighbour_tables[PORT_IDS];
 extern _Atomic uint64_t neighbour_entries[NEIGHBOUR_IDS];
 
 /*

@@ -101,14 +101,15 @@ static bool read_local_route(unsigned type, const struct interface *tuntap, stru
 {
 	if (!tuntap || (type != RTN_LOCAL && (type != RTN_BROADCAST || !is_port(tuntap))))
 		return false;
-	route->zone = tuntap->zone;
+	if (!in_zone(tuntap, route->zone))
+		return false;
 	route->hop = (struct next_hop){ .kind = type == RTN_LOCAL ? HOP_LOCAL : HOP_BROADCAST,
 					.interface = tuntap->id };
 	return true;
 }
 
 bool netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZONES],
-			struct route *route)
+			enum zone zone, struct route *route)
 {
 	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
 	struct attributes attributes = attributes_of(message, sizeof *header);
@@ -117,10 +118,10 @@ bool netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZO
 
 	if ((header->rtm_family != AF_INET && header->rtm_family != AF_INET6) ||
 	    header->rtm_flags & RTM_F_CLONED || header->rtm_src_len || header->rtm_tos ||
-	    (table != RT_TABLE_LOCAL && table != tables[INSIDE] && table != tables[OUTSIDE]))
+	    (table != RT_TABLE_LOCAL && table != tables[zone]))
 		return false;
 	read_address(attributes.of[RTA_DST], &destination);
-	*route = (struct route){ .zone = table == tables[INSIDE] ? INSIDE : OUTSIDE,
+	*route = (struct route){ .zone = zone,
 				 .prefix = prefix_of(&destination, header->rtm_dst_len),
 				 .metric = number_or(attributes.of[RTA_PRIORITY], 0) };
 
@@ -129,7 +130,7 @@ bool netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZO
 
 	if (table == RT_TABLE_LOCAL)
 		return read_local_route(header->rtm_type, tuntap, route);
-	if (header->rtm_type == RTN_UNICAST && tuntap && tuntap->zone == route->zone) {
+	if (header->rtm_type == RTN_UNICAST && tuntap && in_zone(tuntap, zone)) {
 		route->hop.kind = is_port(tuntap) ? HOP_PORT : HOP_TUNNEL;
 		route->hop.interface = tuntap->id;
 	} else {

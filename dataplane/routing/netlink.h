@@ -15,5 +15,5 @@ struct linux_neighbour {
 struct interface *netlink_read_interface(const struct nlmsghdr *link_or_address);
 struct interface *netlink_read_address(const struct nlmsghdr *message, struct own_address *address);
 bool netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZONES],
-			struct route *route);
+			enum zone zone, struct route *route);
 bool netlink_read_neighbour(const struct nlmsghdr *message, struct linux_neighbour *neighbour);

@@ -8,8 +8,8 @@ bool solicitation_write(union solicitation_message *message, const struct tap_in
 {
 	const struct address *neighbour = &request->neighbour;
 
-	if (request->port >= taps->count || neighbour->family >= FAMILIES ||
-	    !is_host_address(neighbour->family, neighbour->bytes))
+	if (!is_port_id(request->port) || !taps->of[request->port] ||
+	    neighbour->family >= FAMILIES || !is_host_address(neighbour->family, neighbour->bytes))
 		return false;
 
 	struct nlmsghdr *header = mnl_nlmsg_put_header(message);

@@ -6,13 +6,13 @@
 #include "interfaces/interface.h"
 
 struct neighbour_request {
-	uint8_t port;
+	uint16_t port;
 	struct address neighbour;
 };
 
-/* Linux's indexes of the ports' TAP interfaces. */
+/* Linux's indexes of the ports' TAP interfaces, by id; or 0. */
 struct tap_indexes {
-	unsigned count, of[MAX_PORTS];
+	unsigned of[PORT_IDS];
 };
 
 union solicitation_message {

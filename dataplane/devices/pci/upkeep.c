@@ -26,7 +26,7 @@ static void follow_multicast(const struct port *port, instant_t now)
 	if (!multicast_table_read(multicast_table, port->interface.linux_index, &list))
 		return;
 
-	unsigned refused = ethdev_set_multicast(ethdev_of(port->device), &list, now);
+	unsigned refused = ethdev_set_multicast(ethdev_of(port->trunk->device), &list, now);
 
 	if (refused)
 		warnx("the NIC of %s refuses %u of %u multicast groups; if it is an SR-IOV function,"
@@ -41,7 +41,7 @@ static void follow_multicast(const struct port *port, instant_t now)
  */
 static void leave_if_reset(const struct port *port)
 {
-	if (ethdev_needs_reset(ethdev_of(port->device)))
+	if (ethdev_needs_reset(ethdev_of(port->trunk->device)))
 		errx(EXIT_FAILURE, "the NIC of %s needs a reset, which takes a new dataplane",
 		     port->interface.name);
 }
@@ -52,7 +52,7 @@ void upkeep_tend(const struct port *all, unsigned count, instant_t now)
 		return;
 	next_turn = now + INTERVAL_MS;
 	for (const struct port *port = all; port < all + count; port++) {
-		if (!is_ethdev(port->device))
+		if (!peek(&port->generation) || port->vlan || !is_ethdev(port->trunk->device))
 			continue;
 		leave_if_reset(port);
 		follow_multicast(port, now);

@@ -25,7 +25,8 @@ enum { NOBODY = 65534, UNTRUSTED_GROUPS = 16 };
 #define ALL_NODES "33:33:00:00:00:01"
 #define MDNS "33:33:00:00:00:fb"
 
-static struct port port = { .interface.name = "lan" };
+static struct trunk trunk;
+static struct port port = { &trunk, .generation = 1, .interface.name = "lan" };
 static instant_t simulated_time;
 static struct error error;
 static int members = -1; /* the socket by which a program joins groups */
@@ -110,7 +111,7 @@ static struct ethdev *try_open(const char *driver, uint16_t queues)
 
 	struct ethdev *ethdev = eal_virtual_device("net_null0", "", &config, &error);
 
-	port.device = ethdev ? &ethdev->device : NULL;
+	trunk.device = ethdev ? &ethdev->device : NULL;
 	return ethdev;
 }
 
@@ -277,7 +278,7 @@ static void a_reset_ends_the_dataplane_and_the_next_sets_all_up(void **state)
 		assert_int_equal(without_privilege(run_on), EXIT_SUCCESS);
 		raise_event(fatal[i]);
 		assert_int_equal(without_privilege(run_on), EXIT_FAILURE);
-		port.device->ops->close(port.device);
+		trunk.device->ops->close(trunk.device);
 	}
 	open_nic("net_iavf", 1);
 	let_pass(1);
@@ -329,8 +330,8 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	if (port.device)
-		port.device->ops->close(port.device);
+	if (trunk.device)
+		trunk.device->ops->close(trunk.device);
 	return close(members);
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/tests/test.h"
 
-enum { LAN = 0, HUB = MAX_PORTS, BRANCH = MAX_PORTS + 1 };
+enum { LAN = 0, HUB = FIRST_TUNNEL_ID, BRANCH };
 
 static struct interface hub_tunnel = { .id = HUB };
 static struct prefix_table hub_prefixes;

@@ -5,9 +5,9 @@
 
 #include "base/tests/test.h"
 
-static const struct tap_indexes TAPS = { 2, { 7, 9, 11 } };
+static const struct tap_indexes TAPS = { { 7, 9 } };
 
-static struct neighbour_request request_for(uint8_t port, const char *address)
+static struct neighbour_request request_for(uint16_t port, const char *address)
 {
 	struct neighbour_request request = { .port = port };
 
@@ -36,7 +36,7 @@ static void a_request_can_only_have_a_neighbour_resolved(void **state)
 static void unsound_requests_are_refused(void **state)
 {
 	const struct neighbour_request requests[] = {
-		request_for(2, "10.0.0.1"), request_for(255, "10.0.0.1"),
+		request_for(2, "10.0.0.1"), request_for(PORT_IDS, "10.0.0.1"),
 		request_for(0, "0.0.0.0"),  request_for(0, "224.0.0.1"),
 		request_for(0, "ff02::1"),  { .neighbour = { { 10, 1, 1, 1 }, FAMILIES } },
 	};

@@ -77,7 +77,7 @@ def test_bad_frames(new_flow, lan, wan, gateway):
             ("frame_truncated", port.frame(bytes(10), wire.ARP)),
             ("other_mac", port.frame(v4, to="02:00:00:00:99:99")),
             ("unknown_ethertype", port.frame(v4, LLDP)),
-            ("unknown_ethertype", port.frame(b"\0\5\x08\0" + bytes(v4), VLAN)),
+            ("unknown_vlan", port.frame(b"\0\5\x08\0" + bytes(v4), VLAN)),
             ("bad_ip_checksum", port.frame(flip_bit(bytes(v4), 10))),
             ("bad_ip_header", port.frame(v4, wire.IPV6)),
             ("bad_ip_header", port.frame(v6, wire.IPV4)),

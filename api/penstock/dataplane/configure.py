@@ -23,27 +23,28 @@ Json = dict[str, Any]
 
 def start(client: DataplaneClient, document: Document, record: Record, fields: Json) -> None:
     tables = Slot(record.slot).tables
-    with ExitStack() as copies:
-        taps = [
-            copies.enter_context(tuntap.create(p.name, is_tunnel=False)) for p in document.ports
-        ]
-        client.request(
-            "start",
-            descriptors=[tap.fileno() for tap in taps],
-            crypto=document.dataplane.crypto,
-            idle=document.dataplane.idle,
-            inside_table=tables["inside"],
-            outside_table=tables["outside"],
-            user={"uid": DATAPLANE_USER, "gid": DATAPLANE_USER},
-            threads=[asdict(thread) for thread in record.placement.threads],
-            ports=[
-                {"name": port.name, "zone": port.zone, "device": str(port.device)}
-                | record.ports[port.name]._asdict()
-                | ({"inline_ipsec": True} if port.ipsec_offload else {})
-                for port in document.ports
-            ],
-            **fields,
-        )
+    client.request(
+        "start",
+        crypto=document.dataplane.crypto,
+        idle=document.dataplane.idle,
+        inside_table=tables["inside"],
+        outside_table=tables["outside"],
+        user={"uid": DATAPLANE_USER, "gid": DATAPLANE_USER},
+        threads=[asdict(thread) for thread in record.placement.threads],
+        devices=[
+            {"name": str(port.device)}
+            | record.ports[port.name]._asdict()
+            | ({"inline_ipsec": True} if port.ipsec_offload else {})
+            for port in document.ports
+        ],
+        **fields,
+    )
+    for port in document.ports:
+        settings: Json = {"name": port.name, "device": str(port.device), "zone": port.zone}
+        settings |= {"vlan": port.vlan} if port.vlan else {}
+        with tuntap.create(port.name, is_tunnel=False) as tap:
+            mtu = record.ports[port.name].mtu
+            client.request("port.set", descriptors=[tap.fileno()], mtu=mtu, **settings)
 
 
 def settings_of(tunnel: Tunnel) -> Json:

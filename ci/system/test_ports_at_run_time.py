@@ -127,6 +127,8 @@ def test_a_port_from_first_to_last(new_site):
     assert len(box.show(f"route show table {INSIDE}")) == 2
     arm.switch.ip("link set dev eth0 up")
     wait_for(arm.has_carrier, "the carrier to return")
+    wait_for(lambda: arm.switch.show("link show dev eth0")[0]["operstate"] == "UP", "the switch")
+    arm.wire = Wire(arm.switch, "eth0")  # the old one would report the outage
     arm.drops("ipsec_down", lambda: arm.send(31, secret))
 
     arm.request("port.remove", name="arm")

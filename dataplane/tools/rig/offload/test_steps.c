@@ -546,6 +546,8 @@ static void a_capture_outside_keeps_only_the_headers(void **state)
 
 	site_add(OUT);
 	site_add(over_ipv6(IN));
+	poke(&outside->interface_numbers[SITE_WAN], 1);
+	poke(&inside->interface_numbers[SITE_LAN], 1);
 	publish(&ports[SITE_WAN].capture, outside);
 	assert_true(nic_encrypts(SITE_WAN, 1));
 	publish(&ports[SITE_LAN].capture, inside);

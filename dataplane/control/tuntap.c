@@ -182,6 +182,8 @@ void tuntap_attach(struct interface *interface, int fd, unsigned linux_index)
 	interface->tuntap = allocate(sizeof *interface->tuntap);
 	*interface->tuntap = (struct tuntap){ { fd, read_packets }, interface };
 	watch_add(&interface->tuntap->watch);
+	if (is_port(interface)) /* until its carrier first changes, Linux calls its state unknown */
+		ioctl(fd, TUNSETCARRIER, &(int){ false });
 	note_change();
 }
 

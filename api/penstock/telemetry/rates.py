@@ -193,11 +193,12 @@ class _Span:
                 unit=queue["unit"],
                 room=queue["room"],
                 fill=queue["fill"],
-                peak=max(queues[name]["peak"] for queues in seen),
+                peak=max(queues[name]["peak"] for queues in seen if name in queues),
                 stalls_per_second=(queue["stalls"] - before[name]["stalls"]) / self.seconds,
                 delay_us=self._delay_us(name),
             )
             for name, queue in seen[-1].items()
+            if name in before  # a port may be new
         }
 
     def traffic(self, kind: str) -> dict[str, TrafficRates]:

@@ -16,7 +16,7 @@ static bool route_admits(struct claimant sender, struct prefix_match own, struct
 	if (route.length <= own.length)
 		return route.length < own.length || !route_is_on_link(route.value);
 	return leads_to(route.value, sender.tunnel) || backup.length == route.length ||
-	       (route_kind(route.value) == HOP_TUNNEL && peek(&sender.tunnel->admits_transit));
+	       (route_is_to_tunnels_only(route.value) && peek(&sender.tunnel->admits_transit));
 }
 
 int source_admitted_slowly(struct claimant sender, enum family family, const uint8_t *source)

@@ -2,8 +2,8 @@
  * Whether a decrypted packet may come from its source address.
  *
  * The address must be in the sender's own prefixes, and no longer prefix may give it to the LAN,
- * the gateway, or another peer or tunnel, unless a backup route for that prefix leads to the
- * sender.
+ * the gateway, or another peer or tunnel, unless a backup route for that prefix, or one of its
+ * paths, leads to the sender.
  */
 #pragma once
 

@@ -1,216 +1,170 @@
 #include "routing/mirror.h"
 
-#include <errno.h>
-#include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
-#include <stdalign.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include "routing/neighbours.h"
-#include "routing/netlink.h"
+#include "base/memory.h"
+#include "routing/mirror_thread.h"
+#include "routing/routes.h"
 #include "routing/solicitation.h"
 
-enum { BUFFER_SIZE = 32768, EVENT_QUEUE_BYTES = 8 << 20, DUMP_ATTEMPTS = 4 };
+enum { CHANGES_PER_UPDATE = 128 };
 
-static struct mnl_socket *events, *requests;
+static struct changes collected = STAILQ_HEAD_INITIALIZER(collected);
+static uint64_t ticket_collected, ticket_in_force;
+static bool has_new_addresses;
 static int helper = -1;
-static uint32_t tables[ZONES], sequence;
-static bool out_of_date = true, has_just_dumped, has_new_way_out;
 
-static int apply_dumped(const struct nlmsghdr *message, void *context)
+static bool is_in_zone(const struct interface *interface, enum zone zone)
 {
-	struct linux_neighbour neighbour;
-	struct own_address address;
-	struct interface *interface;
-	struct route route;
-
-	switch (message->nlmsg_type) {
-	case RTM_NEWADDR:
-		interface = netlink_read_address(message, &address);
-		if (interface)
-			interface_add_address(interface, address);
-		break;
-	case RTM_NEWROUTE:
-		for (enum zone zone = 0; zone < ZONES; zone++)
-			if (netlink_read_route(message, tables, zone, &route))
-				route_add(&route);
-		break;
-	case RTM_NEWNEIGH:
-	case RTM_DELNEIGH:
-		if (!netlink_read_neighbour(message, &neighbour))
-			break;
-		if (neighbour.mac)
-			neighbour_set(neighbour.port, &neighbour.address, neighbour.mac,
-				      neighbour.stale);
-		else
-			neighbour_remove(neighbour.port, &neighbour.address);
-		break;
-	default:
-		break;
-	}
-	return MNL_CB_OK;
+	return interface && in_zone(interface, zone);
 }
 
-/*
- * Linux tells of only one path when a route loses one of several. And a deletion during a dump can
- * hide another route from it, with no flag to say so.
- */
-static bool is_doubtful_deletion(const struct nlmsghdr *message, const struct route *route)
+/* Returns false if the path has no place in that zone's table. */
+static bool find_hop(const struct linux_route *route, const struct linux_path *path, enum zone zone,
+		     struct next_hop *hop)
 {
-	return message->nlmsg_type == RTM_DELROUTE && route->prefix.address.family == IPV6 &&
-	       (route->hop.has_gateway || has_just_dumped);
-}
+	const struct interface *tuntap = path->link ? interface_by_linux_index(path->link) : NULL;
 
-static void apply_route_event(const struct nlmsghdr *message, enum zone zone)
-{
-	struct route route;
-
-	if (!netlink_read_route(message, tables, zone, &route))
-		return;
-	has_new_way_out |= route.zone == OUTSIDE && message->nlmsg_type == RTM_NEWROUTE;
-
-	/* Only a dump tells which route was replaced, or which of several equal ones now leads. */
-	if (message->nlmsg_flags & NLM_F_REPLACE || route_has_rival(&route) ||
-	    is_doubtful_deletion(message, &route))
-		out_of_date = true;
-	else if (message->nlmsg_type == RTM_NEWROUTE)
-		route_add(&route);
-	else
-		route_remove(&route);
-}
-
-static int apply_event(const struct nlmsghdr *message, void *context)
-{
-	switch (message->nlmsg_type) {
-	case RTM_NEWLINK:
-	case RTM_DELLINK:
-	case RTM_NEWADDR:
-	case RTM_DELADDR:
-		/* These take IPv4 routes with them, and Linux does not say so. */
-		if (netlink_read_interface(message))
-			out_of_date = true;
-		break;
-	case RTM_NEWNEXTHOP: /* and so do these */
-	case RTM_DELNEXTHOP:
-		out_of_date = true;
-		break;
-	case RTM_NEWROUTE:
-	case RTM_DELROUTE:
-		for (enum zone zone = 0; zone < ZONES; zone++)
-			apply_route_event(message, zone);
-		break;
-	default:
-		apply_dumped(message, context);
-	}
-	return MNL_CB_OK;
-}
-
-/* Returns false if the dump failed, or a change during it may have hidden an entry. */
-static bool dump(uint16_t type, size_t header_size)
-{
-	alignas(struct nlmsghdr) char buffer[BUFFER_SIZE];
-	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
-	bool whole = true;
-
-	message->nlmsg_type = type;
-	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
-	message->nlmsg_seq = ++sequence;
-	mnl_nlmsg_put_extra_header(message, header_size);
-	if (mnl_socket_sendto(requests, message, message->nlmsg_len) < 0)
-		return false;
-	for (;;) {
-		int left = (int)mnl_socket_recvfrom(requests, buffer, sizeof buffer);
-
-		if (left < 0)
+	if (route->table == LOCAL_TABLE) {
+		if (!is_in_zone(tuntap, zone))
 			return false;
-		for (message = (void *)buffer; mnl_nlmsg_ok(message, left);
-		     message = mnl_nlmsg_next(message, &left)) {
-			if (message->nlmsg_seq != sequence)
-				continue;
-			whole &= !(message->nlmsg_flags & NLM_F_DUMP_INTR);
-			if (message->nlmsg_type == NLMSG_DONE || message->nlmsg_type == NLMSG_ERROR)
-				return whole && !*(const int *)mnl_nlmsg_get_payload(message);
-			apply_dumped(message, NULL);
+		*hop = (struct next_hop){ .kind = route->type == RTN_LOCAL ? HOP_LOCAL :
+									     HOP_BROADCAST,
+					  .interface = tuntap->id };
+		return route->type == RTN_LOCAL ||
+		       (route->type == RTN_BROADCAST && is_port(tuntap));
+	}
+	if (route->type == RTN_UNICAST && is_in_zone(tuntap, zone)) {
+		*hop = (struct next_hop){ .interface = tuntap->id,
+					  .kind = is_port(tuntap) ? HOP_PORT : HOP_TUNNEL,
+					  .has_gateway = path->has_gateway,
+					  .has_source = route->has_source,
+					  .gateway = path->gateway,
+					  .source = route->source };
+	} else {
+		bool tell_sender = route->type == RTN_UNREACHABLE || route->type == RTN_PROHIBIT;
+
+		*hop = (struct next_hop){ .kind = tell_sender ? HOP_NONE : HOP_BLACKHOLE };
+	}
+	return route->table == zone;
+}
+
+static void apply_routes(const struct change *change)
+{
+	struct route *routes = NULL;
+	unsigned route_count = 0;
+
+	for (const struct linux_route *told = change->routes; told; told = told->next) {
+		routes = resize_array(routes, route_count + ZONES * told->path_count,
+				      sizeof *routes);
+		for (unsigned i = 0; i < told->path_count; i++) {
+			for (enum zone zone = 0; zone < ZONES; zone++) {
+				struct route route = { zone,
+						       change->prefix,
+						       told->metric,
+						       .is_further_path =
+							       i > 0 && told->table == zone,
+						       .is_down = told->paths[i].is_down,
+						       .weight = told->paths[i].weight };
+
+				if (find_hop(told, &told->paths[i], zone, &route.hop))
+					routes[route_count++] = route;
+			}
 		}
 	}
+	routes_replace(&change->prefix, routes, route_count);
+	free(routes);
 }
 
-/* Entries stay in force throughout, and go only when a whole dump lacks them. */
-static bool read_everything(void)
+static void apply(const struct change *change)
 {
-	interfaces_forget_addresses();
-	routes_begin_refresh();
-	neighbours_begin_refresh();
-	if (!dump(RTM_GETADDR, sizeof(struct ifaddrmsg)) ||
-	    !dump(RTM_GETROUTE, sizeof(struct rtmsg)) || !dump(RTM_GETNEIGH, sizeof(struct ndmsg)))
-		return false;
-	routes_end_refresh();
-	neighbours_end_refresh();
-	return true;
-}
+	if (change->kind == CHANGED_ROUTES) {
+		apply_routes(change);
+		return;
+	}
 
-static void read_events(void)
-{
-	alignas(struct nlmsghdr) char buffer[BUFFER_SIZE];
+	struct interface *tuntap = change->link ? interface_by_linux_index(change->link) : NULL;
+	const struct linux_neighbour *neighbour = &change->neighbour;
 
-	for (;;) {
-		ssize_t len = mnl_socket_recvfrom(events, buffer, sizeof buffer);
-
-		if (len < 0 && errno != ENOBUFS && errno != ENOSPC)
-			return;
-		if (len < 0)
-			out_of_date = true;
-		else if (!out_of_date)
-			mnl_cb_run(buffer, len, 0, 0, apply_event, NULL);
+	if (!tuntap)
+		return;
+	if (change->kind == CHANGED_ADDRESSES) {
+		interface_forget_addresses(tuntap);
+		for (unsigned i = 0; i < change->address_count; i++)
+			interface_add_address(tuntap, change->addresses[i]);
+		has_new_addresses |= is_in_zone(tuntap, OUTSIDE);
+	} else if (is_port(tuntap) && neighbour->is_resolved) {
+		neighbour_set(tuntap->id, &neighbour->address, neighbour->mac, neighbour->is_stale);
+	} else if (is_port(tuntap)) {
+		neighbour_remove(tuntap->id, &neighbour->address);
 	}
 }
 
 bool mirror_update(void)
 {
-	unsigned dumps = 0;
+	if (!mirror_is_behind())
+		ticket_collected = mirror_thread_collect(&collected);
+	for (unsigned i = 0; i < CHANGES_PER_UPDATE && mirror_is_behind(); i++) {
+		struct change *change = STAILQ_FIRST(&collected);
 
-	has_new_way_out = false;
-	read_events();
-	for (; out_of_date && dumps < DUMP_ATTEMPTS; dumps++) {
-		out_of_date = !read_everything();
-		has_just_dumped = true;
-		read_events();
-		has_just_dumped = false;
+		STAILQ_REMOVE_HEAD(&collected, in_order);
+		apply(change);
+		change_free(change);
 	}
-	return dumps || has_new_way_out;
-}
+	if (mirror_is_behind())
+		return false;
 
-void mirror_invalidate(void)
-{
-	out_of_date = true;
+	bool has_news = routes_take_news_of_sources() || has_new_addresses;
+
+	has_new_addresses = false;
+	ticket_in_force = ticket_collected;
+	return has_news;
 }
 
 bool mirror_is_behind(void)
 {
-	return out_of_date;
+	return !STAILQ_EMPTY(&collected);
+}
+
+uint64_t mirror_take_ticket(void)
+{
+	return mirror_thread_ask_to_catch_up();
+}
+
+bool mirror_is_in_force(uint64_t ticket)
+{
+	return ticket <= ticket_in_force;
+}
+
+void mirror_attach(const struct interface *interface)
+{
+	mirror_thread_ask_to_retell(interface->linux_index);
+}
+
+void mirror_detach(const struct interface *interface)
+{
+	routes_forget_interface(interface->id);
+	if (is_port(interface))
+		neighbours_forget_port(interface->id);
 }
 
 int mirror_open(const uint32_t linux_tables[ZONES], int helper_socket, struct error *error)
 {
-	const unsigned groups = RTMGRP_LINK | RTMGRP_NEIGH | RTMGRP_IPV4_IFADDR |
-				RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_IFADDR | RTMGRP_IPV6_ROUTE |
-				1U << (RTNLGRP_NEXTHOP - 1);
-	const int queue_bytes = EVENT_QUEUE_BYTES;
-
 	helper = helper_socket;
-	memcpy(tables, linux_tables, sizeof tables);
-	events = mnl_socket_open2(NETLINK_ROUTE, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	requests = mnl_socket_open2(NETLINK_ROUTE, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	if (!events || !requests || mnl_socket_bind(events, groups, MNL_SOCKET_AUTOPID) < 0 ||
-	    mnl_socket_bind(requests, 0, MNL_SOCKET_AUTOPID) < 0) {
-		fail(error, "Cannot open a netlink socket: %s.", strerror(errno));
-		return -1;
-	}
-	/* An overrun only costs a dump, so a refusal here does no harm. */
-	setsockopt(mnl_socket_get_fd(events), SOL_SOCKET, SO_RCVBUFFORCE, &queue_bytes,
-		   sizeof queue_bytes);
-	return mnl_socket_get_fd(events);
+	return mirror_thread_open(linux_tables, error);
+}
+
+bool mirror_start(struct error *error)
+{
+	return mirror_thread_start(error);
+}
+
+void mirror_stop(void)
+{
+	mirror_thread_stop();
 }
 
 unsigned mirror_index_of(const char *name)
@@ -219,9 +173,9 @@ unsigned mirror_index_of(const char *name)
 
 	snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
 	/* if_nametoindex() makes a socket, which a dataplane that has started may not. */
-	if (!requests)
+	if (mirror_thread_socket() < 0)
 		return if_nametoindex(name);
-	return ioctl(mnl_socket_get_fd(requests), SIOCGIFINDEX, &request) ? 0 : request.ifr_ifindex;
+	return ioctl(mirror_thread_socket(), SIOCGIFINDEX, &request) ? 0 : request.ifr_ifindex;
 }
 
 void mirror_solicit(const struct interface *port, const struct address *neighbour)

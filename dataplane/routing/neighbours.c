@@ -11,7 +11,6 @@ struct neighbour {
 	struct prefix host;
 	uint16_t port;
 	uint32_t id;
-	uint32_t refresh; /* in which it was last set */
 };
 
 struct prefix_table neighbour_tables[PORT_IDS];
@@ -25,7 +24,6 @@ static int compare_neighbours(const void *a, const void *b)
 
 static struct set neighbours = { .compare = compare_neighbours };
 static struct id_pool ids = { .end = NEIGHBOUR_IDS };
-static uint32_t refresh;
 
 static struct neighbour *find(unsigned port, const struct address *address)
 {
@@ -42,7 +40,7 @@ static void add(unsigned port, const struct address *address, uint64_t entry)
 
 	struct neighbour *neighbour = allocate(sizeof *neighbour);
 
-	*neighbour = (struct neighbour){ host_prefix(address), port, id, refresh };
+	*neighbour = (struct neighbour){ host_prefix(address), port, id };
 	set_add(&neighbours, neighbour);
 	poke(&neighbour_entries[id], entry);
 	atomic_fetch_add(&neighbour_arrivals, 1);
@@ -61,7 +59,6 @@ void neighbour_set(unsigned port, const struct address *address, const uint8_t m
 		add(port, address, entry);
 		return;
 	}
-	neighbour->refresh = refresh;
 	poke(&neighbour_entries[neighbour->id], entry);
 }
 
@@ -81,20 +78,13 @@ void neighbour_remove(unsigned port, const struct address *address)
 		forget(neighbour);
 }
 
-void neighbours_begin_refresh(void)
+static void forget_if_on(void *neighbour, void *port)
 {
-	refresh++;
-}
-
-static void forget_unrefreshed(void *object, void *context)
-{
-	struct neighbour *neighbour = object;
-
-	if (neighbour->refresh != refresh)
+	if (((struct neighbour *)neighbour)->port == *(const unsigned *)port)
 		forget(neighbour);
 }
 
-void neighbours_end_refresh(void)
+void neighbours_forget_port(unsigned port)
 {
-	set_for_each(&neighbours, forget_unrefreshed, NULL);
+	set_for_each(&neighbours, forget_if_on, &port);
 }

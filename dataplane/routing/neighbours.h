@@ -1,6 +1,6 @@
 /*
- * The MAC addresses that Linux has learnt on each port's twin. The control thread writes them;
- * a packet thread only clears NEIGHBOUR_STALE, once it has asked for a refresh.
+ * The MAC addresses that Linux has learnt on each port's TAP interface. The control thread writes
+ * them; a packet thread only clears NEIGHBOUR_STALE, once it has asked for a refresh.
  */
 #pragma once
 
@@ -33,7 +33,4 @@ static inline _Atomic uint64_t *neighbour_lookup(unsigned port, enum family fami
 void neighbour_set(unsigned port, const struct address *address, const uint8_t mac[MAC_LEN],
 		   bool stale);
 void neighbour_remove(unsigned port, const struct address *address);
-
-/* Neighbours that are not set again between these two calls are removed. */
-void neighbours_begin_refresh(void);
-void neighbours_end_refresh(void);
+void neighbours_forget_port(unsigned port);

@@ -2,10 +2,12 @@
 
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
+#include <stdlib.h>
 
-#include "routing/neighbours.h"
+#include "base/memory.h"
 
 enum { ATTRIBUTE_TYPES = 32 };
+enum { LOWER_UP = 1 << 16 }; /* IFF_LOWER_UP, whose header clashes with the C library's */
 
 struct attributes {
 	const struct nlattr *of[ATTRIBUTE_TYPES];
@@ -48,114 +50,141 @@ static bool read_address(const struct nlattr *attribute, struct address *address
 				       mnl_attr_get_payload_len(attribute), address);
 }
 
-struct interface *netlink_read_interface(const struct nlmsghdr *link_or_address)
+static bool is_ip(unsigned family)
 {
-	const void *header = mnl_nlmsg_get_payload(link_or_address);
-	uint16_t type = link_or_address->nlmsg_type;
-
-	if (type == RTM_NEWLINK || type == RTM_DELLINK)
-		return interface_by_linux_index(((const struct ifinfomsg *)header)->ifi_index);
-	return interface_by_linux_index(((const struct ifaddrmsg *)header)->ifa_index);
+	return family == AF_INET || family == AF_INET6;
 }
 
-struct interface *netlink_read_address(const struct nlmsghdr *message, struct own_address *address)
+bool netlink_read_link(const struct nlmsghdr *message, struct linux_link *link)
+{
+	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
+
+	*link = (struct linux_link){ header->ifi_index, header->ifi_flags & IFF_UP,
+				     header->ifi_flags & (IFF_RUNNING | LOWER_UP) };
+	return header->ifi_family == AF_UNSPEC; /* a bridge tells of its ports in the same way */
+}
+
+bool netlink_read_address(const struct nlmsghdr *message, struct linux_address *address)
 {
 	const struct ifaddrmsg *header = mnl_nlmsg_get_payload(message);
 	struct attributes attributes = attributes_of(message, sizeof *header);
 
-	address->prefix_length = header->ifa_prefixlen;
-	if (header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED))
-		return NULL;
-	if (!read_address(attributes.of[IFA_LOCAL], &address->address) &&
-	    !read_address(attributes.of[IFA_ADDRESS], &address->address))
-		return NULL;
-	return netlink_read_interface(message);
+	address->link = header->ifa_index;
+	address->own.prefix_length = header->ifa_prefixlen;
+	address->is_usable = message->nlmsg_type == RTM_NEWADDR &&
+			     !(header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED));
+	return is_ip(header->ifa_family) &&
+	       (read_address(attributes.of[IFA_LOCAL], &address->own.address) ||
+		read_address(attributes.of[IFA_ADDRESS], &address->own.address));
 }
 
-/* Returns Linux's index of the way out. Of several paths, the first is taken. */
-static unsigned read_path(struct attributes *attributes, struct next_hop *hop)
+bool netlink_read_neighbour(const struct nlmsghdr *message, uint32_t *link,
+			    struct linux_neighbour *neighbour)
 {
-	const struct nlattr *paths = attributes->of[RTA_MULTIPATH];
-	unsigned index = number_or(attributes->of[RTA_OIF], 0);
+	const unsigned usable = NUD_PERMANENT | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct attributes attributes = attributes_of(message, sizeof *header);
+	const struct nlattr *mac = attributes.of[NDA_LLADDR];
 
-	if (paths) {
-		const struct rtnexthop *path = mnl_attr_get_payload(paths);
+	*link = header->ndm_ifindex;
+	*neighbour = (struct linux_neighbour){ .is_stale = header->ndm_state & NUD_STALE };
+	neighbour->is_resolved = message->nlmsg_type == RTM_NEWNEIGH &&
+				 header->ndm_state & usable && mac &&
+				 mnl_attr_get_payload_len(mac) == MAC_LEN;
+	if (neighbour->is_resolved)
+		memcpy(neighbour->mac, mnl_attr_get_payload(mac), MAC_LEN);
+	return is_ip(header->ndm_family) && !(header->ndm_flags & NTF_PROXY) &&
+	       read_address(attributes.of[NDA_DST], &neighbour->address);
+}
 
-		index = path->rtnh_ifindex;
-		mnl_attr_parse_payload(path + 1, path->rtnh_len - sizeof *path, keep_attribute,
-				       attributes);
-	}
+static struct linux_route *add_path(struct linux_route *route, const struct attributes *attributes,
+				    struct linux_path path)
+{
 	if (attributes->of[RTA_VIA]) {
 		const struct rtvia *via = mnl_attr_get_payload(attributes->of[RTA_VIA]);
 		size_t len = mnl_attr_get_payload_len(attributes->of[RTA_VIA]) - sizeof *via;
 
-		hop->has_gateway = read_bytes(via->rtvia_addr, len, &hop->gateway);
+		path.has_gateway = read_bytes(via->rtvia_addr, len, &path.gateway);
 	} else {
-		hop->has_gateway = read_address(attributes->of[RTA_GATEWAY], &hop->gateway);
+		path.has_gateway = read_address(attributes->of[RTA_GATEWAY], &path.gateway);
 	}
-	hop->has_source = read_address(attributes->of[RTA_PREFSRC], &hop->source);
-	return index;
+	route = resize_array(route, 1, linux_route_size(route->path_count + 1));
+	route->paths[route->path_count++] = path;
+	return route;
 }
 
-static bool read_local_route(unsigned type, const struct interface *tuntap, struct route *route)
+static struct linux_route *add_paths(struct linux_route *route, const struct nlattr *multipath)
 {
-	if (!tuntap || (type != RTN_LOCAL && (type != RTN_BROADCAST || !is_port(tuntap))))
-		return false;
-	if (!in_zone(tuntap, route->zone))
-		return false;
-	route->hop = (struct next_hop){ .kind = type == RTN_LOCAL ? HOP_LOCAL : HOP_BROADCAST,
-					.interface = tuntap->id };
-	return true;
+	const struct rtnexthop *hop = mnl_attr_get_payload(multipath);
+	int left = mnl_attr_get_payload_len(multipath);
+
+	for (; left >= (int)sizeof *hop && RTNH_OK(hop, left);
+	     left -= RTNH_ALIGN(hop->rtnh_len), hop = RTNH_NEXT(hop)) {
+		struct attributes attributes = { 0 };
+
+		mnl_attr_parse_payload(hop + 1, hop->rtnh_len - sizeof *hop, keep_attribute,
+				       &attributes);
+		route = add_path(route, &attributes,
+				 (struct linux_path){ hop->rtnh_ifindex, hop->rtnh_hops + 1,
+						      .is_dead = hop->rtnh_flags & RTNH_F_DEAD });
+	}
+	return route;
 }
 
-bool netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZONES],
-			enum zone zone, struct route *route)
+static int compare_paths(const void *a, const void *b)
+{
+	const struct linux_path *one = a, *other = b;
+
+	return memcmp(&one->gateway, &other->gateway, sizeof one->gateway) ?:
+		       (int)one->link - (int)other->link;
+}
+
+static uint32_t hash_details(const struct rtmsg *header, const struct attributes *attributes)
+{
+	const struct nlattr *metrics = attributes->of[RTA_METRICS];
+	const uint8_t *bytes = metrics ? mnl_attr_get_payload(metrics) : NULL;
+	uint32_t hash = (header->rtm_flags & RTNH_F_ONLINK) << 16 | header->rtm_scope << 8 |
+			header->rtm_protocol;
+
+	hash ^= number_or(attributes->of[RTA_FLOW], 0) * 0x9e3779b1;
+	for (unsigned i = 0; bytes && i < mnl_attr_get_payload_len(metrics); i++)
+		hash = (hash ^ bytes[i]) * 0x01000193;
+	return hash;
+}
+
+struct linux_route *netlink_read_route(const struct nlmsghdr *message, const uint32_t tables[ZONES])
 {
 	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
 	struct attributes attributes = attributes_of(message, sizeof *header);
 	uint32_t table = number_or(attributes.of[RTA_TABLE], header->rtm_table);
 	struct address destination = { .family = header->rtm_family == AF_INET ? IPV4 : IPV6 };
 
-	if ((header->rtm_family != AF_INET && header->rtm_family != AF_INET6) ||
-	    header->rtm_flags & RTM_F_CLONED || header->rtm_src_len || header->rtm_tos ||
-	    (table != RT_TABLE_LOCAL && table != tables[zone]))
-		return false;
+	if (!is_ip(header->rtm_family) || header->rtm_flags & RTM_F_CLONED || header->rtm_src_len ||
+	    header->rtm_tos ||
+	    (table != RT_TABLE_LOCAL && table != tables[INSIDE] && table != tables[OUTSIDE]))
+		return NULL;
+
+	struct linux_route *route = allocate(sizeof *route);
+
 	read_address(attributes.of[RTA_DST], &destination);
-	*route = (struct route){ .zone = zone,
-				 .prefix = prefix_of(&destination, header->rtm_dst_len),
-				 .metric = number_or(attributes.of[RTA_PRIORITY], 0) };
-
-	const struct interface *tuntap =
-		interface_by_linux_index(read_path(&attributes, &route->hop));
-
+	route->prefix = prefix_of(&destination, header->rtm_dst_len);
+	route->table = table == tables[INSIDE] ? INSIDE : OUTSIDE;
 	if (table == RT_TABLE_LOCAL)
-		return read_local_route(header->rtm_type, tuntap, route);
-	if (header->rtm_type == RTN_UNICAST && tuntap && in_zone(tuntap, zone)) {
-		route->hop.kind = is_port(tuntap) ? HOP_PORT : HOP_TUNNEL;
-		route->hop.interface = tuntap->id;
-	} else {
-		bool tell_sender =
-			header->rtm_type == RTN_UNREACHABLE || header->rtm_type == RTN_PROHIBIT;
-
-		route->hop = (struct next_hop){ .kind = tell_sender ? HOP_NONE : HOP_BLACKHOLE };
-	}
-	return true;
-}
-
-bool netlink_read_neighbour(const struct nlmsghdr *message, struct linux_neighbour *neighbour)
-{
-	const unsigned usable = NUD_PERMANENT | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
-	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
-	const struct interface *tuntap = interface_by_linux_index(header->ndm_ifindex);
-	struct attributes attributes = attributes_of(message, sizeof *header);
-	const struct nlattr *mac = attributes.of[NDA_LLADDR];
-
-	if (!tuntap || !is_port(tuntap) || header->ndm_flags & NTF_PROXY)
-		return false;
-	*neighbour = (struct linux_neighbour){ .port = tuntap->id,
-					       .stale = header->ndm_state & NUD_STALE };
-	if (message->nlmsg_type == RTM_NEWNEIGH && header->ndm_state & usable && mac &&
-	    mnl_attr_get_payload_len(mac) == MAC_LEN)
-		neighbour->mac = mnl_attr_get_payload(mac);
-	return read_address(attributes.of[NDA_DST], &neighbour->address);
+		route->table = LOCAL_TABLE;
+	route->type = header->rtm_type;
+	route->has_source = read_address(attributes.of[RTA_PREFSRC], &route->source);
+	route->metric = number_or(attributes.of[RTA_PRIORITY], 0);
+	route->object = number_or(attributes.of[RTA_NH_ID], 0);
+	route->details = destination.family == IPV4 ? hash_details(header, &attributes) : 0;
+	if (attributes.of[RTA_MULTIPATH])
+		route = add_paths(route, attributes.of[RTA_MULTIPATH]);
+	if (!route->path_count)
+		route = add_path(route, &attributes,
+				 (struct linux_path){ .link = number_or(attributes.of[RTA_OIF], 0),
+						      .weight = 1 });
+	route->takes_siblings =
+		destination.family == IPV6 && route->paths[0].has_gateway && !route->object;
+	if (route->takes_siblings) /* each notification lists them in another order */
+		qsort(route->paths, route->path_count, sizeof *route->paths, compare_paths);
+	return route;
 }

@@ -1,23 +1,18 @@
 #include "routing/routes.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
-#include "base/ids.h"
 #include "base/memory.h"
 #include "base/set.h"
 
-/* A next hop, shared by the routes that use it. */
-struct shared_hop {
-	struct next_hop hop;
-	uint32_t id, users;
-};
-
-struct candidate {
-	struct candidate *next;
-	struct shared_hop *via;
+struct path {
+	struct path *next;
+	LIST_ENTRY(path) by_interface;
+	struct destination *destination;
+	struct group_member member;
 	uint32_t metric;
-	uint32_t refresh; /* in which it was last added */
-	bool is_listed_as_backup;
+	bool is_further_path, is_listed_as_backup;
 };
 
 /* All that is known of one prefix. */
@@ -26,67 +21,25 @@ struct destination {
 	uint8_t zone;
 	bool is_held;
 	uint32_t claimant;
-	struct candidate *candidates; /* the best first */
+	struct path *paths;	  /* the best first */
+	struct shared_hop *group; /* if the best route is one */
 };
 
-enum { BLACKHOLE_ID = 1, UNREACHABLE_ID };
-
 struct prefix_table route_tables[ZONES], backup_routes[INTERFACE_IDS];
-struct next_hop next_hops[NEXT_HOP_IDS] = { [BLACKHOLE_ID].kind = HOP_BLACKHOLE };
 
-static int compare_hops(const void *a, const void *b)
-{
-	return memcmp(a, b, sizeof(struct next_hop));
-}
-
-static struct set shared_hops = { .compare = compare_hops };
 static struct set destinations[ZONES] = { { .compare = prefix_compare },
 					  { .compare = prefix_compare } };
-static struct id_pool hop_ids = { .end = NEXT_HOP_IDS, .highest = UNREACHABLE_ID };
-static uint32_t refresh;
+static LIST_HEAD(, path) paths_by_interface[INTERFACE_IDS];
+static bool lacks_source, has_news_of_sources;
 
-static struct shared_hop *use_hop(const struct next_hop *hop)
+static const struct next_hop *hop_of(const struct path *path)
 {
-	struct shared_hop *shared = set_find(&shared_hops, hop);
-
-	if (!shared) {
-		shared = allocate(sizeof *shared);
-		shared->hop = *hop;
-		shared->id = id_take(&hop_ids);
-		/* Out of ids, the route still must not yield to a wider one. */
-		if (shared->id)
-			next_hops[shared->id] = *hop;
-		else
-			shared->id = BLACKHOLE_ID;
-		set_add(&shared_hops, shared);
-	}
-	shared->users++;
-	return shared;
+	return &next_hops[next_hop_id(path->member.hop)];
 }
 
-static void list_as_backup(const struct destination *destination, struct candidate *candidate,
-			   bool is_backup)
+static bool has_interface(const struct path *path)
 {
-	if (is_backup || candidate->is_listed_as_backup)
-		prefix_table_set(&backup_routes[candidate->via->hop.interface],
-				 &destination->prefix, is_backup);
-	candidate->is_listed_as_backup = is_backup;
-}
-
-static void remove_candidate(const struct destination *destination, struct candidate **link)
-{
-	struct candidate *candidate = *link;
-	struct shared_hop *shared = candidate->via;
-
-	list_as_backup(destination, candidate, false);
-	*link = candidate->next;
-	free(candidate);
-	if (--shared->users)
-		return;
-	set_remove(&shared_hops, shared);
-	if (shared->id != BLACKHOLE_ID)
-		id_retire(&hop_ids, shared->id);
-	free(shared);
+	return hop_of(path)->kind != HOP_NONE && hop_of(path)->kind != HOP_BLACKHOLE;
 }
 
 static struct destination *destination_for(enum zone zone, const struct prefix *prefix)
@@ -102,116 +55,196 @@ static struct destination *destination_for(enum zone zone, const struct prefix *
 	return destination;
 }
 
-/* Puts the winner in the table, and forgets a prefix that has none. */
-static void elect(struct destination *destination)
+static uint64_t rank(const struct path *path)
 {
-	struct candidate *best = destination->candidates;
-	route_t route = destination->is_held ? UNREACHABLE_ID : 0;
+	return (uint64_t)(hop_of(path)->kind != HOP_LOCAL) << 32 | path->metric;
+}
 
-	if (best)
-		route = best->via->id;
-	for (struct candidate *each = best; each; each = each->next)
-		list_as_backup(destination, each,
-			       each != best && each->via->hop.kind == HOP_TUNNEL);
+static struct path *new_path(struct destination *destination, const struct route *route)
+{
+	struct path *path = allocate(sizeof *path);
+
+	*path = (struct path){ .destination = destination,
+			       .member = { next_hop_use(&route->hop), route->weight,
+					   route->is_down },
+			       .metric = route->metric,
+			       .is_further_path = route->is_further_path };
+	if (has_interface(path))
+		LIST_INSERT_HEAD(&paths_by_interface[route->hop.interface], path, by_interface);
+	return path;
+}
+
+static void add_path(struct destination *destination, const struct route *route)
+{
+	struct path *path = new_path(destination, route), **link = &destination->paths;
+
+	while (*link && rank(*link) <= rank(path))
+		link = &(*link)->next;
+	path->next = *link;
+	*link = path;
+}
+
+static bool has_backup_by(const struct destination *destination, unsigned tunnel)
+{
+	for (const struct path *path = destination->paths; path; path = path->next)
+		if (path->is_listed_as_backup && hop_of(path)->interface == tunnel)
+			return true;
+	return false;
+}
+
+static void update_backup(const struct destination *destination, const struct path *path)
+{
+	unsigned tunnel = hop_of(path)->interface;
+
+	if (hop_of(path)->kind == HOP_TUNNEL)
+		prefix_table_set(&backup_routes[tunnel], &destination->prefix,
+				 has_backup_by(destination, tunnel));
+}
+
+/* Where the best route leads, if there is one. A path that has no interface gets no share. */
+static route_t use_best_route(struct destination *destination)
+{
+	const struct path *best = destination->paths, *path = best;
+	struct group_member *members = NULL;
+	unsigned member_count = 0;
+
+	destination->group = NULL;
+	if (!best)
+		return destination->is_held ? UNREACHABLE_ID : 0;
+	do {
+		if (has_interface(path)) {
+			members = resize_array(members, member_count + 1, sizeof *members);
+			members[member_count++] = path->member;
+		}
+		path = path->next;
+	} while (path && path->is_further_path);
+	if (member_count > 1)
+		destination->group = group_use(members, member_count);
+
+	route_t route =
+		next_hop_id(destination->group ?: (member_count ? members : &best->member)->hop);
+
+	free(members);
+	return route;
+}
+
+static void set_route(const struct destination *destination, route_t route)
+{
+	struct prefix_table *table = &route_tables[destination->zone];
+
+	if (destination->zone == OUTSIDE)
+		has_news_of_sources |=
+			lacks_source || route_kind(route) == HOP_LOCAL ||
+			route_kind(prefix_table_get(table, &destination->prefix)) == HOP_LOCAL;
+	prefix_table_set(table, &destination->prefix, route);
+}
+
+/*
+ * Puts the winner in the table, and only then lets go of the paths that are `gone`, so that no
+ * packet finds a gap. Forgets a prefix that has no winner.
+ */
+static void elect(struct destination *destination, struct path *gone)
+{
+	struct shared_hop *old_group = destination->group;
+	route_t route = use_best_route(destination);
+
+	for (struct path *path = destination->paths; path; path = path->next) {
+		path->is_listed_as_backup = hop_of(path)->kind == HOP_TUNNEL &&
+					    (path != destination->paths || destination->group);
+		if (path->is_listed_as_backup)
+			update_backup(destination, path);
+	}
 	if (destination->claimant && route_kind(route) != HOP_LOCAL)
 		route = destination->claimant |
 			(destination->claimant & ROUTE_TO_ESP ? 0 : ROUTE_TO_PEER);
-	prefix_table_set(&route_tables[destination->zone], &destination->prefix, route);
+	set_route(destination, route);
+	if (destination->paths)
+		update_backup(destination, destination->paths);
+	next_hop_release(old_group);
+	while (gone) {
+		struct path *path = gone;
+
+		gone = path->next;
+		update_backup(destination, path);
+		if (has_interface(path))
+			LIST_REMOVE(path, by_interface);
+		next_hop_release(path->member.hop);
+		free(path);
+	}
 	if (!route) {
 		set_remove(&destinations[destination->zone], destination);
 		free(destination);
 	}
 }
 
-/* The link that holds this very route, or else the end of the list. */
-static struct candidate **find_candidate(struct destination *destination, const struct route *route)
+void routes_replace(const struct prefix *prefix, const struct route *routes, unsigned route_count)
 {
-	struct candidate **link = &destination->candidates;
+	for (enum zone zone = 0; zone < ZONES; zone++) {
+		struct destination *destination = destination_for(zone, prefix);
+		struct path *old = destination->paths;
 
-	while (*link && ((*link)->metric != route->metric ||
-			 compare_hops(&(*link)->via->hop, &route->hop) != 0))
-		link = &(*link)->next;
-	return link;
+		destination->paths = NULL;
+		for (unsigned i = 0; i < route_count; i++)
+			if (routes[i].zone == zone)
+				add_path(destination, &routes[i]);
+		elect(destination, old);
+	}
 }
 
-static uint64_t rank(const struct candidate *candidate)
+/* The link that holds this very route, or else the end of the list. */
+static struct path **find_path(struct destination *destination, const struct route *route)
 {
-	return (uint64_t)(candidate->via->hop.kind != HOP_LOCAL) << 32 | candidate->metric;
+	struct path **link = &destination->paths;
+
+	while (*link && ((*link)->metric != route->metric ||
+			 memcmp(hop_of(*link), &route->hop, sizeof route->hop) != 0))
+		link = &(*link)->next;
+	return link;
 }
 
 void route_add(const struct route *route)
 {
 	struct destination *destination = destination_for(route->zone, &route->prefix);
-	struct candidate **link = find_candidate(destination, route), *candidate = *link;
 
-	if (candidate && candidate->refresh == refresh)
-		return;
-	if (candidate) {
-		*link = candidate->next;
-	} else {
-		candidate = allocate(sizeof *candidate);
-		candidate->via = use_hop(&route->hop);
-		candidate->metric = route->metric;
-	}
-	candidate->refresh = refresh;
-
-	/* Behind its equals: after a refresh they stand in the order in which Linux lists them. */
-	link = &destination->candidates;
-	while (*link && rank(*link) <= rank(candidate))
-		link = &(*link)->next;
-	candidate->next = *link;
-	*link = candidate;
-	elect(destination);
+	if (!*find_path(destination, route))
+		add_path(destination, route);
+	elect(destination, NULL);
 }
 
 void route_remove(const struct route *route)
 {
 	struct destination *destination = destination_for(route->zone, &route->prefix);
-	struct candidate **link = find_candidate(destination, route);
+	struct path **link = find_path(destination, route), *path = *link;
 
-	if (*link)
-		remove_candidate(destination, link);
-	elect(destination);
-}
-
-bool route_has_rival(const struct route *route)
-{
-	struct destination *destination = set_find(&destinations[route->zone], &route->prefix);
-
-	if (!destination)
-		return false;
-
-	const struct candidate *itself = *find_candidate(destination, route);
-
-	for (const struct candidate *other = destination->candidates; other; other = other->next)
-		if (other != itself && other->metric == route->metric)
-			return true;
-	return false;
-}
-
-void routes_begin_refresh(void)
-{
-	refresh++;
-}
-
-static void remove_unrefreshed(void *object, void *context)
-{
-	struct destination *destination = object;
-	struct candidate **link = &destination->candidates;
-
-	while (*link) {
-		if ((*link)->refresh == refresh)
-			link = &(*link)->next;
-		else
-			remove_candidate(destination, link);
+	if (path) {
+		*link = path->next;
+		path->next = NULL;
 	}
-	elect(destination);
+	elect(destination, path);
 }
 
-void routes_end_refresh(void)
+void routes_forget_interface(unsigned id)
 {
-	for (enum zone zone = 0; zone < ZONES; zone++)
-		set_for_each(&destinations[zone], remove_unrefreshed, NULL);
+	while (!LIST_EMPTY(&paths_by_interface[id])) {
+		struct path *path = LIST_FIRST(&paths_by_interface[id]);
+		struct destination *destination = path->destination;
+		struct path **link = &destination->paths;
+		struct route blackhole = { .metric = path->metric,
+					   .hop.kind = HOP_BLACKHOLE,
+					   .is_further_path = path->is_further_path };
+		bool is_own =
+			hop_of(path)->kind == HOP_LOCAL || hop_of(path)->kind == HOP_BROADCAST;
+
+		while (*link != path)
+			link = &(*link)->next;
+		*link = path->next;
+		if (!is_own) {
+			*link = new_path(destination, &blackhole);
+			(*link)->next = path->next;
+		}
+		path->next = NULL;
+		elect(destination, path);
+	}
 }
 
 void route_claim(const struct prefix *prefix, uint32_t claimant)
@@ -219,7 +252,7 @@ void route_claim(const struct prefix *prefix, uint32_t claimant)
 	struct destination *destination = destination_for(INSIDE, prefix);
 
 	destination->claimant = claimant;
-	elect(destination);
+	elect(destination, NULL);
 }
 
 void route_unclaim(const struct prefix *prefix, uint32_t claimant)
@@ -228,7 +261,7 @@ void route_unclaim(const struct prefix *prefix, uint32_t claimant)
 
 	if (destination->claimant == claimant)
 		destination->claimant = 0;
-	elect(destination);
+	elect(destination, NULL);
 }
 
 static void hold(const struct prefix *prefix, bool is_present, void *context)
@@ -236,28 +269,55 @@ static void hold(const struct prefix *prefix, bool is_present, void *context)
 	struct destination *destination = destination_for(INSIDE, prefix);
 
 	destination->is_held = is_present;
-	elect(destination);
+	elect(destination, NULL);
 }
 
-void routes_hold(struct prefix_list prefixes)
+void routes_hold(enum prefix_edit edit, struct prefix_list prefixes)
 {
-	static struct prefix_list held;
+	static struct prefix_set held;
 
-	prefix_list_replace(&held, prefixes, hold, NULL);
+	prefix_set_edit(&held, edit, prefixes, hold, NULL);
 }
 
-const struct address *route_source(enum zone zone, const struct address *destination)
+/* `local` is not hashed: route_source() chooses it by the member, which must then stay. */
+route_t group_member_between(route_t group, enum zone zone, enum family family,
+			     const uint8_t *local, const uint8_t *remote)
 {
-	route_t route = route_lookup(zone, destination->family, destination->bytes);
+	route_t own = local ? route_lookup(zone, family, local) : 0;
+	struct address address = address_from(family, remote);
 
-	if (route_kind(route) != HOP_PORT)
-		return NULL;
+	return group_member_for_address(group, &address,
+					route_kind(own) == HOP_LOCAL ? next_hops[own].interface :
+								       INTERFACE_IDS);
+}
 
-	const struct next_hop *hop = &next_hops[route];
+static const struct address *source_by(const struct next_hop *hop,
+				       const struct address *destination)
+{
 	bool by_gateway = hop->has_gateway && hop->gateway.family == destination->family;
 
 	if (hop->has_source)
 		return &hop->source;
 	return interface_source(interface_by_id(hop->interface),
 				by_gateway ? &hop->gateway : destination);
+}
+
+const struct address *route_source(enum zone zone, const struct address *destination)
+{
+	route_t route = route_between(zone, destination->family, NULL, destination->bytes);
+	const struct address *source =
+		route_kind(route) == HOP_PORT ? source_by(&next_hops[route], destination) : NULL;
+
+	if (zone == OUTSIDE)
+		lacks_source |= !source || !is_own_address(zone, source->family, source->bytes);
+	return source;
+}
+
+bool routes_take_news_of_sources(void)
+{
+	bool has_news = has_news_of_sources;
+
+	if (has_news)
+		has_news_of_sources = lacks_source = false;
+	return has_news;
 }

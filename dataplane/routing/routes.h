@@ -1,48 +1,32 @@
 /*
  * One route table per zone: Linux's routes, and the prefixes that tunnels claim. Of those for one
  * prefix, the gateway's own address wins, then a claim, then the lowest metric. So a tunnel's
- * cleartext stays in the tunnel whatever happens to its twin.
+ * cleartext stays in the tunnel whatever happens to its TUN interface.
  *
- * The control thread writes; a next hop never changes while a packet thread can reach it.
+ * The control thread writes.
  */
 #pragma once
 
-#include "interfaces/interface.h"
+#include <rte_branch_prediction.h>
+
+#include "routing/next_hops.h"
 #include "routing/prefix_list.h"
 #include "routing/prefix_table.h"
 
-enum hop_kind {
-	HOP_NONE,
-	HOP_PORT,
-	HOP_TUNNEL,
-	HOP_LOCAL,
-	HOP_BROADCAST,
-	HOP_BLACKHOLE,
-};
-
-struct next_hop {
-	uint16_t interface;
-	uint8_t kind;
-	bool has_gateway, has_source;
-	struct address gateway, source;
-	uint8_t zero; /* leaves no padding, for memcmp() */
-};
-
 /*
- * A next hop's id, ROUTE_TO_PEER with a peer's id, or ROUTE_TO_ESP with an IPsec tunnel's. 0 is no
- * route, and next_hops[0] says so.
+ * The id of a next hop or a group, or a claim: ROUTE_TO_PEER with a peer's id, or ROUTE_TO_ESP
+ * with the id of a tunnel that has one far end. 0 is no route, and next_hops[0] says so.
  */
 typedef uint32_t route_t;
 
 enum { ROUTE_TO_PEER = 1 << 23, ROUTE_TO_ESP = 1 << 22, ROUTE_ID = ROUTE_TO_ESP - 1 };
-enum { NEXT_HOP_IDS = 1 << 16 };
 
 extern struct prefix_table route_tables[ZONES];
-extern struct next_hop next_hops[NEXT_HOP_IDS];
 
-/* By a tunnel's id: the prefixes that have a route into it, behind a better one. */
+/* By a tunnel's id: the prefixes that have a path into it, behind a better one or in a group. */
 extern struct prefix_table backup_routes[INTERFACE_IDS];
 
+/* It may be a group. To send by it, ask route_for_packet(). */
 static inline route_t route_lookup(enum zone zone, enum family family, const uint8_t *address)
 {
 	return prefix_lookup(&route_tables[zone], family, address);
@@ -53,10 +37,43 @@ static inline enum hop_kind route_kind(route_t route)
 	return route >= ROUTE_TO_ESP ? HOP_TUNNEL : next_hops[route].kind;
 }
 
-/* Whether it leads to the hosts of a port's own subnet. */
+/* The route itself or, of a group, the member that this valid packet's flow takes. */
+static inline route_t route_for_packet(route_t route, const uint8_t *ip, unsigned len)
+{
+	return unlikely(route_kind(route) == HOP_GROUP) ? group_member_for_packet(route, ip, len) :
+							  route;
+}
+
+route_t group_member_between(route_t group, enum zone zone, enum family family,
+			     const uint8_t *local, const uint8_t *remote);
+
+/*
+ * For the gateway's own packets, such as a tunnel's outer ones; never a group. All between two
+ * addresses go one way, and by the port that has `local` if they can. That may be NULL.
+ */
+static inline route_t route_between(enum zone zone, enum family family, const uint8_t *local,
+				    const uint8_t *remote)
+{
+	route_t route = route_lookup(zone, family, remote);
+
+	return unlikely(route_kind(route) == HOP_GROUP) ?
+		       group_member_between(route, zone, family, local, remote) :
+		       route;
+}
+
+/* Whether it leads to the hosts of a port's own subnet, by any of its paths. */
 static inline bool route_is_on_link(route_t route)
 {
-	return route_kind(route) == HOP_PORT && !next_hops[route].has_gateway;
+	enum hop_kind kind = route_kind(route);
+
+	return (kind == HOP_PORT || kind == HOP_GROUP) && !next_hops[route].has_gateway;
+}
+
+static inline bool route_is_to_tunnels_only(route_t route)
+{
+	enum hop_kind kind = route_kind(route);
+
+	return kind == HOP_TUNNEL || (kind == HOP_GROUP && !group_has_port(route));
 }
 
 static inline bool is_own_address(enum zone zone, enum family family, const uint8_t *address)
@@ -66,31 +83,39 @@ static inline bool is_own_address(enum zone zone, enum family family, const uint
 
 /* The rest is for the control thread. */
 
+/* A route, or one path of a multipath route. */
 struct route {
 	enum zone zone;
 	struct prefix prefix;
 	uint32_t metric;
 	struct next_hop hop;
+	bool is_further_path; /* of the route before it */
+	bool is_down;
+	uint16_t weight;
 };
 
-/* Of several routes with one prefix and metric, the first to be added is used. */
+/* Sets all of a prefix's routes, in both zones at once. Of equal metrics, the first is used. */
+void routes_replace(const struct prefix *prefix, const struct route *routes, unsigned route_count);
+
+/* Adds one behind its equals, or removes it. */
 void route_add(const struct route *route);
 void route_remove(const struct route *route);
 
-/* Whether there is another route with the same prefix and metric. */
-bool route_has_rival(const struct route *route);
+/* Makes a blackhole of each path by this interface, whose id may then go to another. */
+void routes_forget_interface(unsigned id);
 
-/* Routes that are not added again between these two calls are removed. */
-void routes_begin_refresh(void);
-void routes_end_refresh(void);
-
-/* A claimant is a peer's id, or ROUTE_TO_ESP with an IPsec tunnel's. */
+/* A claimant is a peer's id, or ROUTE_TO_ESP with a tunnel's. */
 void route_claim(const struct prefix *prefix, uint32_t claimant);
 void route_unclaim(const struct prefix *prefix, uint32_t claimant); /* if the claim is its own */
 
-/* These inside prefixes are unreachable while they have no route, and do not fall to a wider one.
- */
-void routes_hold(struct prefix_list prefixes);
+/* A held inside prefix is unreachable while it has no route, and does not fall to a wider one. */
+void routes_hold(enum prefix_edit edit, struct prefix_list prefixes);
 
 /* The address to send from, to reach `destination` in a zone. NULL if there is no way. */
 const struct address *route_source(enum zone zone, const struct address *destination);
+
+/*
+ * Whether, since the last call, an outside address has come or gone, or an outside route has
+ * changed after route_source() found no way.
+ */
+bool routes_take_news_of_sources(void);

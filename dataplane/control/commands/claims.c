@@ -24,27 +24,41 @@ bool read_prefixes(struct call *call, const json_t *object, const char *field,
 	return true;
 }
 
+/* Without `add` or `remove`, the prefixes replace all that there are. */
+static bool read_edit(struct call *call, enum prefix_edit *edit, struct prefix_list *prefixes)
+{
+	int adds = false, removes = false;
+
+	if (!unpack(call, call->request, "{s?b,s?b}", "add", &adds, "remove", &removes))
+		return false;
+	if (adds && removes)
+		return fail(&call->error, "Give add or remove, not both.");
+	if (adds || removes)
+		*edit = adds ? PREFIXES_ADD : PREFIXES_REMOVE;
+	return read_prefixes(call, call->request, "prefixes", prefixes);
+}
+
 bool command_tunnel_reserve(struct call *call)
 {
 	struct tunnel *tunnel = named_tunnel(call, "name");
+	enum prefix_edit edit = PREFIXES_REPLACE;
 	struct prefix_list prefixes = { 0 };
-	bool done = tunnel && read_prefixes(call, call->request, "prefixes", &prefixes);
+	bool done = tunnel && read_edit(call, &edit, &prefixes);
 
-	if (done && json_is_true(json_object_get(call->request, "add")))
-		allowed_ips_reserve_more(tunnel, prefixes);
-	else if (done)
-		allowed_ips_reserve(tunnel, prefixes);
+	if (done)
+		allowed_ips_reserve(tunnel, edit, prefixes);
 	free(prefixes.each);
 	return done;
 }
 
 bool command_routes_hold(struct call *call)
 {
-	struct prefix_list prefixes;
-	bool done = read_prefixes(call, call->request, "prefixes", &prefixes);
+	enum prefix_edit edit = PREFIXES_REPLACE;
+	struct prefix_list prefixes = { 0 };
+	bool done = read_edit(call, &edit, &prefixes);
 
 	if (done)
-		routes_hold(prefixes);
+		routes_hold(edit, prefixes);
 	free(prefixes.each);
 	return done;
 }

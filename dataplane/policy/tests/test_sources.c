@@ -21,7 +21,7 @@ static struct prefix parsed(const char *text)
 static struct route route_to(const char *prefix, enum hop_kind kind, unsigned interface,
 			     uint32_t metric)
 {
-	return (struct route){ INSIDE, parsed(prefix), metric, { interface, .kind = kind } };
+	return (struct route){ INSIDE, parsed(prefix), metric, .hop = { interface, .kind = kind } };
 }
 
 static void add(struct route route)
@@ -52,13 +52,11 @@ static int set_up(void **state)
 	struct route wan = route_to("10.200.0.1/32", HOP_LOCAL, 1, 0);
 	struct prefix branch = parsed("10.2.2.0/24");
 
-	wan.zone = OUTSIDE;
-	routes_begin_refresh();
+	wan.zones = ONLY_OUTSIDE;
 	add(wan);
 	add(route_to("10.1.0.0/24", HOP_PORT, LAN, 0));
 	add(route_to("10.1.0.1/32", HOP_LOCAL, LAN, 0));
 	add(route_to("fd00:1::/64", HOP_PORT, LAN, 0));
-	routes_end_refresh();
 	route_claim(&branch, ROUTE_TO_ESP | BRANCH);
 	give_hub("10.0.0.0/8", true);
 	give_hub("fd00::/16", true);
@@ -101,6 +99,34 @@ static void a_route_back_admits_in_use_or_as_a_backup(void **state)
 	assert_false(admits("10.2.2.2"));
 }
 
+static void share(unsigned one, unsigned other, bool is_other_down)
+{
+	struct route paths[2] = { route_to("10.9.0.0/16", HOP_TUNNEL, one, 0),
+				  route_to("10.9.0.0/16", other == LAN ? HOP_PORT : HOP_TUNNEL,
+					   other, 0) };
+
+	paths[0].weight = paths[1].weight = 1;
+	paths[1].is_further_path = true;
+	paths[1].is_down = is_other_down;
+	routes_replace(&paths[0].prefix, paths, 2);
+}
+
+static void a_group_admits_its_members_and_transit_only_without_a_port(void **state)
+{
+	share(HUB, BRANCH, false);
+	assert_true(admits("10.9.0.1"));
+	share(BRANCH, HUB, true);
+	assert_true(admits("10.9.0.1"));
+	share(HUB, LAN, false);
+	assert_true(admits("10.9.0.1"));
+	share(BRANCH, BRANCH + 1, false);
+	assert_false(admits("10.9.0.1"));
+	poke(&hub_tunnel.admits_transit, true);
+	assert_true(admits("10.9.0.1"));
+	share(BRANCH, LAN, true);
+	assert_false(admits("10.9.0.1"));
+}
+
 static void an_unrouted_prefix_ties_with_a_route_but_not_with_the_lan(void **state)
 {
 	struct route by_router = route_to("172.16.0.0/16", HOP_PORT, LAN, 0);
@@ -120,12 +146,12 @@ static void a_held_prefix_outlasts_its_route(void **state)
 	struct route lan = route_to("10.1.0.0/24", HOP_PORT, LAN, 0);
 	const uint8_t host[] = { 10, 1, 0, 2 };
 
-	routes_hold((struct prefix_list){ &lan.prefix, 1 });
+	routes_hold(PREFIXES_ADD, (struct prefix_list){ &lan.prefix, 1 });
 	assert_int_equal(route_kind(route_lookup(INSIDE, IPV4, host)), HOP_PORT);
 	route_remove(&lan);
 	assert_int_equal(route_kind(route_lookup(INSIDE, IPV4, host)), HOP_NONE);
 	assert_false(admits("10.1.0.2"));
-	routes_hold((struct prefix_list){ 0 });
+	routes_hold(PREFIXES_REMOVE, (struct prefix_list){ &lan.prefix, 1 });
 	assert_int_equal(route_lookup(INSIDE, IPV4, host), hub.claim);
 }
 
@@ -164,6 +190,8 @@ int main(void)
 		cmocka_unit_test_setup(transit_admits_other_tunnels_alone, set_up),
 		cmocka_unit_test_setup(a_route_back_admits_in_use_or_as_a_backup, set_up),
 		cmocka_unit_test_setup(an_unrouted_prefix_ties_with_a_route_but_not_with_the_lan,
+				       set_up),
+		cmocka_unit_test_setup(a_group_admits_its_members_and_transit_only_without_a_port,
 				       set_up),
 		cmocka_unit_test_setup(a_held_prefix_outlasts_its_route, set_up),
 		cmocka_unit_test_setup(the_last_source_never_changes_a_verdict, set_up),

@@ -28,10 +28,8 @@ static unsigned port_for(const char *text)
 	return next_hops[look_up(INSIDE, text)].interface;
 }
 
-static int forget_routes(void **state)
+static int tidy(void **state)
 {
-	routes_begin_refresh();
-	routes_end_refresh();
 	return reclaim();
 }
 
@@ -60,26 +58,56 @@ static void a_claim_outlasts_and_outranks_all_but_an_own_address(void **state)
 	assert_int_equal(look_up(INSIDE, "10.2.0.1"), ROUTE_TO_PEER | 7);
 	route_add(&own);
 	assert_int_equal(route_kind(look_up(INSIDE, "10.2.0.1")), HOP_LOCAL);
-	forget_routes(state);
+	routes_replace(&rival.prefix, NULL, 0);
 	route_unclaim(&rival.prefix, 8);
 	assert_int_equal(look_up(INSIDE, "10.2.0.1"), ROUTE_TO_PEER | 7);
 	route_unclaim(&rival.prefix, 7);
 	assert_int_equal(look_up(INSIDE, "10.2.0.1"), 0);
 }
 
-static void a_refresh_replaces_routes_without_a_gap(void **state)
+static void an_interface_that_goes_leaves_a_blackhole(void **state)
 {
-	struct route before = route_to("fd00::/16", HOP_PORT, 1, 0);
-	struct route after = route_to("fd00::/16", HOP_PORT, 2, 0);
+	struct route wide = route_to("fd00::/8", HOP_PORT, 1, 0);
+	struct route narrow = route_to("fd00::/16", HOP_PORT, 2, 0);
+	struct route own = route_to("fd01::1/128", HOP_LOCAL, 2, 0);
 
-	route_add(&before);
-	assert_false(route_has_rival(&before));
-	assert_true(route_has_rival(&after));
-	routes_begin_refresh();
-	assert_int_equal(port_for("fd00::1"), 1);
-	route_add(&after);
-	routes_end_refresh();
+	route_add(&wide);
+	route_add(&narrow);
+	route_add(&own);
+	routes_forget_interface(2);
+	assert_int_equal(route_kind(look_up(INSIDE, "fd00::1")), HOP_BLACKHOLE);
+	assert_int_equal(port_for("fd01::1"), 1);
+	routes_replace(&narrow.prefix, &narrow, 1);
 	assert_int_equal(port_for("fd00::1"), 2);
+}
+
+static void held_prefixes_are_added_removed_or_replaced(void **state)
+{
+	struct prefix each[] = { route_to("10.4.0.0/16", 0, 0, 0).prefix,
+				 route_to("10.5.0.0/16", 0, 0, 0).prefix };
+	struct prefix_list first = { each, 1 }, second = { each + 1, 1 };
+
+	routes_hold(PREFIXES_ADD, first);
+	routes_hold(PREFIXES_ADD, second);
+	assert_true(look_up(INSIDE, "10.4.0.1") && look_up(INSIDE, "10.5.0.1"));
+	routes_hold(PREFIXES_REMOVE, first);
+	routes_hold(PREFIXES_REMOVE, first);
+	assert_true(!look_up(INSIDE, "10.4.0.1") && look_up(INSIDE, "10.5.0.1"));
+	routes_hold(PREFIXES_REPLACE, first);
+	assert_true(look_up(INSIDE, "10.4.0.1") && !look_up(INSIDE, "10.5.0.1"));
+}
+
+static void an_outside_route_is_news_only_while_a_source_is_lacking(void **state)
+{
+	struct route route = route_to("192.0.2.0/24", HOP_BLACKHOLE, 0, 0);
+
+	route.zone = OUTSIDE;
+	route_add(&route);
+	assert_false(routes_take_news_of_sources());
+	assert_null(route_source(OUTSIDE, &route.prefix.address));
+	route_remove(&route);
+	assert_true(routes_take_news_of_sources());
+	assert_false(routes_take_news_of_sources());
 }
 
 static void a_path_mtu_only_falls_and_lasts_ten_minutes(void **state)
@@ -102,10 +130,13 @@ static void a_path_mtu_only_falls_and_lasts_ten_minutes(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_teardown(the_lowest_metric_wins_within_its_zone, forget_routes),
+		cmocka_unit_test_teardown(the_lowest_metric_wins_within_its_zone, tidy),
 		cmocka_unit_test_teardown(a_claim_outlasts_and_outranks_all_but_an_own_address,
-					  forget_routes),
-		cmocka_unit_test_teardown(a_refresh_replaces_routes_without_a_gap, forget_routes),
+					  tidy),
+		cmocka_unit_test_teardown(an_interface_that_goes_leaves_a_blackhole, tidy),
+		cmocka_unit_test_teardown(held_prefixes_are_added_removed_or_replaced, tidy),
+		cmocka_unit_test_teardown(an_outside_route_is_news_only_while_a_source_is_lacking,
+					  tidy),
 		cmocka_unit_test(a_path_mtu_only_falls_and_lasts_ten_minutes),
 	};
 

@@ -10,8 +10,8 @@ ONE, TWO = "10.2.1.0/24", "10.2.2.0/24"
 
 
 class Recorder(list):
-    def request(self, op, *, name, prefixes, add=False):
-        self.append(("add" if add else "set", sorted(prefixes)))
+    def request(self, op, *, name, prefixes, add=False, remove=False):
+        self.append(("add" if add else "remove" if remove else "set", sorted(prefixes)))
 
 
 def requests(before, after):
@@ -33,12 +33,12 @@ def requests(before, after):
 
 def test_a_prefix_is_reserved_before_its_peer_goes_and_until_it_is_back():
     assert requests([([ONE], True)], [([ONE], False)]) == [("add", [ONE]), "peers"]
-    assert requests([([ONE], False)], [([ONE], True)]) == ["peers", ("set", [])]
+    assert requests([([ONE], False)], [([ONE], True)]) == ["peers", ("remove", [ONE])]
 
 
 def test_a_prefix_that_changes_hands_is_reserved_meanwhile():
     moved = requests([([ONE, TWO], True), ([], True)], [([ONE], True), ([TWO], True)])
-    assert moved == [("add", [TWO]), "peers", ("set", [])]
+    assert moved == [("add", [TWO]), "peers", ("remove", [TWO])]
 
 
 def test_other_changes_reserve_nothing():

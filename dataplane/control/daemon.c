@@ -59,7 +59,7 @@ static void answer_bell(struct watch *watch, uint32_t events)
 	doorbell_silence(&punt_queues.bell);
 }
 
-void daemon_follow_linux(void)
+static void take_from_mirror(void)
 {
 	uint64_t arrivals = peek(&neighbour_arrivals);
 
@@ -71,7 +71,7 @@ void daemon_follow_linux(void)
 
 static void follow_linux(struct watch *watch, uint32_t events)
 {
-	daemon_follow_linux();
+	take_from_mirror();
 }
 
 void daemon_watch_dataplane(int netlink_fd)
@@ -100,9 +100,9 @@ static int do_chores(instant_t now)
 
 	if (!is_closing)
 		control_socket_release_replies();
-	if (next_timer <= now)
+	if (next_timer <= now || mirror_is_behind())
 		return 0;
-	if (is_capturing || is_reclaiming || is_draining || is_closing || mirror_is_behind())
+	if (is_capturing || is_reclaiming || is_draining || is_closing)
 		return BUSY_WAIT_MS;
 	return (int)RTE_ALIGN_MUL_CEIL(RTE_MIN(next_timer - now, (instant_t)LONGEST_WAIT_MS),
 				       TIMER_GRAIN_MS);
@@ -120,7 +120,7 @@ static void take_turn(void)
 
 	tuntap_tend(now);
 	if (mirror_is_behind())
-		daemon_follow_linux();
+		take_from_mirror();
 
 	bool is_flooded = punted_read(now);
 	int timeout_ms = do_chores(now);
@@ -176,6 +176,7 @@ bool daemon_run(const char *control_path, struct error *error)
 
 	if (daemon_state.is_started)
 		send_last_packets();
+	mirror_stop();
 	threads_stop();
 	daemon_remove_tunnels();
 	for (unsigned id = 0; id < PORT_IDS; id++)

@@ -20,7 +20,4 @@ bool daemon_run(const char *control_path, struct error *error);
 /* For `start`: adds the packet threads' bell and Linux's notifications to the loop. */
 void daemon_watch_dataplane(int netlink_fd);
 
-/* Takes in every change that Linux has made so far. */
-void daemon_follow_linux(void);
-
 void daemon_remove_tunnels(void);

@@ -95,7 +95,7 @@ void tell_sender(struct rte_mbuf *offender, instant_t now)
 	struct offence offence = { address_from(family, ip_source(ip, family)),
 				   address_from(family, ip_destination(ip, family)),
 				   interface_by_id(metadata_of(offender)->interface),
-				   route_lookup(INSIDE, family, ip_source(ip, family)) };
+				   route_between(INSIDE, family, NULL, ip_source(ip, family)) };
 	enum hop_kind way_back = route_kind(offence.way_back);
 	struct rte_mbuf *error;
 

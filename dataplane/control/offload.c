@@ -32,7 +32,8 @@ static const struct port *port_of(const struct sa *sa)
 	if (sa->is_inbound)
 		return port_with_address(&destination);
 
-	route_t route = route_lookup(OUTSIDE, destination.family, destination.bytes);
+	route_t route = route_between(OUTSIDE, destination.family, peek(&sa->path)->endpoint.local,
+				      destination.bytes);
 
 	return route_kind(route) == HOP_PORT ? port_by_id(next_hops[route].interface) : NULL;
 }

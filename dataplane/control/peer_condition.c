@@ -5,7 +5,7 @@
 
 static const char *fault_of_path(struct endpoint to)
 {
-	route_t route = route_lookup(OUTSIDE, to.family, to.remote);
+	route_t route = route_between(OUTSIDE, to.family, to.local, to.remote);
 
 	if (route_kind(route) != HOP_PORT)
 		return "no_route";

@@ -20,12 +20,6 @@
 enum { READS_PER_TURN = 64 };
 enum { SHORTEST_FRAME = 17 }; /* an XL710 takes a shorter one for an attack, and stops the queue */
 
-/* Far fewer than it takes for an id to return, so no route still names it by then. */
-enum { MOST_UNANNOUNCED = 256, ANNOUNCE_WITHIN_MS = 200 };
-
-static unsigned unannounced;
-static instant_t announce_at;
-
 struct tuntap {
 	struct watch watch;
 	struct interface *interface;
@@ -117,7 +111,9 @@ static void take_from_one_arm(const struct interface *port, const uint8_t *frame
 
 	if (packet.ip && is_routable(family, ip_destination(packet.ip, family)) &&
 	    !outside_is_signalling(&packet))
-		route = route_lookup(INSIDE, family, ip_destination(packet.ip, family));
+		route = route_for_packet(
+			route_lookup(INSIDE, family, ip_destination(packet.ip, family)), packet.ip,
+			packet.len);
 
 	enum hop_kind kind = route_kind(route);
 	const struct interface *tunnel = tunnel_of(route);
@@ -161,21 +157,6 @@ unsigned tuntap_index(int fd, const char *name, struct error *error)
 	return index;
 }
 
-void tuntap_announce_changes(void)
-{
-	if (unannounced)
-		mirror_invalidate();
-	unannounced = 0;
-}
-
-static void note_change(void)
-{
-	if (!unannounced++)
-		announce_at = clock_now() + ANNOUNCE_WITHIN_MS;
-	if (unannounced == MOST_UNANNOUNCED)
-		tuntap_announce_changes();
-}
-
 void tuntap_attach(struct interface *interface, int fd, unsigned linux_index)
 {
 	interface_set_linux_index(interface, linux_index);
@@ -184,13 +165,14 @@ void tuntap_attach(struct interface *interface, int fd, unsigned linux_index)
 	watch_add(&interface->tuntap->watch);
 	if (is_port(interface)) /* until its carrier first changes, Linux calls its state unknown */
 		ioctl(fd, TUNSETCARRIER, &(int){ false });
-	note_change();
+	mirror_attach(interface);
 }
 
 void tuntap_reattach(struct interface *interface)
 {
+	mirror_detach(interface->tuntap->interface);
 	interface->tuntap->interface = interface;
-	note_change();
+	mirror_attach(interface);
 }
 
 void tuntap_detach(struct interface *interface)
@@ -199,7 +181,7 @@ void tuntap_detach(struct interface *interface)
 	closer_close(tuntap_fd(interface));
 	free(interface->tuntap);
 	interface->tuntap = NULL;
-	note_change();
+	mirror_detach(interface);
 }
 
 int tuntap_fd(const struct interface *interface)
@@ -233,8 +215,6 @@ void tuntap_tend(instant_t now)
 {
 	static instant_t links_due_at;
 
-	if (now >= announce_at)
-		tuntap_announce_changes();
 	if (now >= links_due_at) {
 		links_due_at = now + LINK_INTERVAL_MS;
 		tuntap_follow_links();

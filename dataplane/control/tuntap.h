@@ -18,9 +18,6 @@ void tuntap_reattach(struct interface *interface); /* of a port that has taken a
 void tuntap_detach(struct interface *interface);   /* the closer deletes it */
 int tuntap_fd(const struct interface *interface);
 
-/* The mirror reads Linux anew once for a series of those, or when this is called. */
-void tuntap_announce_changes(void);
-
 /* A TAP interface has a carrier while its port's device has a link. */
 void tuntap_show_carrier(const struct port *port);
 void tuntap_follow_links(void);

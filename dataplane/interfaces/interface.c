@@ -34,7 +34,7 @@ void interface_register(struct interface *interface)
 		id_end = interface->id + 1U;
 }
 
-static void forget_addresses(struct interface *interface)
+void interface_forget_addresses(struct interface *interface)
 {
 	free(interface->addresses);
 	interface->addresses = NULL;
@@ -46,7 +46,7 @@ void interface_unregister(struct interface *interface)
 	publish(&interfaces[interface->id], NULL);
 	set_remove(&by_name, interface);
 	interface_set_linux_index(interface, 0);
-	forget_addresses(interface);
+	interface_forget_addresses(interface);
 }
 
 void interface_rename(struct interface *interface, const char *name)
@@ -113,13 +113,6 @@ void interface_add_address(struct interface *interface, struct own_address addre
 	interface->addresses =
 		resize_array(interface->addresses, interface->address_count + 1, sizeof address);
 	interface->addresses[interface->address_count++] = address;
-}
-
-void interfaces_forget_addresses(void)
-{
-	for (unsigned id = 0; id < id_end; id++)
-		if (interface_by_id(id))
-			forget_addresses(interface_by_id(id));
 }
 
 const struct address *interface_source(const struct interface *interface,

@@ -88,7 +88,7 @@ struct interface *interface_by_name(const char *name);
 struct interface *interface_by_linux_index(unsigned index);
 
 void interface_add_address(struct interface *interface, struct own_address address);
-void interfaces_forget_addresses(void);
+void interface_forget_addresses(struct interface *interface);
 
 /*
  * An address of the interface to send to `destination` from: on its subnet if there is one, and

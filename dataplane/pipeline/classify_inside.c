@@ -117,6 +117,7 @@ static __rte_always_inline void follow_route(struct classifier *classifier, stru
 				     esp_tunnel_by_id(route & ~ROUTE_TO_ESP));
 		return;
 	}
+	route = route_for_packet(route, packet.ip, packet.len);
 	switch (next_hops[route].kind) {
 	case HOP_PORT:
 		record = add_packet(classifier, packet.buffer, packet.ip, packet.len,
@@ -280,8 +281,8 @@ static void classify_keepalive(struct classifier *classifier, struct rte_mbuf *b
 
 static void classify_outer_packet(struct classifier *classifier, struct ip_packet packet)
 {
-	route_t route =
-		route_lookup(OUTSIDE, packet.family, ip_destination(packet.ip, packet.family));
+	route_t route = route_between(OUTSIDE, packet.family, ip_source(packet.ip, packet.family),
+				      ip_destination(packet.ip, packet.family));
 
 	if (route_kind(route) == HOP_PORT)
 		add_packet(classifier, packet.buffer, packet.ip, packet.len, ACTION_FORWARD)

@@ -129,7 +129,8 @@ static __rte_always_inline void route_endpoint(struct framer *framer)
 {
 	const struct endpoint *endpoint = &framer->endpoint;
 
-	framer->route_to_peer = route_lookup(OUTSIDE, endpoint->family, endpoint->remote);
+	framer->route_to_peer =
+		route_between(OUTSIDE, endpoint->family, endpoint->local, endpoint->remote);
 	if (route_kind(framer->route_to_peer) != HOP_PORT ||
 	    is_unspecified(endpoint->family, endpoint->local))
 		framer->route_to_peer = 0;
@@ -195,6 +196,9 @@ static __rte_always_inline void deliver_decrypted(struct framer *framer, struct 
 						  route_t route, enum family family, unsigned len)
 {
 	uint8_t *ip = packet->bytes;
+
+	route = route_for_packet(route, ip, len);
+
 	enum hop_kind kind = route_kind(route);
 
 	if (unlikely(kind == HOP_LOCAL || is_multicast(family, ip_destination(ip, family))))

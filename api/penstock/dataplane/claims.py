@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from penstock.config.blocks import Block, block_text
 from penstock.dataplane.client import DataplaneClient
@@ -12,16 +13,18 @@ from penstock.dataplane.peer_changes import PeerChange
 def reserving(client: DataplaneClient, changes: Sequence[PeerChange]) -> Iterator[None]:
     """Goes around a change of peers, so that no prefix that stays is ever unclaimed."""
     moving = _changing_hands(changes)
-    with_surplus = []
+    afterwards: list[tuple[str, set[Block], dict[str, Any]]] = []
     for change in changes:
         name, (before, after) = change.tunnel.name, change.disabled_blocks
         if more := (after - before) | moving[name]:
             client.request("tunnel.reserve", name=name, prefixes=_texts(more), add=True)
-        if change.old is None or before | more != after:
-            with_surplus.append(change.tunnel)
+        if change.old is None:
+            afterwards.append((name, after, {}))
+        elif freed := (before | more) - after:
+            afterwards.append((name, freed, {"remove": True}))
     yield
-    for tunnel in with_surplus:
-        client.request("tunnel.reserve", name=tunnel.name, prefixes=_texts(tunnel.disabled_blocks))
+    for name, blocks, how in afterwards:
+        client.request("tunnel.reserve", name=name, prefixes=_texts(blocks), **how)
 
 
 def _changing_hands(changes: Sequence[PeerChange]) -> dict[str, set[Block]]:
@@ -49,11 +52,13 @@ def holding(
 ) -> Iterator[None]:
     """Goes around a change of routes and its commit. A prefix that is held without a route is
     unreachable, so one that comes or goes is not held meanwhile."""
-    if old is not None and not old <= new:
-        hold(client, old & new)
+    if old is not None and (going := old - new):
+        client.request("routes.hold", prefixes=_texts(going), remove=True)
     yield
-    if old is None or not new <= old:
+    if old is None:
         hold(client, new)
+    elif coming := new - old:
+        client.request("routes.hold", prefixes=_texts(coming), add=True)
 
 
 def _texts(blocks: Iterable[Block]) -> list[str]:

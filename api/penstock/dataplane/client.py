@@ -21,6 +21,7 @@ MOST_READERS = 8
 READERS = threading.Semaphore(MOST_READERS)
 _LONGEST_REPLY = 64 << 20
 _CONNECT_AGAIN_SECONDS = 0.01
+_ASK_AGAIN_SECONDS = 0.002
 _MEANWHILE_SECONDS = 0.05
 
 
@@ -89,7 +90,18 @@ class DataplaneClient:
         return True
 
     def request(self, op: str, *, descriptors: Sequence[int] = (), **fields: Any) -> dict[str, Any]:
-        message = json.dumps({"op": op, **fields}, ensure_ascii=False).encode() + b"\n"
+        """Repeats a request for as long as the reply says `again`, as that of `commit` may."""
+        deadline = time.monotonic() + self._timeout
+        while "again" in (reply := self._exchange({"op": op, **fields}, descriptors)):
+            fields |= reply["again"]
+            try:
+                self._wait(deadline, _ASK_AGAIN_SECONDS)
+            except TimeoutError:
+                raise DataplaneTimeoutError("The dataplane did not finish in time.") from None
+        return reply
+
+    def _exchange(self, request: dict[str, Any], descriptors: Sequence[int]) -> dict[str, Any]:
+        message = json.dumps(request, ensure_ascii=False).encode() + b"\n"
         try:
             with self._place(), socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
                 self._connect(connection)

@@ -249,6 +249,8 @@ bool command_start(struct call *call)
 	    !threads_start(&plan.placement, plan.aead, plan.may_sleep, &call->error) ||
 	    (user && !give_up_root(user, &call->error)))
 		return false;
+	if (!mirror_start(&call->error))
+		return false;
 	timestamp_set_floor(plan.timestamp_floor_ms, clock_now());
 	daemon_watch_dataplane(netlink_fd);
 	daemon_state.crypto = plan.aead->name;
@@ -258,15 +260,19 @@ bool command_start(struct call *call)
 
 bool command_commit(struct call *call)
 {
-	json_int_t revision;
+	json_int_t revision, ticket = 0;
 	int call_peers = false;
 
-	if (!unpack(call, call->request, "{s:I,s?b}", "revision", &revision, "call_peers",
-		    &call_peers) ||
+	if (!unpack(call, call->request, "{s:I,s?b,s?I}", "revision", &revision, "call_peers",
+		    &call_peers, "ticket", &ticket) ||
 	    !check_range(call, "revision", revision, 1, INT64_MAX))
 		return false;
-	tuntap_announce_changes();
-	daemon_follow_linux();
+	if (!ticket)
+		ticket = (json_int_t)mirror_take_ticket();
+	if (!mirror_is_in_force(ticket)) { /* to wait here would hold up all else */
+		put_number(put_object(call->reply, "again"), "ticket", ticket);
+		return true;
+	}
 	for (uint32_t id = 1; call_peers && id < PEER_IDS; id++)
 		if (peer_by_id(id))
 			timers_start_initiating(peer_by_id(id));

@@ -11,7 +11,7 @@ static const instant_t REFIT_INTERVAL = SECONDS(1);
 static unsigned room_in(const struct sa *sa)
 {
 	const struct endpoint *far_end = &peek(&sa->path)->endpoint;
-	route_t route = route_lookup(OUTSIDE, far_end->family, far_end->remote);
+	route_t route = route_between(OUTSIDE, far_end->family, far_end->local, far_end->remote);
 
 	if (route_kind(route) != HOP_PORT)
 		return UINT16_MAX;

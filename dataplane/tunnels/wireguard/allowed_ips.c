@@ -1,8 +1,5 @@
 #include "tunnels/wireguard/allowed_ips.h"
 
-#include <stdlib.h>
-
-#include "base/memory.h"
 #include "routing/routes.h"
 
 /* A peer, or all the disabled peers of a tunnel. */
@@ -42,11 +39,15 @@ static void update_claims_of_peer(void *object, void *context)
 		update_claim((struct owner){ peer->tunnel, peer->id }, &peer->allowed_ips.each[i]);
 }
 
+static void update_reserved_claim(void *prefix, void *tunnel)
+{
+	update_claim(reserve_of(tunnel), prefix);
+}
+
 void allowed_ips_update_claims(struct tunnel *tunnel)
 {
 	set_for_each(&tunnel->peers, update_claims_of_peer, NULL);
-	for (unsigned i = 0; i < tunnel->reserved.count; i++)
-		update_claim(reserve_of(tunnel), &tunnel->reserved.each[i]);
+	set_for_each(&tunnel->reserved.members, update_reserved_claim, tunnel);
 }
 
 static void assign(const struct prefix *prefix, bool is_present, void *context)
@@ -64,25 +65,9 @@ void allowed_ips_replace(struct peer *peer, struct prefix_list prefixes)
 			    &(struct owner){ peer->tunnel, peer->id });
 }
 
-void allowed_ips_reserve(struct tunnel *tunnel, struct prefix_list prefixes)
+void allowed_ips_reserve(struct tunnel *tunnel, enum prefix_edit edit, struct prefix_list prefixes)
 {
 	struct owner reserve = reserve_of(tunnel);
 
-	prefix_list_replace(&tunnel->reserved, prefixes, assign, &reserve);
-}
-
-void allowed_ips_reserve_more(struct tunnel *tunnel, struct prefix_list prefixes)
-{
-	struct owner reserve = reserve_of(tunnel);
-	struct prefix_list *list = &tunnel->reserved;
-
-	if (prefixes.count)
-		list->each =
-			resize_array(list->each, list->count + prefixes.count, sizeof *list->each);
-	for (unsigned i = 0; i < prefixes.count; i++) {
-		if (owns(reserve, &prefixes.each[i]))
-			continue;
-		list->each[list->count++] = prefixes.each[i];
-		assign(&prefixes.each[i], true, &reserve);
-	}
+	prefix_set_edit(&tunnel->reserved, edit, prefixes, assign, &reserve);
 }

@@ -7,8 +7,7 @@
 void allowed_ips_replace(struct peer *peer, struct prefix_list prefixes);
 
 /* Likewise for those of disabled peers, which lead to no peer, and so not to a wider prefix's. */
-void allowed_ips_reserve(struct tunnel *tunnel, struct prefix_list prefixes);
-void allowed_ips_reserve_more(struct tunnel *tunnel, struct prefix_list prefixes);
+void allowed_ips_reserve(struct tunnel *tunnel, enum prefix_edit edit, struct prefix_list prefixes);
 
 /* After its `claims_routes` has changed. */
 void allowed_ips_update_claims(struct tunnel *tunnel);

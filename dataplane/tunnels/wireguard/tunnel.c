@@ -98,7 +98,7 @@ void tunnel_remove(struct tunnel *tunnel)
 {
 	publish(&tunnels_by_port[peek(&tunnel->listen_port)], 0);
 	set_for_each(&tunnel->peers, remove_peer, NULL);
-	allowed_ips_reserve(tunnel, (struct prefix_list){ 0 });
+	allowed_ips_reserve(tunnel, PREFIXES_REPLACE, (struct prefix_list){ 0 });
 	interface_retire_tunnel(&tunnel->interface);
 	retire(tunnel, destroy);
 }

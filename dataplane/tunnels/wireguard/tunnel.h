@@ -27,7 +27,7 @@ struct tunnel {
 
 	/* For the control thread alone. */
 	bool claims_routes;
-	struct prefix_list reserved; /* the allowed IPs of its disabled peers */
+	struct prefix_set reserved; /* the allowed IPs of its disabled peers */
 	struct identity identity;
 	struct cookie_checker cookies;
 	struct set peers;

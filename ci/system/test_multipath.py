@@ -51,6 +51,18 @@ def change(site, *commands, port="lan"):
     site.wait_for_mirror()
 
 
+def set_carrier(site, port, state):
+    """Linux announces it up to a second later, as it updates the operational state."""
+    site.box.ip(f"link set dev {port} carrier {state}")
+
+    def is_announced():
+        (link,) = site.box.show(f"link show dev {port}")
+        return (link["operstate"] == "DOWN") == (state == "off")
+
+    wait_for(is_announced, "Linux to announce the carrier")
+    site.wait_for_mirror()
+
+
 def test_ports_share_flows_and_the_living_keep_theirs(site, annex, new_flow, family):
     flow = new_flow(family)
     wires = {"lan": Wire(site.host, "eth0"), "annex": Wire(annex, "eth0")}
@@ -86,6 +98,11 @@ def test_ports_share_flows_and_the_living_keep_theirs(site, annex, new_flow, fam
     even = on_lan(ways(b"even shares"))
     assert 0 < len(even) < FLOWS
 
+    set_carrier(site, "annex", "off")
+    assert len(on_lan(ways(b"one has no carrier"))) == FLOWS
+    set_carrier(site, "annex", "on")
+    assert on_lan(ways(b"it is back")) == even
+
     change(site, f"route replace {route} nexthop {first} weight 5 nexthop {second}")
     assert even < on_lan(ways(b"weighted shares"))
 
@@ -100,7 +117,8 @@ def test_ports_share_flows_and_the_living_keep_theirs(site, annex, new_flow, fam
     change(site, f"nexthop delete id {family}2")
     assert len(on_lan(ways(b"one object is left"))) == FLOWS
 
-    change(site, f"route replace {route} nexthop via {ROUTER[family]} dev wan onlink nexthop {second}")
+    outside = f"via {ROUTER[family]} dev wan onlink"
+    change(site, f"route replace {route} nexthop {outside} nexthop {second}")
     assert not on_lan(ways(b"never out of the zone"))
     for wire in wires.values():
         wire.close()

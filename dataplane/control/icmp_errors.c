@@ -45,7 +45,7 @@ static const struct address *source_in_selectors(const struct esp_tunnel *tunnel
 /* A far end that takes none of the gateway's addresses still takes the one that it sent to. */
 static const struct address *error_source(const struct offence *offence)
 {
-	const struct esp_tunnel *tunnel = offence->way_back & ROUTE_TO_ESP ?
+	const struct esp_tunnel *tunnel = offence->way_back & ROUTE_TO_TUNNEL ?
 						  esp_tunnel_by_id(offence->way_back & ROUTE_ID) :
 						  NULL;
 	const struct address *source = NULL;

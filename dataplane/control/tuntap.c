@@ -94,7 +94,7 @@ static const struct interface *tunnel_of(route_t route)
 
 		return peer ? &peer->tunnel->interface : NULL;
 	}
-	if (route & ROUTE_TO_ESP)
+	if (route & ROUTE_TO_TUNNEL)
 		return interface_by_id(route & ROUTE_ID);
 	return route_kind(route) == HOP_TUNNEL ? interface_by_id(next_hops[route].interface) : NULL;
 }

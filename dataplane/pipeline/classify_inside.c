@@ -112,9 +112,9 @@ static __rte_always_inline void follow_route(struct classifier *classifier, stru
 		send_to_peer(classifier, packet, origin, route & ~ROUTE_TO_PEER);
 		return;
 	}
-	if (route & ROUTE_TO_ESP) {
+	if (route & ROUTE_TO_TUNNEL) {
 		send_into_esp_tunnel(classifier, packet, origin,
-				     esp_tunnel_by_id(route & ~ROUTE_TO_ESP));
+				     esp_tunnel_by_id(route & ~ROUTE_TO_TUNNEL));
 		return;
 	}
 	route = route_for_packet(route, packet.ip, packet.len);
@@ -260,7 +260,7 @@ void classify_inside_frames(struct classifier *classifier, const struct trunk *t
 			classify_cleartext(classifier, packet, IPV4, routes[i]);
 		else
 			classify_cleartext(classifier, packet, IPV6, routes[i]);
-		if (routes[i] < ROUTE_TO_ESP || next == frame_count || routes[next] != routes[i])
+		if (routes[i] < ROUTE_TO_TUNNEL || next == frame_count || routes[next] != routes[i])
 			continue;
 		i += (routes[i] & ROUTE_TO_PEER ? wireguard_encrypt_run : esp_encrypt_run)(
 			classifier, trunk, frames + next, routes + next, frame_count - next,

@@ -105,7 +105,7 @@ static __rte_always_inline unsigned encrypt_run(struct classifier *classifier,
 	struct sa *sa = classifier->sa;
 	const struct policy policy = sa->policy;
 	struct packet *record = classifier->next;
-	route_t route = ROUTE_TO_ESP | sa->tunnel->interface.id;
+	route_t route = ROUTE_TO_TUNNEL | sa->tunnel->interface.id;
 	unsigned mtu = peek(&sa->tunnel->interface.mtu), taken = 0, len;
 
 	for (; taken < frame_count && routes[taken] == route; taken++) {

@@ -46,7 +46,7 @@ static void name_far_end(struct drop_sample *sample)
 
 	if (route & ROUTE_TO_PEER)
 		name_peer(sample, peer_by_id(route & ~ROUTE_TO_PEER));
-	else if (route & ROUTE_TO_ESP)
+	else if (route & ROUTE_TO_TUNNEL)
 		sample->tunnel = route & ROUTE_ID;
 	else if (route_kind(route) == HOP_TUNNEL)
 		name_owner(sample, next_hops[route].interface, to);

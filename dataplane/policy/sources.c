@@ -4,7 +4,7 @@
 
 static bool leads_to(route_t route, const struct interface *tunnel)
 {
-	return route < ROUTE_TO_ESP && next_hops[route].kind == HOP_TUNNEL &&
+	return route < ROUTE_TO_TUNNEL && next_hops[route].kind == HOP_TUNNEL &&
 	       next_hops[route].interface == tunnel->id;
 }
 

@@ -156,7 +156,7 @@ static void elect(struct destination *destination, struct path *gone)
 	}
 	if (destination->claimant && route_kind(route) != HOP_LOCAL)
 		route = destination->claimant |
-			(destination->claimant & ROUTE_TO_ESP ? 0 : ROUTE_TO_PEER);
+			(destination->claimant & ROUTE_TO_TUNNEL ? 0 : ROUTE_TO_PEER);
 	set_route(destination, route);
 	if (destination->paths)
 		update_backup(destination, destination->paths);

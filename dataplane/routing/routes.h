@@ -14,12 +14,12 @@
 #include "routing/prefix_table.h"
 
 /*
- * The id of a next hop or a group, or a claim: ROUTE_TO_PEER with a peer's id, or ROUTE_TO_ESP
+ * The id of a next hop or a group, or a claim: ROUTE_TO_PEER with a peer's id, or ROUTE_TO_TUNNEL
  * with the id of a tunnel that has one far end. 0 is no route, and next_hops[0] says so.
  */
 typedef uint32_t route_t;
 
-enum { ROUTE_TO_PEER = 1 << 23, ROUTE_TO_ESP = 1 << 22, ROUTE_ID = ROUTE_TO_ESP - 1 };
+enum { ROUTE_TO_PEER = 1 << 23, ROUTE_TO_TUNNEL = 1 << 22, ROUTE_ID = ROUTE_TO_TUNNEL - 1 };
 
 extern struct prefix_table route_tables[ZONES];
 
@@ -34,7 +34,7 @@ static inline route_t route_lookup(enum zone zone, enum family family, const uin
 
 static inline enum hop_kind route_kind(route_t route)
 {
-	return route >= ROUTE_TO_ESP ? HOP_TUNNEL : next_hops[route].kind;
+	return route >= ROUTE_TO_TUNNEL ? HOP_TUNNEL : next_hops[route].kind;
 }
 
 /* The route itself or, of a group, the member that this valid packet's flow takes. */
@@ -104,7 +104,7 @@ void route_remove(const struct route *route);
 /* Makes a blackhole of each path by this interface, whose id may then go to another. */
 void routes_forget_interface(unsigned id);
 
-/* A claimant is a peer's id, or ROUTE_TO_ESP with a tunnel's. */
+/* A claimant is a peer's id, or ROUTE_TO_TUNNEL with a tunnel's. */
 void route_claim(const struct prefix *prefix, uint32_t claimant);
 void route_unclaim(const struct prefix *prefix, uint32_t claimant); /* if the claim is its own */
 

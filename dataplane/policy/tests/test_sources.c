@@ -8,7 +8,7 @@ enum { LAN = 0, HUB = FIRST_TUNNEL_ID, BRANCH };
 
 static struct interface hub_tunnel = { .id = HUB };
 static struct prefix_table hub_prefixes;
-static const struct claimant hub = { ROUTE_TO_ESP | HUB, &hub_tunnel, &hub_prefixes };
+static const struct claimant hub = { ROUTE_TO_TUNNEL | HUB, &hub_tunnel, &hub_prefixes };
 
 static struct prefix parsed(const char *text)
 {
@@ -57,7 +57,7 @@ static int set_up(void **state)
 	add(route_to("10.1.0.0/24", HOP_PORT, LAN, 0));
 	add(route_to("10.1.0.1/32", HOP_LOCAL, LAN, 0));
 	add(route_to("fd00:1::/64", HOP_PORT, LAN, 0));
-	route_claim(&branch, ROUTE_TO_ESP | BRANCH);
+	route_claim(&branch, ROUTE_TO_TUNNEL | BRANCH);
 	give_hub("10.0.0.0/8", true);
 	give_hub("fd00::/16", true);
 	poke(&hub_tunnel.admits_transit, false);

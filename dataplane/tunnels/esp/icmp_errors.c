@@ -16,7 +16,7 @@ static bool is_from_path_of(struct quotation quoted, const uint8_t *ip, unsigned
 	enum family family = ip_family(ip);
 	route_t onward = route_lookup(INSIDE, family, ip_destination(quoted.ip, family));
 
-	return is_port_id(arrival) || onward == (ROUTE_TO_ESP | arrival) ||
+	return is_port_id(arrival) || onward == (ROUTE_TO_TUNNEL | arrival) ||
 	       (onward & ROUTE_TO_PEER &&
 		onward == route_lookup(INSIDE, family, ip_source(ip, family)));
 }

@@ -20,7 +20,7 @@ const struct esp_tunnel *esp_tunnel_protecting(enum family family, const uint8_t
 {
 	struct prefix_match far = prefix_match(&route_tables[INSIDE], family, remote);
 	const struct esp_tunnel *tunnel =
-		far.value & ROUTE_TO_ESP ? esp_tunnel_by_id(far.value & ROUTE_ID) : NULL;
+		far.value & ROUTE_TO_TUNNEL ? esp_tunnel_by_id(far.value & ROUTE_ID) : NULL;
 	route_t inside = route_lookup(INSIDE, family, outside_address);
 
 	/* The zones may overlap: the local subnet then stands for the LAN's host. */

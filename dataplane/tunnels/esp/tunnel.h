@@ -42,7 +42,7 @@ static inline struct esp_tunnel *esp_tunnel_by_id(unsigned interface_id)
 
 static inline struct claimant esp_claimant(const struct esp_tunnel *tunnel)
 {
-	return (struct claimant){ ROUTE_TO_ESP | tunnel->interface.id, &tunnel->interface,
+	return (struct claimant){ ROUTE_TO_TUNNEL | tunnel->interface.id, &tunnel->interface,
 				  &tunnel->remote.table };
 }
 

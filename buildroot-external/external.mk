@@ -9,7 +9,8 @@ include $(sort $(wildcard $(BR2_EXTERNAL_PENSTOCK_PATH)/package/*/*.mk))
 # All of DPDK would take longer to build than the rest of the image.
 PENSTOCK_DPDK_NICS = bnxt e1000 ena i40e iavf ice igc ixgbe virtio vmxnet3
 PENSTOCK_DPDK_DRIVERS = \
-	bus/pci bus/vdev mempool/ring common/iavf $(addprefix net/,$(PENSTOCK_DPDK_NICS))
+	bus/pci bus/vdev mempool/ring common/iavf net/bonding \
+	$(addprefix net/,$(PENSTOCK_DPDK_NICS))
 DPDK_CONF_OPTS += \
 	-Ddisable_apps='*' \
 	-Ddisable_libs=gpudev,graph,node,pdump,pipeline,port,power,table,vhost \

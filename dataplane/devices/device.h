@@ -1,4 +1,4 @@
-/* The device behind a port: Ethernet frames in mbufs, in and out. */
+/* A device: queues of Ethernet frames in mbufs, in and out. Ports share it by their VLANs. */
 #pragma once
 
 #include <rte_ether.h>
@@ -6,17 +6,29 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
+enum { MAX_BOND_MEMBERS = 8 };
+
+enum bond_mode { BOND_LACP, BOND_ACTIVE_BACKUP };
+
+struct bond_config {
+	enum bond_mode mode;
+	const char *members[MAX_BOND_MEMBERS]; /* each as "pci:0000:3b:00.0" */
+	unsigned member_count;
+};
+
 struct device_config {
-	const char *name; /* "linux:eth1", "memif:/run/lan.sock" or "pci:0000:3b:00.0" */
+	const char *name; /* "linux:eth1", "memif:/run/lan.sock", "pci:0000:3b:00.0", "bond:up" */
 	struct rte_ether_addr mac;
-	uint16_t mtu;
+	uint16_t mtu;	   /* the largest IP packet; a VLAN tag fits besides */
 	uint16_t queues;   /* wanted each way; the device may offer fewer */
 	bool may_sleep;	   /* wakeup_fd() will be asked for */
 	bool inline_ipsec; /* wanted; the device may not have it */
 	/* Each buffer holds a frame of the MTU after RTE_PKTMBUF_HEADROOM. */
 	struct rte_mempool *pool;
+	struct bond_config bond; /* of a "bond:" device */
 };
 
 /* Frames that never reached receive(), since the device was opened. */
@@ -61,6 +73,12 @@ struct device_ops {
 	uint16_t (*active_queues)(struct device *device);
 	struct device_losses (*losses)(struct device *device);
 	void (*close)(struct device *device); /* once no packet thread runs */
+
+	/* NULL where there is nothing to do; call them through the functions below. */
+	bool (*add_port)(struct device *device, uint16_t vlan, unsigned linux_index,
+			 struct error *error);
+	void (*remove_port)(struct device *device, uint16_t vlan);
+	void (*tend)(struct device *device, instant_t now);
 };
 
 struct device {
@@ -72,3 +90,23 @@ struct device {
 
 /* After rte_eal_init() and rcu_init(), as root. Returns a started device, or NULL. */
 struct device *device_open(const struct device_config *config, struct error *error);
+
+/*
+ * Makes the device receive what a port needs: its VLAN, which is 0 if it is untagged, and the
+ * multicast groups of its TAP interface. A second call for a VLAN only changes the interface.
+ */
+bool device_add_port(struct device *device, uint16_t vlan, unsigned linux_index,
+		     struct error *error);
+void device_remove_port(struct device *device, uint16_t vlan);
+
+/* At least once a second. Ends the process if a NIC needs a reset. */
+void device_tend(struct device *device, instant_t now);
+
+/* What must be known before DPDK starts, or before the pool is made. */
+
+/* The names of the NICs that DPDK must probe for it. Returns how many. */
+unsigned device_nics(const struct device_config *config, const char *names[MAX_BOND_MEMBERS]);
+/* How many buffers each of its queues may hold. */
+unsigned device_buffers_per_queue(const struct device_config *config);
+/* Once DPDK has started: the NUMA node of its first NIC, or -1. */
+int device_node(const struct device_config *config);

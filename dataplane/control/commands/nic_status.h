@@ -1,9 +1,9 @@
-/* What `status` says of a port that DPDK drives: the card's own view. */
+/* What `status` says of a device that DPDK drives: the NIC's own view. */
 #pragma once
 
 #include <jansson.h>
 
 #include "devices/device.h"
 
-/* Adds `nic` to the port's entry; for another kind of device, nothing. */
-void add_nic_status(json_t *port, struct device *device);
+/* Adds `card` to the device's entry, and a bond's `members`; for another kind, nothing. */
+void add_nic_status(json_t *entry, struct device *device);

@@ -7,12 +7,11 @@
 #include <rte_udp.h>
 #include <string.h>
 
-enum { NETWORK = RTE_ETHER_HDR_LEN };
-
-/* A whole TCP segment or UDP datagram with data, right behind a plain IP header. */
+/* A whole TCP segment or UDP datagram with data, right behind a plain IP header, with at most one
+ * tag. */
 struct segment {
 	const uint8_t *frame;
-	uint16_t transport, headers, payload;
+	uint16_t network, transport, headers, payload;
 	bool is_ipv6, is_tcp;
 	bool keeps_id; /* it may be fragmented later */
 	bool is_pushed;
@@ -22,24 +21,25 @@ struct segment {
 
 static bool parse_ipv4(struct segment *segment, uint16_t length, uint8_t *protocol)
 {
-	const struct rte_ipv4_hdr *ip = (const void *)(segment->frame + NETWORK);
+	const struct rte_ipv4_hdr *ip = (const void *)(segment->frame + segment->network);
 
-	segment->transport = NETWORK + sizeof *ip;
+	segment->transport = segment->network + sizeof *ip;
 	segment->id = ntohs(ip->packet_id);
 	segment->keeps_id = !ip->fragment_offset;
 	*protocol = ip->next_proto_id;
-	return ip->version_ihl == RTE_IPV4_VHL_DEF && NETWORK + ntohs(ip->total_length) == length &&
+	return ip->version_ihl == RTE_IPV4_VHL_DEF &&
+	       segment->network + ntohs(ip->total_length) == length &&
 	       !(ntohs(ip->fragment_offset) & ~RTE_IPV4_HDR_DF_FLAG) &&
 	       rte_raw_cksum(ip, sizeof *ip) == UINT16_MAX;
 }
 
 static bool parse_ipv6(struct segment *segment, uint16_t length, uint8_t *protocol)
 {
-	const struct rte_ipv6_hdr *ip = (const void *)(segment->frame + NETWORK);
+	const struct rte_ipv6_hdr *ip = (const void *)(segment->frame + segment->network);
 
-	segment->transport = NETWORK + sizeof *ip;
+	segment->transport = segment->network + sizeof *ip;
 	*protocol = ip->proto;
-	return segment->frame[NETWORK] >> 4 == 6 &&
+	return segment->frame[segment->network] >> 4 == 6 &&
 	       segment->transport + ntohs(ip->payload_len) == length;
 }
 
@@ -72,9 +72,12 @@ static bool parse(const struct rte_mbuf *frame, struct segment *segment)
 	if (length <= COALESCE_MAX_HEADERS)
 		return false;
 
-	uint16_t type = ntohs(ethernet->ether_type);
+	bool is_tagged = ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN);
+	const struct rte_vlan_hdr *tag = (const void *)(ethernet + 1);
+	uint16_t type = ntohs(is_tagged ? tag->eth_proto : ethernet->ether_type);
 
 	*segment = (struct segment){ .frame = (const uint8_t *)ethernet,
+				     .network = sizeof *ethernet + (is_tagged ? sizeof *tag : 0),
 				     .is_ipv6 = type == RTE_ETHER_TYPE_IPV6 };
 	if (segment->is_ipv6 ?
 		    !parse_ipv6(segment, length, &protocol) :
@@ -88,10 +91,8 @@ static bool parse(const struct rte_mbuf *frame, struct segment *segment)
 	return true;
 }
 
-static uint16_t sum_pseudo_header(const uint8_t *frame, bool is_ipv6)
+static uint16_t sum_pseudo_header(const void *ip, bool is_ipv6)
 {
-	const void *ip = frame + NETWORK;
-
 	return is_ipv6 ? rte_ipv6_phdr_cksum(ip, 0) : rte_ipv4_phdr_cksum(ip, 0);
 }
 
@@ -104,7 +105,7 @@ static bool is_intact(const struct segment *segment)
 	if (!segment->is_tcp && !((const struct rte_udp_hdr *)start)->dgram_cksum)
 		return !segment->is_ipv6;
 
-	uint32_t sum = sum_pseudo_header(segment->frame, segment->is_ipv6);
+	uint32_t sum = sum_pseudo_header(segment->frame + segment->network, segment->is_ipv6);
 
 	return (sum + rte_raw_cksum(start, length)) % UINT16_MAX == 0;
 }
@@ -116,13 +117,13 @@ static void write_headers(uint8_t *headers, const struct segment *from, const st
 
 	memcpy(headers, from->frame, from->headers);
 	if (from->is_ipv6) {
-		struct rte_ipv6_hdr *ip = (void *)(headers + NETWORK);
+		struct rte_ipv6_hdr *ip = (void *)(headers + from->network);
 
 		ip->payload_len = htons(length - from->transport);
 	} else {
-		struct rte_ipv4_hdr *ip = (void *)(headers + NETWORK);
+		struct rte_ipv4_hdr *ip = (void *)(headers + from->network);
 
-		ip->total_length = htons(length - NETWORK);
+		ip->total_length = htons(length - from->network);
 		ip->packet_id = htons(whole->id);
 		ip->hdr_checksum = 0;
 		ip->hdr_checksum = ~rte_raw_cksum(ip, sizeof *ip);
@@ -133,12 +134,12 @@ static void write_headers(uint8_t *headers, const struct segment *from, const st
 		tcp->sent_seq = htonl(whole->sequence);
 		tcp->tcp_flags &= ~RTE_TCP_PSH_FLAG;
 		tcp->tcp_flags |= whole->is_pushed ? RTE_TCP_PSH_FLAG : 0;
-		tcp->cksum = sum_pseudo_header(headers, from->is_ipv6);
+		tcp->cksum = sum_pseudo_header(headers + from->network, from->is_ipv6);
 	} else {
 		struct rte_udp_hdr *udp = (void *)(headers + from->transport);
 
 		udp->dgram_len = htons(length - from->transport);
-		udp->dgram_cksum = sum_pseudo_header(headers, from->is_ipv6);
+		udp->dgram_cksum = sum_pseudo_header(headers + from->network, from->is_ipv6);
 	}
 }
 
@@ -148,7 +149,7 @@ static bool have_same_headers(const struct segment *first, const struct segment 
 	_Alignas(uint32_t) uint8_t of_first[COALESCE_MAX_HEADERS];
 	_Alignas(uint32_t) uint8_t of_next[COALESCE_MAX_HEADERS];
 
-	if (next->headers != first->headers)
+	if (next->headers != first->headers || next->network != first->network)
 		return false;
 	write_headers(of_first, first, first);
 	write_headers(of_next, next, first);

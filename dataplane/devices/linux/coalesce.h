@@ -1,6 +1,6 @@
 /*
  * Joins neighbouring frames of one bulk flow into a super-frame for the kernel, whose cost is per
- * frame. The kernel or the card cuts it into the same frames again, except that it numbers IPv4
+ * frame. The kernel or the NIC cuts it into the same frames again, except that it numbers IPv4
  * packets that may not be fragmented afresh, and fills in an absent UDP checksum.
  */
 #pragma once
@@ -12,7 +12,7 @@
 enum {
 	COALESCE_MIN_PAYLOAD = 1024, /* anything less is not bulk, and goes as it is */
 	COALESCE_MAX_FRAMES = 64,    /* the kernel's limit for UDP */
-	COALESCE_MAX_HEADERS = 14 + 40 + 60,
+	COALESCE_MAX_HEADERS = 14 + 4 + 40 + 60,
 };
 
 /* Goes on the socket as it is laid out here, followed by each frame's bytes after its headers. */

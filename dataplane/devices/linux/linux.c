@@ -19,18 +19,26 @@
 #define PACKET_FANOUT_FLAG_IGNORE_OUTGOING 0x4000 /* Linux 6.2; before, it does nothing */
 #endif
 
-/* Constant while the device is open, but for what its queues say. */
 struct linux_device {
 	struct device device;
+	int ifindex;
+	/* The control thread's. */
+	bool has_vlan[RTE_ETHER_MAX_VLAN_ID + 1];
+	unsigned vlan_count;
 	struct queue_pair {
 		struct receive_queue *receive;
 		struct transmit_queue transmit;
 	} pairs[];
 };
 
+static struct linux_device *whole_of(struct device *device)
+{
+	return container_of(device, struct linux_device, device);
+}
+
 static struct queue_pair *pair_of(struct device *device, uint16_t queue)
 {
-	return &container_of(device, struct linux_device, device)->pairs[queue];
+	return &whole_of(device)->pairs[queue];
 }
 
 static uint16_t linux_receive(struct device *device, uint16_t queue, struct rte_mbuf **frames,
@@ -99,7 +107,40 @@ static void linux_close(struct device *device)
 			receive_queue_close(pair->receive);
 		close(pair->transmit.fd);
 	}
-	free(container_of(device, struct linux_device, device));
+	free(whole_of(device));
+}
+
+static bool set_promiscuous(struct linux_device *whole, int add_or_drop)
+{
+	struct packet_mreq request = { .mr_ifindex = whole->ifindex, .mr_type = PACKET_MR_PROMISC };
+
+	return !setsockopt(whole->pairs[0].transmit.fd, SOL_PACKET, add_or_drop, &request,
+			   sizeof request);
+}
+
+/* A NIC drops the tags that Linux has no VLAN interface for, unless it is promiscuous. */
+static bool linux_add_port(struct device *device, uint16_t vlan, unsigned linux_index,
+			   struct error *error)
+{
+	struct linux_device *whole = whole_of(device);
+
+	if (!vlan || whole->has_vlan[vlan])
+		return true;
+	/* A device that is gone receives nothing in any case. */
+	if (!whole->vlan_count && !set_promiscuous(whole, PACKET_ADD_MEMBERSHIP) && errno != ENODEV)
+		return fail(error, "cannot make the device promiscuous for VLAN %u: %m", vlan);
+	whole->has_vlan[vlan] = true;
+	whole->vlan_count++;
+	return true;
+}
+
+static void linux_remove_port(struct device *device, uint16_t vlan)
+{
+	struct linux_device *whole = whole_of(device);
+
+	if (whole->has_vlan[vlan] && !--whole->vlan_count)
+		set_promiscuous(whole, PACKET_DROP_MEMBERSHIP);
+	whole->has_vlan[vlan] = false;
 }
 
 static const struct device_ops linux_ops = {
@@ -112,6 +153,8 @@ static const struct device_ops linux_ops = {
 	.active_queues = linux_active_queues,
 	.losses = linux_losses,
 	.close = linux_close,
+	.add_port = linux_add_port,
+	.remove_port = linux_remove_port,
 };
 
 /* Keeps so many bytes of an incoming frame, and none of an outgoing one. */
@@ -246,6 +289,7 @@ struct device *linux_open(const char *name, const struct device_config *config, 
 	struct device *device = &whole->device;
 
 	device->ops = &linux_ops;
+	whole->ifindex = interface.index;
 	if (open_queues(device, interface.index, config) &&
 	    accept_addresses(whole->pairs[0].transmit.fd, &interface, &config->mac))
 		return device;

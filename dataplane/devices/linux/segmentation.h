@@ -1,5 +1,5 @@
 /*
- * Finishes what a sender left to its network card, and undoes what the receiving one merged. The
+ * Finishes what a sender left to its NIC, and undoes what the receiving one merged. The
  * kernel describes both in a virtio_net_hdr. Nothing here trusts the frame or its description.
  */
 #pragma once

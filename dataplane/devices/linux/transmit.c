@@ -1,6 +1,8 @@
 #include "devices/linux/transmit.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "devices/linux/coalesce.h"
@@ -21,11 +23,21 @@ struct call {
 	struct iovec parts[2 * FRAMES_PER_CALL];
 };
 
+/* An older one takes the tag for the start of the IP header, and reports no error. */
+static bool kernel_segments_tagged_frames(void)
+{
+	struct utsname kernel;
+
+	return uname(&kernel) == 0 && strverscmp(kernel.release, "5.19") >= 0;
+}
+
 bool transmit_queue_open(struct transmit_queue *queue, int ifindex, uint16_t mtu)
 {
 	int fd = packet_socket();
 
-	*queue = (struct transmit_queue){ .fd = fd, .joins_udp = true };
+	*queue = (struct transmit_queue){ .fd = fd,
+					  .joins_udp = true,
+					  .joins_tagged = kernel_segments_tagged_frames() };
 	if (fd < 0)
 		return false;
 	if (set_option(fd, SOL_SOCKET, SO_MARK, LINUX_PORT_MARK) &&
@@ -42,13 +54,21 @@ bool transmit_queue_open(struct transmit_queue *queue, int ifindex, uint16_t mtu
 	return false;
 }
 
-static void compose(struct call *call, struct rte_mbuf **frames, uint16_t count, bool joins_udp)
+static bool is_tagged(const struct rte_mbuf *frame)
+{
+	return rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *)->ether_type ==
+	       RTE_BE16(RTE_ETHER_TYPE_VLAN);
+}
+
+static void compose(struct call *call, struct rte_mbuf **frames, uint16_t count,
+		    const struct transmit_queue *queue)
 {
 	struct iovec *part = call->parts;
 
 	for (call->count = 0; count; call->count++) {
 		struct preamble *preamble = &call->preambles[call->count];
-		uint16_t joined = coalesce(frames, count, joins_udp, preamble);
+		uint16_t most = queue->joins_tagged || !is_tagged(frames[0]) ? count : 1;
+		uint16_t joined = coalesce(frames, most, queue->joins_udp, preamble);
 		size_t headers = preamble->offload.hdr_len;
 
 		call->messages[call->count].msg_hdr =
@@ -70,8 +90,7 @@ uint16_t transmit_queue_send(struct transmit_queue *queue, struct rte_mbuf **fra
 
 	/* A call that stops part-way gives no cause; the next one, which fails at once, does. */
 	while (taken < count) {
-		compose(&call, frames + taken, RTE_MIN(count - taken, FRAMES_PER_CALL),
-			queue->joins_udp);
+		compose(&call, frames + taken, RTE_MIN(count - taken, FRAMES_PER_CALL), queue);
 
 		int sent = sendmmsg(queue->fd, call.messages, call.count, 0);
 

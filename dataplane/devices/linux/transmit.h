@@ -8,6 +8,7 @@
 struct transmit_queue {
 	int fd;
 	bool joins_udp; /* until the kernel refuses, as any before 6.2 does */
+	bool joins_tagged;
 };
 
 /* False, with errno set and nothing to close, if it fails. */

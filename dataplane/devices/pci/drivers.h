@@ -14,6 +14,10 @@ struct driver_traits {
 	bool needs_mtu_call;	      /* configuring the port does not tell the NIC its MTU */
 	bool needs_timers;	      /* its watchdog, which asks for resets, is an rte_timer */
 	bool list_ends_all_multicast; /* a multicast list takes all-multicast's place */
+	bool filters_vlans; /* it drops any tag that it has not been told, whatever is asked */
 };
 
 struct driver_traits driver_traits(const char *name);
+
+/* The queues and rings that suit both, for a bond. It has no interrupts. */
+struct driver_traits driver_traits_common(struct driver_traits a, struct driver_traits b);

@@ -1,28 +1,33 @@
 #include "devices/pci/ethdev.h"
 
-#include <rte_dev.h>
-#include <rte_ethdev.h>
+#include <err.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
+#include "devices/pci/bond.h"
 #include "devices/pci/ethdev_receive.h"
-#include "devices/pci/ethdev_reset.h"
 #include "devices/pci/inline_driver.h"
 #include "devices/pci/pci.h"
+#include "devices/pci/upkeep.h"
 
 static uint16_t ethdev_transmit(struct device *device, uint16_t queue, struct rte_mbuf **frames,
 				uint16_t count)
 {
+	struct ethdev *ethdev = ethdev_of(device);
+
+	if (ethdev->bond)
+		return bond_transmit(ethdev->bond, queue, frames, count);
 	if (unlikely(device->ipsec))
 		return inline_transmit(device->ipsec, queue, frames, count);
-	return rte_eth_tx_burst(ethdev_of(device)->port, queue, frames, count);
+	return rte_eth_tx_burst(ethdev->port, queue, frames, count);
 }
 
 static bool ethdev_link_is_up(struct device *device)
 {
-	struct rte_eth_link link;
+	struct ethdev *ethdev = ethdev_of(device);
 
-	return rte_eth_link_get_nowait(ethdev_of(device)->port, &link) == 0 && link.link_status;
+	return ethdev->bond ? bond_is_up(ethdev->bond) : nic_link(ethdev->nics).is_up;
 }
 
 static uint16_t ethdev_active_queues(struct device *device)
@@ -30,42 +35,35 @@ static uint16_t ethdev_active_queues(struct device *device)
 	return device->queues;
 }
 
-/* i40e's counts of losses wrap at 32 bits. */
-static void catch_up(uint64_t *total, uint64_t reading)
-{
-	*total += (uint32_t)(reading - *total);
-}
-
 static struct device_losses ethdev_losses(struct device *device)
 {
 	struct ethdev *ethdev = ethdev_of(device);
-	struct rte_eth_stats stats;
+	struct device_losses all = { 0 };
 
-	if (rte_eth_stats_get(ethdev->port, &stats))
-		return ethdev->losses;
-	for (size_t i = 0; ethdev->traits.counts_overflow_by_queue && i < RTE_DIM(stats.q_errors);
-	     i++)
-		stats.imissed += stats.q_errors[i];
-	/* Not rx_nombuf: that counts attempts, and a frame that they cost is also in imissed. */
-	catch_up(&ethdev->losses.overflow, stats.imissed);
-	catch_up(&ethdev->losses.unusable, stats.ierrors);
-	return ethdev->losses;
+	for (unsigned i = 0; i < ethdev->nic_count; i++) {
+		struct device_losses losses = nic_losses(&ethdev->nics[i]);
+
+		all.overflow += losses.overflow;
+		all.unusable += losses.unusable;
+	}
+	return all;
 }
 
 static void ethdev_close(struct device *device)
 {
 	struct ethdev *ethdev = ethdev_of(device);
-	struct rte_eth_dev_info info;
-	bool known = rte_eth_dev_info_get(ethdev->port, &info) == 0;
 
-	reset_events_ignore(ethdev);
 	receivers_destroy(ethdev);
-	rte_eth_dev_stop(ethdev->port);
+	if (ethdev->bond)
+		bond_destroy(ethdev->bond);
+	else
+		rte_eth_dev_stop(ethdev->port);
 	if (device->ipsec)
 		inline_ipsec_close(device->ipsec);
-	rte_eth_dev_close(ethdev->port);
-	if (known)
-		rte_dev_remove(info.device);
+	for (unsigned i = 0; i < ethdev->nic_count; i++)
+		nic_close(&ethdev->nics[i]);
+	if (ethdev->multicast_table >= 0)
+		close(ethdev->multicast_table);
 	free(ethdev);
 }
 
@@ -79,6 +77,9 @@ static const struct device_ops ethdev_ops = {
 	.active_queues = ethdev_active_queues,
 	.losses = ethdev_losses,
 	.close = ethdev_close,
+	.add_port = ethdev_add_port,
+	.remove_port = ethdev_remove_port,
+	.tend = ethdev_tend,
 };
 
 bool is_ethdev(const struct device *device)
@@ -89,14 +90,17 @@ bool is_ethdev(const struct device *device)
 static bool has_inline_ipsec(const struct ethdev *ethdev, const struct device_config *config,
 			     const struct rte_eth_dev_info *info)
 {
-	return config->inline_ipsec && inline_driver_is_offered(ethdev->port, info);
+	/* An SA would have to be on every member, which the bonding driver does not offer. */
+	return config->inline_ipsec && !ethdev->bond &&
+	       inline_driver_is_offered(ethdev->port, info);
 }
 
 /* The next three return 0 or a negative errno, as DPDK does. */
 
 /*
- * No offload but IPsec is asked for. Any for transmitting turns the vector path off, but for
- * fast-free, and that needs every buffer to be from one pool.
+ * No offload but IPsec, and a VLAN filter that cannot be avoided, is asked for. Any for
+ * transmitting turns the vector path off, but for fast-free, and that needs every buffer to be from
+ * one pool.
  */
 static int configure(struct ethdev *ethdev, const struct device_config *config,
 		     const struct rte_eth_dev_info *info, bool with_interrupts)
@@ -107,8 +111,8 @@ static int configure(struct ethdev *ethdev, const struct device_config *config,
 	uint16_t offered = RTE_MIN(RTE_MIN(info->max_rx_queues, info->max_tx_queues),
 				   ethdev->traits.most_queues);
 
-	/* Without RSS, nothing keeps a card's flow on one queue. A virtual device's sender does. */
-	if (!hashed && pci_address(config->name))
+	/* Without RSS, nothing keeps a NIC's flow on one queue. A virtual device's sender does. */
+	if (!hashed && pci_address(ethdev->nics[0].name))
 		offered = 1;
 	ethdev->device.queues = RTE_MIN(config->queues, offered);
 	if (ethdev->traits.needs_power_of_two_queues)
@@ -121,6 +125,10 @@ static int configure(struct ethdev *ethdev, const struct device_config *config,
 		conf.rxmode.offloads = INLINE_RX_OFFLOADS;
 		conf.txmode.offloads = INLINE_TX_OFFLOADS;
 	}
+	ethdev->filters_vlans = ethdev->traits.filters_vlans &&
+				info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+	if (ethdev->filters_vlans)
+		conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 	return rte_eth_dev_configure(ethdev->port, ethdev->device.queues, ethdev->device.queues,
 				     &conf);
 }
@@ -172,24 +180,6 @@ static bool refuse_start(const struct device_config *config, int status, struct 
 		    config->mtu, config->queues, rte_strerror(-status));
 }
 
-static bool set_mac(uint16_t port, const struct device_config *config, struct error *error)
-{
-	struct rte_ether_addr own = { 0 }, wanted = config->mac;
-
-	if (!rte_eth_macaddr_get(port, &own) && rte_is_same_ether_addr(&own, &wanted))
-		return true;
-
-	int status = rte_eth_dev_default_mac_addr_set(port, &wanted);
-
-	/* A virtual device that cannot set this filter has none. An ENA has one all the same. */
-	if (!status || (status == -ENOTSUP && !pci_address(config->name)))
-		return true;
-	return fail(error,
-		    "%s has the MAC " RTE_ETHER_ADDR_PRT_FMT " and refuses the port's (%s). Remove"
-		    " the port, see that the NIC is on its kernel driver, and add the port again.",
-		    config->name, RTE_ETHER_ADDR_BYTES(&own), rte_strerror(-status));
-}
-
 static bool start(struct ethdev *ethdev, const struct device_config *config,
 		  const struct rte_eth_dev_info *info, bool with_interrupts, struct error *error)
 {
@@ -197,17 +187,24 @@ static bool start(struct ethdev *ethdev, const struct device_config *config,
 
 	if (status)
 		return refuse_start(config, status, error);
-	if (!set_mac(ethdev->port, config, error))
-		return false;
-	/* A virtual function may refuse this, or ignore it. Its multicast list then serves. */
-	rte_eth_allmulticast_enable(ethdev->port);
-	/* No sooner: iavf resets itself to get more queues. */
-	status = reset_events_follow(ethdev);
+	if (!ethdev->bond) {
+		if (!nic_set_mac(ethdev->nics, config->mac, error))
+			return false;
+		/* A virtual function may refuse or ignore this. Its multicast list then serves. */
+		rte_eth_allmulticast_enable(ethdev->port);
+		/* No sooner: iavf resets itself to get more queues. */
+		status = nic_follow_resets(ethdev->nics);
+	}
 	if (!status)
 		status = rte_eth_dev_start(ethdev->port);
+	/* The bonding driver configures its members only as it starts. */
+	for (unsigned i = 0; ethdev->bond && !status && i < ethdev->nic_count; i++)
+		status = nic_follow_resets(&ethdev->nics[i]);
 	if (status)
 		return refuse_start(config, status, error);
 	receivers_create(ethdev, with_interrupts);
+	if (ethdev->bond)
+		bond_start(ethdev->bond);
 	return true;
 }
 
@@ -218,11 +215,6 @@ static bool bring_up(struct ethdev *ethdev, const struct device_config *config, 
 
 	if (status)
 		return fail(error, "DPDK cannot query %s: %s", config->name, rte_strerror(-status));
-	if (config->mtu > info.max_mtu)
-		return fail(error, "%s takes an MTU of at most %u; lower the port's mtu.",
-			    config->name, info.max_mtu);
-
-	ethdev->traits = driver_traits(info.driver_name);
 
 	bool with_interrupts =
 		config->may_sleep && config->queues <= ethdev->traits.most_waking_queues;
@@ -237,14 +229,41 @@ static bool bring_up(struct ethdev *ethdev, const struct device_config *config, 
 	return ethdev->device.ipsec;
 }
 
-struct ethdev *ethdev_start(uint16_t port, const struct device_config *config, struct error *error)
+static bool open_nics(struct ethdev *ethdev, const uint16_t *ports,
+		      const struct device_config *config, struct error *error)
+{
+	const struct bond_config *bond = &config->bond;
+
+	if (!bond->member_count) {
+		ethdev->nic_count = 1;
+		if (!nic_open(ethdev->nics, config->name, ports[0], config->mtu, error))
+			return false;
+		ethdev->traits = ethdev->nics[0].traits;
+		return true;
+	}
+	ethdev->traits = (struct driver_traits){ .most_queues = UINT16_MAX };
+	for (unsigned i = 0; i < bond->member_count; i++) {
+		struct nic *nic = &ethdev->nics[ethdev->nic_count++];
+
+		if (!nic_open(nic, bond->members[i], ports[i], config->mtu, error))
+			return false;
+		ethdev->traits = driver_traits_common(ethdev->traits, nic->traits);
+	}
+	return bond_create(ethdev, config, error);
+}
+
+struct ethdev *ethdev_start(const uint16_t *ports, const struct device_config *config,
+			    struct error *error)
 {
 	struct ethdev *ethdev = allocate(sizeof *ethdev);
 
 	ethdev->device.ops = &ethdev_ops;
-	ethdev->port = port;
+	ethdev->port = ports[0];
 	ethdev->may_chain = config->mtu > RTE_ETHER_MTU;
-	if (bring_up(ethdev, config, error))
+	ethdev->multicast_table = multicast_table_open();
+	if (ethdev->multicast_table < 0)
+		warn("cannot read Linux's multicast groups, which an SR-IOV function needs");
+	if (open_nics(ethdev, ports, config, error) && bring_up(ethdev, config, error))
 		return ethdev;
 	ethdev_close(&ethdev->device);
 	return NULL;

@@ -6,8 +6,11 @@
 
 #include "base/lock.h"
 #include "base/memory.h"
+#include "devices/pci/bond.h"
 
-/* A card with too few vectors gives several queues one descriptor, and each would drain it. */
+enum { CALLS_BETWEEN_DRAINS = 16 };
+
+/* A NIC with too few vectors gives several queues one descriptor, and each would drain it. */
 static bool find_interrupts(struct ethdev *ethdev)
 {
 	for (uint16_t queue = 0; queue < ethdev->device.queues; queue++) {
@@ -102,34 +105,42 @@ uint16_t ethdev_receive(struct device *device, uint16_t queue, struct rte_mbuf *
 	}
 	if (unlikely(receiver->is_armed) && count)
 		set_interrupt(ethdev, queue, false);
+	if (ethdev->bond && receiver->calls++ % CALLS_BETWEEN_DRAINS == 0)
+		bond_drain_unused_members(ethdev->bond, queue);
 	return count;
 }
 
-static int descriptor_status(const struct ethdev *ethdev, uint16_t queue, unsigned offset)
+static bool holds_more_than(uint16_t port, uint16_t queue, int frames)
 {
-	return rte_eth_rx_descriptor_status(ethdev->port, queue, offset);
-}
-
-bool ethdev_is_backed_up(struct device *device, uint16_t queue)
-{
-	const struct ethdev *ethdev = ethdev_of(device);
-	int half = ethdev->receive_ring / 2, status = descriptor_status(ethdev, queue, half);
+	int status = rte_eth_rx_descriptor_status(port, queue, frames);
 
 	if (status == -ENOTSUP)
-		return rte_eth_rx_queue_count(ethdev->port, queue) > half;
+		return rte_eth_rx_queue_count(port, queue) > frames;
 	return status == RTE_ETH_RX_DESC_DONE;
 }
 
-/* By bisection: a driver's own count walks the ring, at a cache miss for every few frames. */
-static int count_frames(const struct ethdev *ethdev, uint16_t queue)
+/* A bond is as full as its fullest member, where the next frame is lost. */
+bool ethdev_is_backed_up(struct device *device, uint16_t queue)
 {
-	int least = 0, most = ethdev->receive_ring;
+	const struct ethdev *ethdev = ethdev_of(device);
+
+	for (unsigned i = 0; i < ethdev->nic_count; i++)
+		if (holds_more_than(ethdev->nics[i].port, queue, ethdev->receive_ring / 2))
+			return true;
+	return false;
+}
+
+/* By bisection: a driver's own count walks the ring, at a cache miss for every few frames. */
+static int count_frames(uint16_t port, uint16_t queue, int ring)
+{
+	int least = 0, most = ring;
 
 	while (least < most) {
-		int middle = (least + most) / 2, status = descriptor_status(ethdev, queue, middle);
+		int middle = (least + most) / 2;
+		int status = rte_eth_rx_descriptor_status(port, queue, middle);
 
 		if (status == -ENOTSUP)
-			return rte_eth_rx_queue_count(ethdev->port, queue);
+			return rte_eth_rx_queue_count(port, queue);
 		if (status == RTE_ETH_RX_DESC_DONE)
 			least = middle + 1;
 		else
@@ -141,8 +152,11 @@ static int count_frames(const struct ethdev *ethdev, uint16_t queue)
 struct backlog ethdev_backlog(struct device *device, uint16_t queue)
 {
 	const struct ethdev *ethdev = ethdev_of(device);
-	int frames = count_frames(ethdev, queue);
+	int frames = -1;
 
+	for (unsigned i = 0; i < ethdev->nic_count; i++)
+		frames = RTE_MAX(frames,
+				 count_frames(ethdev->nics[i].port, queue, ethdev->receive_ring));
 	return frames < 0 ? (struct backlog){ 0 } :
 			    (struct backlog){ frames, ethdev->receive_ring };
 }
@@ -156,8 +170,7 @@ int ethdev_wakeup_fd(struct device *device, uint16_t queue)
 	if (!ethdev->has_interrupts)
 		return -1;
 	eventfd_read(fd, &earlier);
-	set_interrupt(ethdev, queue,
-		      true); /* each time: a card masks an interrupt that it raises */
+	set_interrupt(ethdev, queue, true); /* each time: a NIC masks an interrupt that it raises */
 	rte_mb();
 	/* A frame that came just before raises none. */
 	if (fill_waiting(ethdev, queue))

@@ -13,6 +13,7 @@ enum { RECEIVE_STEP = 32 };
 struct receiver {
 	int interrupt_fd; /* an eventfd of DPDK's, if the device has interrupts */
 	bool is_armed;
+	uint8_t calls; /* counts round, for a bond */
 	/* Frames that the driver has given, and the caller had no room for. */
 	uint16_t next, end;
 	struct rte_mbuf *waiting[RECEIVE_STEP];

@@ -26,7 +26,7 @@ static const struct rte_security_capability *find_capability(void *context, bool
 	return rte_security_capability_get(context, &wanted);
 }
 
-/* No capability tells the size of a card's tables, or when a key may be removed from them. */
+/* No capability tells the size of a NIC's tables, or when a key may be removed from them. */
 bool inline_driver_is_offered(uint16_t dpdk_port, const struct rte_eth_dev_info *info)
 {
 	void *context = rte_eth_dev_get_sec_ctx(dpdk_port);
@@ -100,7 +100,7 @@ static void *create_session(struct inline_ipsec *nic, const struct inline_sa_con
 	return rte_security_session_create(nic->context, &session, nic->sessions);
 }
 
-/* This is what writes an inbound SA to the card. */
+/* This is what writes an inbound SA to the NIC. */
 static bool create_flow(const struct inline_ipsec *nic, const struct inline_sa_config *config,
 			void *session)
 {
@@ -145,7 +145,7 @@ bool inline_driver_remove(struct inline_ipsec *nic, void *session)
 	int status = rte_security_session_destroy(nic->context, session);
 
 	if (status)
-		warnx("The card cannot remove an SA: %s", rte_strerror(-status));
+		warnx("The NIC cannot remove an SA: %s", rte_strerror(-status));
 	return !status;
 }
 
@@ -155,9 +155,9 @@ void *inline_driver_add(struct inline_ipsec *nic, const struct inline_sa_config 
 
 	if (session && (!config->is_inbound || create_flow(nic, config, session)))
 		return session;
-	warnx("The card has refused the %s of the SA %08x.", session ? "flow rule" : "session",
+	warnx("The NIC has refused the %s of the SA %08x.", session ? "flow rule" : "session",
 	      config->spi);
-	if (session) /* it never reached the card, so the driver would not find it to destroy */
+	if (session) /* it never reached the NIC, so the driver would not find it to destroy */
 		rte_mempool_put(nic->sessions, session);
 	return NULL;
 }
@@ -165,8 +165,11 @@ void *inline_driver_add(struct inline_ipsec *nic, const struct inline_sa_config 
 /* The driver reads the padding's length from the end of the frame. */
 bool inline_mark_frame(const struct inline_sa *sa, void *session, struct rte_mbuf *frame)
 {
+	const struct rte_ether_hdr *ethernet = rte_pktmbuf_mtod(frame, const void *);
+	bool is_tagged = ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_VLAN);
+
 	frame->tx_offload = 0;
-	frame->l2_len = RTE_ETHER_HDR_LEN;
+	frame->l2_len = RTE_ETHER_HDR_LEN + (is_tagged ? RTE_VLAN_HLEN : 0);
 	if (sa->config.is_ipv6) {
 		frame->l3_len = sizeof(struct rte_ipv6_hdr);
 		frame->ol_flags = RTE_MBUF_F_TX_SEC_OFFLOAD | RTE_MBUF_F_TX_IPV6;
@@ -174,8 +177,8 @@ bool inline_mark_frame(const struct inline_sa *sa, void *session, struct rte_mbu
 		frame->l3_len = sizeof(struct rte_ipv4_hdr);
 		frame->ol_flags =
 			RTE_MBUF_F_TX_SEC_OFFLOAD | RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
-		rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, RTE_ETHER_HDR_LEN)
-			->hdr_checksum = 0;
+		rte_pktmbuf_mtod_offset(frame, struct rte_ipv4_hdr *, frame->l2_len)->hdr_checksum =
+			0;
 	}
 	return rte_security_set_pkt_metadata(sa->nic->context, session, frame, NULL) == 0;
 }

@@ -5,7 +5,7 @@
 
 #include "devices/pci/inline_ipsec.h"
 
-/* Only with the checksum does the driver tell the card that a packet is IPv4. */
+/* Only with the checksum does the driver tell the NIC that a packet is IPv4. */
 #define INLINE_TX_OFFLOADS (RTE_ETH_TX_OFFLOAD_SECURITY | RTE_ETH_TX_OFFLOAD_IPV4_CKSUM)
 #define INLINE_RX_OFFLOADS RTE_ETH_RX_OFFLOAD_SECURITY
 

@@ -1,4 +1,4 @@
-/* What is in a card's tables, and when it may be taken out. */
+/* What is in a NIC's tables, and when it may be taken out. */
 #include "devices/pci/inline_ipsec.h"
 
 #include <rte_ethdev.h>
@@ -9,12 +9,12 @@
 #include "base/reclaim.h"
 #include "devices/pci/inline_driver.h"
 
-/* More of the shortest frames than fit the card's own 160 KiB, which lie before its cipher. */
+/* More of the shortest frames than fit the NIC's own 160 KiB, which lie before its cipher. */
 enum { FRAMES_ON_CHIP = 4096 };
 
 static const instant_t SWEEP_INTERVAL = SECONDS(1);
 
-const char INLINE_NIC_HAS_FAILED[] = "The card's driver has refused an SA; see the log.";
+const char INLINE_NIC_HAS_FAILED[] = "The NIC's driver has refused an SA; see the log.";
 
 unsigned inline_nic_count;
 
@@ -36,7 +36,7 @@ struct inline_ipsec *inline_ipsec_open(uint16_t dpdk_port, uint16_t queue_count,
 	nic->queue_count = queue_count;
 	nic->transmit_ring = transmit_ring;
 	if (!read_sent(nic, &nic->sent_at_start) || !inline_driver_open(nic)) {
-		fail(error, "DPDK cannot set up the card's IPsec; turn ipsec_offload off.");
+		fail(error, "DPDK cannot set up the NIC's IPsec; turn ipsec_offload off.");
 		free(nic);
 		return NULL;
 	}
@@ -88,16 +88,16 @@ static const char *find_obstacle(struct inline_ipsec *nic, const struct inline_s
 	const struct inline_table *table = inline_table_of(nic, config->is_inbound);
 
 	if (!inline_driver_has_cipher(nic, config))
-		return "The card does not have this cipher; it has AES-128-GCM.";
+		return "The NIC does not have this cipher; it has AES-128-GCM.";
 	if (table->has_failed)
 		return INLINE_NIC_HAS_FAILED;
 	if (table->count == (config->is_inbound ? INLINE_INBOUND_SAS : INLINE_OUTBOUND_SAS))
-		return "The card's table of SAs is full.";
+		return "The NIC's table of SAs is full.";
 	if (config->is_inbound && find_address(nic, config->destination) < 0)
-		return "The card's table of local addresses is full.";
+		return "The NIC's table of local addresses is full.";
 	/* The driver removes the first SA that has the SPI. */
 	if (has_spi(table, config->spi))
-		return "The card has another SA with the same SPI.";
+		return "The NIC has another SA with the same SPI.";
 	return NULL;
 }
 
@@ -216,7 +216,7 @@ static void begin_draining(void *object)
 
 /*
  * Whether every frame from before the pause is on the wire. A finished descriptor would only say
- * that it is on the chip. A busy card is never empty, but it takes a frame from each queue in turn.
+ * that it is on the chip. A busy NIC is never empty, but it takes a frame from each queue in turn.
  */
 static bool has_drained(const struct inline_ipsec *nic)
 {

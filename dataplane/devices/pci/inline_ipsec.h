@@ -1,16 +1,16 @@
 /*
- * A card that encrypts and decrypts ESP as it passes: the 82599 and the X540, through rte_security.
+ * A NIC that encrypts and decrypts ESP as it passes: the 82599 and the X540, through rte_security.
  * It does nothing else; framing, sequence numbers, replay windows and selectors stay in software.
  *
- * A frame for the card is cleartext until it is on the wire, and removing any outbound SA is a
+ * A frame for the NIC is cleartext until it is on the wire, and removing any outbound SA is a
  * danger to all such frames: the driver zeroes that key, and also clears the bit that enables the
- * whole table, until it next adds an SA. So outbound SAs are removed only from an empty card:
+ * whole table, until it next adds an SA. So outbound SAs are removed only from an empty NIC:
  *
- *     SEALING --an SA is released--> PAUSING --no batch has a frame for it--> DRAINING
+ *  ENCRYPTING --an SA is released--> PAUSING --no batch has a frame for it--> DRAINING
  *        ^                                                                       |
  *        +--- remove SAs, add one that stays again <--- the frames are sent -----+
  *
- * Software seals meanwhile. Everything here is the control thread's, unless it says otherwise.
+ * Software encrypts meanwhile. Everything here is the control thread's, unless it says otherwise.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ enum {
 	INLINE_INBOUND_SAS = 1024,
 	INLINE_ADDRESSES = 128, /* that inbound SAs are addressed to */
 	/*
-	 * The card has 1,024, but the driver tells their transmit contexts apart by 8 bits of the
+	 * The NIC has 1,024, but the driver tells their transmit contexts apart by 8 bits of the
 	 * index. It would encrypt one SA's packet with another's key.
 	 */
 	INLINE_OUTBOUND_SAS = 256,
@@ -46,11 +46,11 @@ struct inline_sa_config {
 	struct inline_key key;
 };
 
-/* An SA's place on a card. Packet threads read the first four, and the card frees it. */
+/* An SA's place on a NIC. Packet threads read the first four, and the NIC frees it. */
 struct inline_sa {
 	struct inline_ipsec *nic;
-	void *_Atomic session;		/* NULL while the card does not have it */
-	uint16_t port;			/* the caller's number for the card */
+	void *_Atomic session;		/* NULL while the NIC does not have it */
+	uint16_t port;			/* the caller's number for the NIC */
 	struct inline_sa_config config; /* the driver keeps a pointer to the key */
 
 	struct inline_sa *next;
@@ -70,7 +70,7 @@ struct inline_ipsec {
 	void *context;
 	_Atomic bool is_encrypting;
 	struct inline_queue {
-		/* The queue's thread writes it. It is never less than the card has taken. */
+		/* The queue's thread writes it. It is never less than the NIC has taken. */
 		alignas(RTE_CACHE_LINE_SIZE) counter_t frames;
 	} *queues;
 
@@ -82,14 +82,14 @@ struct inline_ipsec {
 		unsigned users;
 	} addresses[INLINE_ADDRESSES];
 	enum { NIC_ENCRYPTING, NIC_PAUSING, NIC_DRAINING } state;
-	uint64_t sent_at_start, sent_at_pause; /* by the card's own count */
+	uint64_t sent_at_start, sent_at_pause; /* by the NIC's own count */
 	instant_t next_sweep_at;
 };
 
 /* How many ports have one; any thread reads it. It is constant once packet threads run. */
 extern unsigned inline_nic_count;
 
-/* Once the port has started, which empties the card's tables; and once it has stopped. */
+/* Once the port has started, which empties the NIC's tables; and once it has stopped. */
 struct inline_ipsec *inline_ipsec_open(uint16_t dpdk_port, uint16_t queue_count,
 				       uint16_t transmit_ring, struct error *error);
 void inline_ipsec_close(struct inline_ipsec *nic);
@@ -104,7 +104,7 @@ static inline struct inline_table *inline_table_of(struct inline_ipsec *nic, boo
 
 /*
  * Takes a place, or returns NULL with a sentence in `why`. Publish the place before installing the
- * SA, so that the first packet that the card decrypts is expected.
+ * SA, so that the first packet that the NIC decrypts is expected.
  */
 struct inline_sa *inline_sa_reserve(struct inline_ipsec *nic, uint16_t port,
 				    const struct inline_sa_config *config, const char **why);

@@ -38,13 +38,23 @@ static void insert(struct multicast_list *list, struct rte_ether_addr group)
 	list->groups[place] = group;
 }
 
+static int compare_indexes(const void *left, const void *right)
+{
+	unsigned a = *(const unsigned *)left, b = *(const unsigned *)right;
+
+	return (a > b) - (a < b);
+}
+
 /* A line has the interface's index, its name, two counts, and the address in hexadecimal. */
-static void take_line(const char *line, unsigned linux_index, struct multicast_list *list)
+static void take_line(const char *line, const unsigned *linux_indexes, unsigned count,
+		      struct multicast_list *list)
 {
 	const char *space = strrchr(line, ' ');
+	unsigned index = strtoul(line, NULL, 10);
 	struct rte_ether_addr group;
 
-	if (strtoul(line, NULL, 10) != linux_index || !space || strlen(space + 1) != HEX_DIGITS)
+	if (!bsearch(&index, linux_indexes, count, sizeof index, compare_indexes) || !space ||
+	    strlen(space + 1) != HEX_DIGITS)
 		return;
 
 	uint64_t address = htobe64(strtoull(space + 1, NULL, 16));
@@ -55,11 +65,13 @@ static void take_line(const char *line, unsigned linux_index, struct multicast_l
 		insert(list, group);
 }
 
-bool multicast_table_read(int table, unsigned linux_index, struct multicast_list *list)
+bool multicast_table_read(int table, unsigned *linux_indexes, unsigned count,
+			  struct multicast_list *list)
 {
 	char text[CHUNK + 1];
 	size_t kept = 0; /* the beginning of a line, from the last chunk */
 
+	qsort(linux_indexes, count, sizeof *linux_indexes, compare_indexes);
 	*list = (struct multicast_list){ 1, { ALL_NODES_GROUP } };
 	for (off_t offset = 0;;) {
 		ssize_t len = pread(table, text + kept, CHUNK - kept, offset);
@@ -71,7 +83,7 @@ bool multicast_table_read(int table, unsigned linux_index, struct multicast_list
 		text[kept + len] = '\0';
 		for (char *end; (end = strchr(line, '\n')); line = end + 1) {
 			*end = '\0';
-			take_line(line, linux_index, list);
+			take_line(line, linux_indexes, count, list);
 		}
 		kept = strlen(line);
 		memmove(text, line, kept);

@@ -1,4 +1,4 @@
-/* The Ethernet multicast groups that Linux has joined on a TAP interface. */
+/* The Ethernet multicast groups that Linux has joined on TAP interfaces. */
 #pragma once
 
 #include <rte_ether.h>
@@ -15,5 +15,9 @@ struct multicast_list {
 /* Linux's table for this network namespace, or -1. Reading it later takes no privilege. */
 int multicast_table_open(void);
 
-/* All-nodes is always in the list. Returns false if the table cannot be read. */
-bool multicast_table_read(int table, unsigned linux_index, struct multicast_list *list);
+/*
+ * The groups of all these interfaces, whose indexes it sorts. All-nodes is always in the list.
+ * Returns false if the table cannot be read.
+ */
+bool multicast_table_read(int table, unsigned *linux_indexes, unsigned count,
+			  struct multicast_list *list);

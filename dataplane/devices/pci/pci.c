@@ -29,17 +29,31 @@ int pci_node(const char *name)
 
 struct device *pci_open(const struct device_config *config, struct error *error)
 {
-	uint16_t port;
+	const char *names[MAX_BOND_MEMBERS];
+	uint16_t ports[MAX_BOND_MEMBERS];
+	unsigned count = device_nics(config, names);
 
-	if (!find_port(config->name, &port)) {
-		fail(error,
-		     "DPDK has not taken %s: it has no driver for the card, or its log or `dmesg` says why."
-		     " The card may work as linux:INTERFACE.",
-		     config->name);
+	if (!count) {
+		fail(error, "%s has no members.", config->name);
 		return NULL;
 	}
+	for (unsigned i = 0; i < count; i++) {
+		if (!find_port(names[i], &ports[i])) {
+			fail(error,
+			     "DPDK has not taken %s: it has no driver for the NIC, or its log or"
+			     " `dmesg` says why. The NIC may work as linux:INTERFACE.",
+			     names[i]);
+			return NULL;
+		}
+		for (unsigned earlier = 0; earlier < i; earlier++) {
+			if (ports[earlier] == ports[i]) {
+				fail(error, "%s has %s twice.", config->name, names[i]);
+				return NULL;
+			}
+		}
+	}
 
-	struct ethdev *ethdev = ethdev_start(port, config, error);
+	struct ethdev *ethdev = ethdev_start(ports, config, error);
 
 	return ethdev ? &ethdev->device : NULL;
 }

@@ -1,13 +1,11 @@
-/* What the NICs of pci: ports need from the control thread while they run. */
+/* What a DPDK device's NICs need from the control thread. The operations are struct device_ops'. */
 #pragma once
 
-#include "base/clock.h"
-#include "interfaces/port.h"
+#include "devices/pci/ethdev.h"
 
-void upkeep_init(void); /* while the process may still open files */
+bool ethdev_add_port(struct device *device, uint16_t vlan, unsigned linux_index,
+		     struct error *error);
+void ethdev_remove_port(struct device *device, uint16_t vlan);
 
-/*
- * At least once a second. Keeps each NIC's multicast list that of its TAP interface, and ends the
- * process if a NIC needs a reset.
- */
-void upkeep_tend(const struct port *all, unsigned count, instant_t now);
+/* Keeps each NIC's multicast list that of the TAP interfaces. Exits if a NIC needs a reset. */
+void ethdev_tend(struct device *device, instant_t now);

@@ -43,7 +43,7 @@ struct ethdev *eal_virtual_device(const char *name, const char *arguments,
 
 	if (!rte_eal_hotplug_add("vdev", name, arguments) &&
 	    !rte_eth_dev_get_port_by_name(name, &port))
-		return ethdev_start(port, config, error);
+		return ethdev_start(&port, config, error);
 	fail(error, "DPDK cannot create %s for %s; check that its driver is installed", name,
 	     config->name);
 	return NULL;

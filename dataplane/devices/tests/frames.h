@@ -10,7 +10,7 @@ enum tunnel { NO_TUNNEL, VXLAN_IPV4_UNSUMMED, VXLAN_IPV6_SUMMED };
 
 struct shape {
 	bool ipv6, udp, options, vlan;
-	bool partial; /* as a sender leaves it; else as some cards merge it */
+	bool partial; /* as a sender leaves it; else as some NICs merge it */
 	enum tunnel tunnel;
 };
 

@@ -9,7 +9,7 @@
 #include "devices/linux/coalesce.h"
 #include "devices/tests/frames.h"
 
-enum { MOST = 70, ROOM = 2048, SIZE = 1201, SHAPES = 4 };
+enum { MOST = 70, ROOM = 2048, SIZE = 1201, SHAPES = 8 };
 
 static struct frame scratch;
 static _Alignas(8) uint8_t bytes[MOST][ROOM];
@@ -18,7 +18,7 @@ static struct preamble preamble;
 
 static struct shape shape_number(unsigned n)
 {
-	return (struct shape){ .ipv6 = n & 1, .udp = n & 2 };
+	return (struct shape){ .ipv6 = n & 1, .udp = n & 2, .vlan = n & 4 };
 }
 
 static void place(unsigned i, struct shape shape, struct slice slice)
@@ -104,7 +104,8 @@ static void leaves_apart_what_would_change(void **state)
 	}
 	place_run((struct shape){ .options = true }, 2, SIZE);
 	assert_int_equal(join(2), 1);
-	place_run((struct shape){ .vlan = true }, 2, SIZE);
+	place(0, (struct shape){ .vlan = true }, (struct slice){ 0, SIZE, 0, ACK });
+	place(1, shape_number(0), (struct slice){ SIZE, SIZE, 1, ACK });
 	assert_int_equal(join(2), 1);
 	place_run(shape_number(0), 2, COALESCE_MIN_PAYLOAD - 1);
 	assert_int_equal(join(2), 1);

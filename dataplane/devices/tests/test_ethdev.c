@@ -136,7 +136,7 @@ static void ixgbes_full_queues_count_as_overflow(void **state)
 
 	nic_stats = (struct rte_eth_stats){ .imissed = 1, .q_errors = { 20, 300 } };
 	assert_int_equal(device->ops->losses(device).overflow, 1);
-	ethdev->traits = driver_traits("net_ixgbe");
+	ethdev->nics[0].traits = driver_traits("net_ixgbe");
 	assert_int_equal(device->ops->losses(device).overflow, 321);
 }
 

@@ -10,6 +10,7 @@
 #include "devices/linux/linux.h"
 #include "devices/linux/segmentation.h"
 #include "devices/linux/socket.h"
+#include "devices/tests/frames.h"
 #include "devices/tests/rig.h"
 
 enum { BURST = 512, NOBODY = 65534 };
@@ -185,6 +186,64 @@ static void puts_vlan_tags_back(void **state)
 	}
 }
 
+/* Full-sized and bulk, so they are joined, and the far end gets a super-frame with its tag apart.
+ */
+static void carries_tagged_frames_of_the_whole_mtu(void **state)
+{
+	enum { RUN = 5 };
+	static struct frame sent[RUN];
+	struct rte_mbuf *frames[RUN];
+
+	plug(RTE_ETHER_MTU, 1);
+	run("ip link set near mtu 1500 && ip link set far mtu 1500");
+
+	struct device *other = open_device("linux:far", RTE_ETHER_MTU, 1);
+
+	for (unsigned n = 0; n < 8; n++) {
+		struct shape shape = { .ipv6 = n & 1, .udp = n & 2, .vlan = true };
+
+		if (n == 4)
+			run("ethtool -K near tx off >/dev/null"); /* now the kernel segments */
+		build(sent, shape, (struct slice){ 0 });
+
+		uint32_t payload = ETH_HLEN + RTE_VLAN_HLEN + RTE_ETHER_MTU - sent->length;
+
+		for (unsigned i = 0; i < RUN; i++) {
+			build(&sent[i], shape, (struct slice){ i * payload, payload, i, ACK });
+			frames[i] = numbered(sent[i].length, 0);
+			memcpy(rte_pktmbuf_mtod(frames[i], void *), sent[i].bytes, sent[i].length);
+		}
+		assert_int_equal(port->ops->transmit(port, 0, frames, 1), 1);
+		assert_int_equal(port->ops->transmit(port, 0, frames + 1, RUN - 1), RUN - 1);
+		for (unsigned i = 0; i < RUN; i++) {
+			struct rte_mbuf *frame = await_frame(other, 0);
+
+			assert_int_equal(frame->pkt_len, sent[i].length);
+			assert_memory_equal(rte_pktmbuf_mtod(frame, void *), sent[i].bytes,
+					    sent[i].length);
+			rte_pktmbuf_free(frame);
+		}
+	}
+	other->ops->close(other);
+}
+
+static void is_promiscuous_only_while_a_port_is_tagged(void **state)
+{
+	struct error error;
+
+	plug(RTE_ETHER_MTU, 1);
+	assert_true(device_add_port(port, 0, 1, &error));
+	run("ip -d link show near | grep -q 'promiscuity 0'");
+	assert_int_equal(seteuid(NOBODY), 0);
+	assert_true(device_add_port(port, 20, 1, &error) && device_add_port(port, 20, 2, &error) &&
+		    device_add_port(port, 30, 3, &error));
+	device_remove_port(port, 20);
+	assert_int_equal(seteuid(0), 0);
+	run("ip -d link show near | grep -q 'promiscuity 1'");
+	device_remove_port(port, 30);
+	run("ip -d link show near | grep -q 'promiscuity 0'");
+}
+
 static void spreads_whole_flows_and_sees_nothing_outgoing(void **state)
 {
 	enum { FLOWS = 64, EACH = 4 };
@@ -334,6 +393,8 @@ int main(void)
 		TEST(carries_bursts_of_jumbo_frames),
 		TEST(keeps_super_frames_in_their_place),
 		TEST(puts_vlan_tags_back),
+		TEST(carries_tagged_frames_of_the_whole_mtu),
+		TEST(is_promiscuous_only_while_a_port_is_tagged),
 		TEST(spreads_whole_flows_and_sees_nothing_outgoing),
 		TEST(works_behind_the_firewall_that_holds_off_the_kernel),
 		TEST(asks_for_all_multicast_only_while_open),

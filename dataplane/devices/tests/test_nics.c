@@ -5,6 +5,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/if_tun.h>
+#include <net/if.h>
 #include <rte_cycles.h>
 #include <rte_ethdev.h>
 #include <rte_timer.h>
@@ -13,8 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "devices/pci/ethdev_reset.h"
-#include "devices/pci/upkeep.h"
+#include "devices/pci/ethdev.h"
 #include "devices/tests/eal.h"
 #include "devices/tests/rig.h"
 
@@ -25,8 +25,8 @@ enum { NOBODY = 65534, UNTRUSTED_GROUPS = 16 };
 #define ALL_NODES "33:33:00:00:00:01"
 #define MDNS "33:33:00:00:00:fb"
 
-static struct trunk trunk;
-static struct port port = { &trunk, .generation = 1, .interface.name = "lan" };
+static struct device *device;
+static unsigned lan; /* the TAP interface's index */
 static instant_t simulated_time;
 static struct error error;
 static int members = -1; /* the socket by which a program joins groups */
@@ -37,6 +37,9 @@ static struct {
 	unsigned most_groups, list_calls;
 	struct multicast_list list;
 	uint16_t mtu;
+	uint64_t receive_offloads;
+	bool vlans[VLAN_IDS];
+	int vlan_status;
 } nic;
 
 // NOLINTBEGIN(*-reserved-identifier,cert-dcl*)
@@ -47,12 +50,32 @@ WRAP(rte_eth_dev_set_mtu);
 WRAP(rte_eth_dev_default_mac_addr_set);
 WRAP(rte_eth_dev_set_mc_addr_list);
 WRAP(rte_eth_allmulticast_enable);
+WRAP(rte_eth_dev_configure);
+WRAP(rte_eth_dev_vlan_filter);
+
+int __wrap_rte_eth_dev_configure(uint16_t id, uint16_t receive_queues, uint16_t transmit_queues,
+				 const struct rte_eth_conf *wanted)
+{
+	struct rte_eth_conf conf = *wanted;
+
+	nic.receive_offloads = conf.rxmode.offloads;
+	conf.rxmode.offloads = 0;
+	return __real_rte_eth_dev_configure(id, receive_queues, transmit_queues, &conf);
+}
+
+int __wrap_rte_eth_dev_vlan_filter(uint16_t id, uint16_t vlan, int is_on)
+{
+	if (!nic.vlan_status)
+		nic.vlans[vlan] = is_on;
+	return nic.vlan_status;
+}
 
 int __wrap_rte_eth_dev_info_get(uint16_t id, struct rte_eth_dev_info *info)
 {
 	int status = __real_rte_eth_dev_info_get(id, info);
 
 	info->driver_name = nic.driver;
+	info->rx_offload_capa |= RTE_ETH_RX_OFFLOAD_VLAN;
 	return status;
 }
 
@@ -111,7 +134,7 @@ static struct ethdev *try_open(const char *driver, uint16_t queues)
 
 	struct ethdev *ethdev = eal_virtual_device("net_null0", "", &config, &error);
 
-	trunk.device = ethdev ? &ethdev->device : NULL;
+	device = ethdev ? &ethdev->device : NULL;
 	return ethdev;
 }
 
@@ -120,13 +143,14 @@ static struct ethdev *open_nic(const char *driver, uint16_t queues)
 	struct ethdev *ethdev = try_open(driver, queues);
 
 	assert_non_null(ethdev);
+	assert_true(device_add_port(device, 0, lan, &error));
 	return ethdev;
 }
 
 static void let_pass(unsigned seconds)
 {
 	for (unsigned i = 0; i < seconds; i++)
-		upkeep_tend(&port, 1, simulated_time += SECONDS(1));
+		device_tend(device, simulated_time += SECONDS(1));
 }
 
 static unsigned make_tap(const char *name)
@@ -188,13 +212,22 @@ static void the_list_follows_the_tap_interface(void **state)
 	assert_false(hears("33:33:ff:12:34:56"));
 
 	run("ip address add fd00::12:3456/64 dev lan nodad");
-	join(port.interface.linux_index, 0xfb);
+	join(lan, 0xfb);
 	for (unsigned group = 0x100; group < 0x200; group++) /* the table takes several reads */
 		join(other, group);
 	let_pass(1);
 	assert_true(hears("33:33:ff:12:34:56"));
 	assert_true(hears(MDNS));
 	assert_false(hears("33:33:00:00:01:00"));
+
+	nic.most_groups = MAX_MULTICAST_GROUPS;
+	assert_true(device_add_port(device, 7, other, &error));
+	let_pass(1);
+	assert_true(hears("33:33:ff:12:34:56"));
+	assert_int_equal(nic.list.count, MAX_MULTICAST_GROUPS);
+	device_remove_port(device, 7);
+	let_pass(1);
+	assert_in_range(nic.list.count, 1, UNTRUSTED_GROUPS);
 
 	run("ip address delete fd00::12:3456/64 dev lan");
 	let_pass(1);
@@ -203,6 +236,29 @@ static void the_list_follows_the_tap_interface(void **state)
 	nic.list_calls = 0;
 	let_pass(100);
 	assert_int_equal(nic.list_calls, 0);
+}
+
+static void only_a_nic_that_always_filters_is_told_its_vlans(void **state)
+{
+	open_nic("net_i40e", 1);
+	assert_true(device_add_port(device, 20, lan, &error));
+	assert_int_equal(nic.receive_offloads, 0);
+	assert_false(nic.vlans[20]);
+	device->ops->close(device);
+
+	open_nic("net_iavf", 1);
+	assert_int_equal(nic.receive_offloads, RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
+	assert_true(device_add_port(device, 20, lan, &error));
+	assert_true(device_add_port(device, 4094, lan, &error));
+	device_remove_port(device, 20);
+	assert_true(nic.vlans[4094] && !nic.vlans[20] && !nic.vlans[0]);
+
+	nic.vlan_status = -EIO;
+	assert_false(device_add_port(device, 30, lan, &error));
+	assert_non_null(strstr(error.text, "pci:0000:3b:02.0 refuses VLAN 30"));
+	nic.vlan_status = 0;
+	assert_true(device_add_port(device, 30, lan, &error));
+	assert_true(nic.vlans[30]);
 }
 
 static void expect_mdns(void)
@@ -215,7 +271,7 @@ static void expect_mdns(void)
 static void following_it_takes_no_privilege(void **state)
 {
 	open_nic("net_iavf", 1);
-	join(port.interface.linux_index, 0xfb);
+	join(lan, 0xfb);
 	assert_int_equal(without_privilege(expect_mdns), EXIT_SUCCESS);
 }
 
@@ -225,11 +281,11 @@ static void a_short_list_keeps_what_neighbour_discovery_needs(void **state)
 
 	nic.most_groups = UNTRUSTED_GROUPS - 2;
 	for (unsigned group = 1; group <= 2 * MAX_MULTICAST_GROUPS; group++)
-		join(port.interface.linux_index, group << 8);
+		join(lan, group << 8);
 	run("ip address add fd00::ab:cdef/64 dev lan nodad");
 	let_pass(1);
 	assert_int_equal(nic.list.count, nic.most_groups);
-	assert_int_equal(ethdev->multicast.taken, nic.most_groups);
+	assert_int_equal(ethdev->nics[0].multicast.taken, nic.most_groups);
 	assert_true(hears(ALL_NODES));
 	assert_true(hears("33:33:ff:ab:cd:ef"));
 }
@@ -240,7 +296,7 @@ static void a_refused_list_is_tried_again_ever_more_rarely(void **state)
 
 	nic.most_groups = 0;
 	let_pass(100);
-	assert_int_equal(nic.list_calls, 7 * ethdev->multicast.wanted.count);
+	assert_int_equal(nic.list_calls, 7 * ethdev->nics[0].multicast.wanted.count);
 	nic.most_groups = UNTRUSTED_GROUPS;
 	let_pass(100);
 	assert_true(hears(ALL_NODES));
@@ -278,7 +334,7 @@ static void a_reset_ends_the_dataplane_and_the_next_sets_all_up(void **state)
 		assert_int_equal(without_privilege(run_on), EXIT_SUCCESS);
 		raise_event(fatal[i]);
 		assert_int_equal(without_privilege(run_on), EXIT_FAILURE);
-		trunk.device->ops->close(trunk.device);
+		device->ops->close(device);
 	}
 	open_nic("net_iavf", 1);
 	let_pass(1);
@@ -297,11 +353,11 @@ static void ena_is_told_its_mtu_and_its_watchdog_runs(void **state)
 
 	assert_int_equal(nic.mtu, 1400);
 	assert_int_equal(rte_timer_subsystem_init(), 0);
-	assert_false(ethdev_needs_reset(ethdev));
+	assert_false(nic_needs_reset(ethdev->nics));
 	rte_timer_init(&watchdog);
 	assert_int_equal(rte_timer_reset(&watchdog, 0, SINGLE, rte_lcore_id(), bark, NULL), 0);
 	rte_delay_us_block(10);
-	assert_true(ethdev_needs_reset(ethdev));
+	assert_true(nic_needs_reset(ethdev->nics));
 	rte_timer_subsystem_finalize();
 }
 
@@ -330,17 +386,16 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	if (trunk.device)
-		trunk.device->ops->close(trunk.device);
+	if (device)
+		device->ops->close(device);
 	return close(members);
 }
 
 static int make_lan(void **state)
 {
-	port.interface.linux_index = make_tap("lan");
+	lan = make_tap("lan");
 	run("ip link set lan addrgenmode none"); /* whose group would come a moment later */
 	run("ip link set lan up");
-	upkeep_init();
 	return 0;
 }
 
@@ -350,6 +405,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(the_list_follows_the_tap_interface),
+		TEST(only_a_nic_that_always_filters_is_told_its_vlans),
 		TEST(following_it_takes_no_privilege),
 		TEST(a_short_list_keeps_what_neighbour_discovery_needs),
 		TEST(a_refused_list_is_tried_again_ever_more_rarely),

@@ -259,7 +259,7 @@ static void between_linux_ports_without_offloads(void **state)
 	assert_carries_everything();
 }
 
-/* As a real card's driver does, the port's device merges the wire frames that it receives. */
+/* As a real NIC's driver does, the port's device merges the wire frames that it receives. */
 static void from_a_device_that_merges(void **state)
 {
 	attach_by_veth(0, "linux:gro-one");

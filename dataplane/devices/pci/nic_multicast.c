@@ -1,9 +1,9 @@
-#include "devices/pci/ethdev_multicast.h"
+#include "devices/pci/nic_multicast.h"
 
 #include <rte_ethdev.h>
 #include <string.h>
 
-#include "devices/pci/ethdev.h"
+#include "devices/pci/nic.h"
 
 /* About what Linux's i40e and ice allow an untrusted function. Each try waits for their answer. */
 enum { SHORT_LIST = 16 };
@@ -25,19 +25,18 @@ static int set_longest_part(uint16_t port, struct multicast_list *list)
 	return 0;
 }
 
-unsigned ethdev_set_multicast(struct ethdev *ethdev, const struct multicast_list *list,
-			      instant_t now)
+unsigned nic_set_multicast(struct nic *nic, const struct multicast_list *list, instant_t now)
 {
-	struct multicast_filter *filter = &ethdev->multicast;
+	struct multicast_filter *filter = &nic->multicast;
 
-	if (ethdev->traits.list_ends_all_multicast && rte_eth_allmulticast_get(ethdev->port) == 1)
+	if (nic->traits.list_ends_all_multicast && rte_eth_allmulticast_get(nic->port) == 1)
 		return 0;
 	if (!is_same(list, &filter->wanted))
 		*filter = (struct multicast_filter){ .wanted = *list, .pause = SECONDS(1) };
 	if (now < filter->retry_at)
 		return 0;
 
-	int taken = set_longest_part(ethdev->port, &filter->wanted);
+	int taken = set_longest_part(nic->port, &filter->wanted);
 	/* A driver with no list obeys all-multicast, or filters nothing. */
 	unsigned refused = taken == -ENOTSUP ? 0 : list->count - taken;
 

@@ -11,11 +11,10 @@ struct multicast_filter {
 	instant_t pause;
 };
 
-struct ethdev;
+struct nic;
 
 /*
  * For the control thread, once the port has started, which clears some NICs' lists. The same list
  * again costs nothing, but for rare retries. Returns how many groups the NIC has just refused.
  */
-unsigned ethdev_set_multicast(struct ethdev *ethdev, const struct multicast_list *list,
-			      instant_t now);
+unsigned nic_set_multicast(struct nic *nic, const struct multicast_list *list, instant_t now);

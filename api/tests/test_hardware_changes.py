@@ -28,17 +28,17 @@ def test_other_ports_take_nothing(server):
     assert [path.name for path in server.root.parent.iterdir()] == ["root"]
 
 
-def test_a_card_is_bound_while_it_is_a_port(server):
+def test_a_nic_is_bound_while_it_is_a_port(server):
     first = prepare(server, NEAR, SINGLE)
-    assert first.macs == {"p0": "3c:fd:fe:00:18:00", "p1": "3c:fd:fe:00:af:00"}
-    assert [server.driver(card) for card in (NEAR, SINGLE, DUAL_A)] == ["vfio-pci"] * 2 + ["i40e"]
+    assert first.macs == {f"pci:{NEAR}": "3c:fd:fe:00:18:00", f"pci:{SINGLE}": "3c:fd:fe:00:af:00"}
+    assert [server.driver(nic) for nic in (NEAR, SINGLE, DUAL_A)] == ["vfio-pci"] * 2 + ["i40e"]
 
     server.writes.clear()
     assert prepare(server, NEAR, SINGLE) == first
     assert [path for path in server.writes if not path.endswith("driver_override")] == []
 
     prepare(server, SINGLE)
-    assert [server.driver(card) for card in (NEAR, SINGLE)] == ["i40e", "vfio-pci"]
+    assert [server.driver(nic) for nic in (NEAR, SINGLE)] == ["i40e", "vfio-pci"]
     assert server.pages()[0] == 0
     new_machine(server).release()
     assert (server.driver(SINGLE), server.pages()) == ("i40e", [0, 0])
@@ -85,24 +85,24 @@ def test_a_crash_at_any_write_is_undone_by_the_next_run(server, monkeypatch):
             patch.setattr(server, "write", write_or_crash)
             with pytest.raises(CrashError):
                 prepare(server, SINGLE, isolate=True)
-        assert prepare(server, SINGLE, isolate=True).macs == {"p0": "3c:fd:fe:00:af:00"}
+        assert prepare(server, SINGLE, isolate=True).macs == {f"pci:{SINGLE}": "3c:fd:fe:00:af:00"}
         new_machine(server).release()
         assert (server.driver(SINGLE), server.pages(), server.affinities) == ("i40e", [0, 0], found)
         assert server.read("proc/irq/40/smp_affinity") == "ffffffff"
 
 
 @pytest.mark.parametrize("driver", ["vfio-pci", None])
-def test_a_card_found_without_its_driver_is_left_so(server, driver):
+def test_a_nic_found_without_its_driver_is_left_so(server, driver):
     server.bind(SINGLE, driver)
     server.put(NO_IOMMU, "N")
     macs = prepare(server, SINGLE).macs
-    assert macs["p0"].startswith("02:")
+    assert macs[f"pci:{SINGLE}"].startswith("02:")
     assert (server.driver(SINGLE), prepare(server, SINGLE).macs) == ("vfio-pci", macs)
     new_machine(server).release()
     assert server.driver(SINGLE) == driver
 
 
-def test_a_card_that_the_host_began_to_use_is_not_taken(server):
+def test_a_nic_that_the_host_began_to_use_is_not_taken(server):
     machine, wanted = new_machine(server), document(SINGLE)
     server.addresses["ens3"] = ["198.51.100.9"]
     with pytest.raises(PenstockError, match="management port"):
@@ -110,7 +110,7 @@ def test_a_card_that_the_host_began_to_use_is_not_taken(server):
     assert server.writes == []
 
 
-def test_a_card_that_another_program_drives_is_left_until_it_is_free(server):
+def test_a_nic_that_another_program_drives_is_left_until_it_is_free(server):
     prepare(server, NEAR, SINGLE)
     server.open_groups.add("20")
     with pytest.raises(PenstockError, match=f"Another program is driving {NEAR}"):

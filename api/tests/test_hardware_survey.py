@@ -43,7 +43,7 @@ def test_the_inventory_has_the_processors(server):
     assert DISK not in [n.address for n in inventory.nics]
 
 
-def test_the_inventory_knows_a_card_before_and_after_it_is_taken(server):
+def test_the_inventory_knows_a_nic_before_and_after_it_is_taken(server):
     link = {"speed_gts": 8, "width": 8, "gbps": 63}
     before = {
         "address": SINGLE,
@@ -63,12 +63,15 @@ def test_the_inventory_knows_a_card_before_and_after_it_is_taken(server):
         "iommu_group": 40,
         "is_management": False,
         "port": None,
+        "ports": [],
+        "bond": None,
         "refusal": None,
         "findings": [],
     }
     assert nic(server, SINGLE).model_dump() == before
     prepare(server, SINGLE)
     changes = {"driver": "vfio-pci", "link_up": None, "speed_mbps": None, "port": "p0"}
+    changes |= {"ports": ["p0"]}
     changes |= {"interface": None, "link_unknown_because": "the dataplane has not told"}
     assert nic(server, SINGLE, SINGLE).model_dump() == before | changes
 
@@ -216,7 +219,7 @@ def test_unsuitable_devices_are_refused(server):
     server.add_device("0000:d8:00.0", "15b3:1017", "mlx5_core", "ens4", node=1, group=60)
     server.put(f"sys/bus/pci/devices/{NEAR}/sriov_numvfs", 4)
     assert "there is no PCI device 0000:99:00.0" in problems(server, "0000:99:00.0")
-    assert f"{DISK} is not an Ethernet card" in problems(server, DISK)
+    assert f"{DISK} is not an Ethernet NIC" in problems(server, DISK)
     assert "Mellanox" in problems(server, "0000:d8:00.0")
     assert "has 4 virtual functions" in problems(server, NEAR)
     assert "is also the device of port 'p1'" in problems(server, SINGLE, "linux:ens3")

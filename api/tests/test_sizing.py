@@ -10,8 +10,8 @@ from xl710_server import NEAR, SINGLE, document, new_machine, server_fixture  # 
 from penstock.agent.services.capacity import CapacityService
 from penstock.cli.main import main
 from penstock.errors import PenstockError
+from penstock.hardware.costs.calibration import Calibration, calibrate
 from penstock.sizing import wires
-from penstock.sizing.calibration import Calibration, calibrate
 from penstock.sizing.forecast import described, forecast, this_machine
 from penstock.sizing.views import Server
 

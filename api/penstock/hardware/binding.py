@@ -1,6 +1,6 @@
-"""Moves cards to vfio-pci, and back to their drivers.
+"""Moves NICs to vfio-pci, and back to their drivers.
 
-A card is recorded before it is touched, and forgotten only once it is back.
+A NIC is recorded before it is touched, and forgotten only once it is back.
 """
 
 import socket
@@ -19,7 +19,7 @@ _NO_IOMMU = "sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 
 
 class Identity(BaseModel):
-    """What only a card's kernel driver can tell."""
+    """What only a NIC's kernel driver can tell."""
 
     driver: str | None
     mac: str | None = None
@@ -112,7 +112,7 @@ class Binding:
         if not self._kernel.exists(f"{_DRIVERS}/{VFIO}"):
             raise PenstockError(
                 "The kernel has no vfio-pci driver, and `modprobe vfio-pci` brings none: install"
-                " the kernel's modules, or use the card as a `linux:` port."
+                " the kernel's modules, or use the NIC as a `linux:` port."
             )
 
     def _move(self, device: PciDevice, driver: str | None) -> None:

@@ -1,4 +1,4 @@
-"""What is known of cards by their PCI ids, which are written as `lspci -n` does."""
+"""What is known of NICs by their PCI ids, which are written as `lspci -n` does."""
 
 import re
 

@@ -8,8 +8,8 @@ from penstock.errors import PenstockError, describe
 from penstock.hardware import catalogue, dpdk_drivers, hugepages, memory
 from penstock.hardware.binding import Binding
 from penstock.hardware.kernel import Kernel
+from penstock.hardware.nics import dpdk_nics, linux_nics
 from penstock.hardware.pci import PciDevice
-from penstock.hardware.ports import linux_ports, pci_ports
 from penstock.hardware.usage import PLACEHOLDER_DRIVERS, HostUsage
 from penstock.host.cpu import Cpu
 
@@ -42,15 +42,14 @@ def hugepage_problems(kernel: Kernel, document: Document) -> Iterator[Problem]:
         yield Problem(("dataplane", "hugepages"), f"this machine has no {size} pages: {advice}")
 
 
-def port_problems(kernel: Kernel, binding: Binding, document: Document) -> Iterator[Problem]:
-    if not (devices := pci_ports(kernel, document)):
+def nic_problems(kernel: Kernel, binding: Binding, document: Document) -> Iterator[Problem]:
+    if not (nics := dpdk_nics(kernel, document)):
         return
     usage = HostUsage(kernel)
-    taken = {device.address for device in devices.values()}
-    kept = {device.address: name for name, device in linux_ports(kernel, document).items()}
-    for index, port in enumerate(document.ports):
-        if not (device := devices.get(port.name)):
-            continue
+    taken = {nic.pci.address for nic in nics}
+    kept = {nic.pci.address: nic.owner for nic in linux_nics(kernel, document)}
+    for nic in nics:
+        device = nic.pci
         cause = why_unfit(kernel, device, usage) or _why_blocked(device, binding, taken, kept)
         if not (cause or device.iommu_group or document.dataplane.no_iommu):
             cause = (
@@ -59,17 +58,17 @@ def port_problems(kernel: Kernel, binding: Binding, document: Document) -> Itera
                 " (no_iommu in the dataplane's settings)"
             )
         if cause:
-            yield Problem(("ports", index, "device"), cause)
+            yield Problem(nic.location, cause)
 
 
 def why_unfit(kernel: Kernel, device: PciDevice, usage: HostUsage) -> str | None:
-    """Why no document may have it as a `pci:` port."""
+    """Why no document may have it as a `pci:` device or in a bond."""
     if not device.exists:
         return f"there is no PCI device {device}: name one that the hardware inventory lists"
     if not device.is_ethernet:
-        return f"{device} is not an Ethernet card: name one that the hardware inventory lists"
+        return f"{device} is not an Ethernet NIC: name one that the hardware inventory lists"
     if use := usage.why_management(device):
-        return f"{device} is a management port ({use}): choose another card"
+        return f"{device} is a management port ({use}): choose another NIC"
     if device.driver not in PLACEHOLDER_DRIVERS and not device.has_interface_anywhere:
         return (
             f"{device} is held by {device.driver}, which gives it no interface: stop the program"
@@ -79,17 +78,17 @@ def why_unfit(kernel: Kernel, device: PciDevice, usage: HostUsage) -> str | None
         if use := usage.why_management(member):
             return (
                 f"{device} shares IOMMU group {device.iommu_group} with the management port"
-                f" {member} ({use}): choose another card, or use this one as a linux: port"
+                f" {member} ({use}): choose another NIC, or use this one as a linux: port"
             )
     if uppers := usage.uppers(device):
-        return f"{device} is busy under {uppers[0]}: free it from that, or choose another card"
+        return f"{device} is busy under {uppers[0]}: free it from that, or choose another NIC"
     if count := device.virtual_functions:
         return (
             f"{device} has {count} virtual functions, which would vanish: use one of those,"
             " or remove them first"
         )
     if device.ids.startswith(catalogue.MELLANOX):
-        return f"{device} is a Mellanox card, which vfio-pci cannot serve: use it as a linux: port"
+        return f"{device} is a Mellanox NIC, which vfio-pci cannot serve: use it as a linux: port"
     return _why_undriven(kernel, device)
 
 
@@ -124,7 +123,7 @@ def siblings_in_the_way(device: PciDevice, binding: Binding, taken: set[str]) ->
 def _why_blocked(
     device: PciDevice, binding: Binding, taken: set[str], kept: dict[str, str]
 ) -> str | None:
-    """`kept` has the name of the `linux:` port on each card that has one."""
+    """`kept` has the name of the `linux:` port on each NIC that has one."""
     if port := kept.get(device.address):
-        return f"{device} is also the device of port '{port}': choose another card"
+        return f"{device} is also the device of port '{port}': choose another NIC"
     return next(siblings_in_the_way(device, binding, taken), None)

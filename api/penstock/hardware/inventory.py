@@ -1,9 +1,11 @@
 """What the machine has, as the API shows it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
+
+from penstock.views.status import BondMember
 
 
 class Core(BaseModel):
@@ -65,11 +67,15 @@ class Nic(BaseModel):
     speed_mbps: int | None = Field(description="Of the link, if it is up and its driver tells.")
     firmware: str | None = Field(description="As its kernel driver reported it.")
     pcie: Pcie | None = Field(description="The link as it is; null if it is not PCI Express.")
-    pcie_best: Pcie | None = Field(description="The best link that the card can make.")
+    pcie_best: Pcie | None = Field(description="The best link that the NIC can make.")
     node: int | None = Field(description="Its NUMA node, if it belongs to one.")
     iommu_group: int | None = Field(description="Null without an IOMMU.")
     is_management: bool = Field(description="Whether the host itself uses it.")
-    port: str | None = Field(description="The port that it serves in the current document.")
+    port: str | None = Field(description="The first of `ports`.")
+    ports: list[str] = Field(
+        default_factory=list, description="Those that it serves in the current document."
+    )
+    bond: str | None = Field(default=None, description="The bond that it is a member of.")
     refusal: str | None = Field(description="Why it cannot be a `pci:` port, if it cannot.")
     findings: list[Finding] = Field(description="What holds it back.")
 
@@ -98,9 +104,16 @@ class Inventory(BaseModel):
         description="What `mode: auto` comes to, with no cores or workers named."
     )
 
-    def note_links(self, links: Mapping[str, tuple[bool, int | None]]) -> None:
-        """Takes each port's link state and speed from the dataplane, where Linux cannot tell."""
+    def note_links(
+        self, links: Mapping[str, tuple[bool, int | None]], members: Iterable[BondMember] = ()
+    ) -> None:
+        """Takes link state and speed from the dataplane, where Linux cannot tell.
+
+        `links` has each port's, by name. That of a port on a bond says nothing of one member.
+        """
+        of_members = {member.device: (member.link_up, member.speed_mbps) for member in members}
         for nic in self.nics:
-            if nic.link_up is None and nic.port and nic.port in links:
-                nic.link_up, nic.speed_mbps = links[nic.port]
+            link = of_members.get(f"pci:{nic.address}") if nic.bond else links.get(nic.port or "")
+            if link and nic.link_up is None:
+                nic.link_up, nic.speed_mbps = link
                 nic.link_unknown_because = None

@@ -16,8 +16,8 @@ from penstock.hardware.hugepages import FragmentedError, Hugepages
 from penstock.hardware.inventory import Inventory
 from penstock.hardware.isolation import Isolation, cores_to_reserve
 from penstock.hardware.kernel import Kernel
+from penstock.hardware.nics import dpdk_nics, used_nics
 from penstock.hardware.placement import Placement, place_threads, placement_warnings
-from penstock.hardware.ports import card_ports, pci_ports
 from penstock.hardware.survey import Survey
 from penstock.host.cpu import Cpu, read_affinity, read_cpu
 
@@ -27,7 +27,7 @@ _AUTOMATIC: dict[str, Any] = {"mode": "auto", "cores": [], "workers": None, "sta
 @dataclass(frozen=True)
 class Provision:
     start_fields: dict[str, Any]  # for the dataplane's `start` request
-    macs: dict[str, str]  # of the `pci:` ports, by name
+    macs: dict[str, str]  # of the `pci:` and `bond:` devices, by names such as `bond:uplink`
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,11 @@ class Machine:
         return [
             *checks.cpu_problems(document.dataplane, self._cpu),
             *checks.hugepage_problems(self._kernel, document),
-            *checks.port_problems(self._kernel, self._binding, document),
+            *checks.nic_problems(self._kernel, self._binding, document),
         ]
 
     def place(self, document: Document) -> Placement:
-        nodes = (device.node for device in card_ports(self._kernel, document).values())
+        nodes = (nic.pci.node for nic in used_nics(self._kernel, document))
         return place_threads(document, self._cpu, [node for node in nodes if node is not None])
 
     def calibration_cores(self, placement: Placement, *, beside_traffic: bool) -> list[int]:
@@ -88,7 +88,7 @@ class Machine:
         return [
             *placement_warnings(document.dataplane, placement),
             *self._isolation_warnings(document, placement),
-            *self._port_warnings(document, placement),
+            *self._nic_warnings(document, placement),
         ]
 
     def _isolation_warnings(self, document: Document, placement: Placement) -> Iterator[Advice]:
@@ -101,9 +101,9 @@ class Machine:
             sentence = "The packet cores are isolated, but irqbalance will move interrupts back."
             yield Advice("isolation", "dataplane", sentence, "Stop irqbalance.")
 
-    def _port_warnings(self, document: Document, placement: Placement) -> Iterator[Advice]:
-        driven = pci_ports(self._kernel, document)
-        if exposed := [name for name, device in driven.items() if not device.iommu_group]:
+    def _nic_warnings(self, document: Document, placement: Placement) -> Iterator[Advice]:
+        driven = dpdk_nics(self._kernel, document)
+        if exposed := dict.fromkeys(nic.owner for nic in driven if not nic.pci.iommu_group):
             yield Advice(
                 "no_iommu",
                 "dataplane",
@@ -111,38 +111,41 @@ class Machine:
                 " read or overwrite any memory.",
                 "Turn the IOMMU on.",
             )
-        devices = card_ports(self._kernel, document)
-        later = list(devices.values())
-        for name, device in devices.items():
-            later.remove(device)  # so that a pair is named once
-            firmware = self._binding.identify(device).firmware if name in driven else None
+        nics = used_nics(self._kernel, document)
+        for index, nic in enumerate(nics):
+            device, later = nic.pci, [n.pci for n in nics[index + 1 :]]  # a pair is named once
+            is_driven = nic.device.kind != "linux"
+            firmware = self._binding.identify(device).firmware if is_driven else None
             for finding in (
                 *findings.slow_slot(device),
                 *findings.other_firmware(self._kernel, device, firmware),
                 *findings.shared_card(device, later),
                 *findings.wrong_node(device, placement.cores, self._cpu),
             ):
-                sentence = f"Port '{name}': {finding.sentence}"
-                yield Advice(finding.kind, name, sentence, finding.remedy)
+                sentence = f"{'Bond' if nic.bond else 'Port'} '{nic.owner}': {finding.sentence}"
+                yield Advice(finding.kind, nic.owner, sentence, finding.remedy)
 
     def prepare(self, document: Document, placement: Placement) -> Provision:
         """Makes the machine match, whatever was done before. No dataplane may be running."""
-        # The host may have begun to use a card since the document was accepted.
-        if problems := list(checks.port_problems(self._kernel, self._binding, document)):
+        # The host may have begun to use a NIC since the document was accepted.
+        if problems := list(checks.nic_problems(self._kernel, self._binding, document)):
             raise ConfigError(problems)
-        cpu, devices = self._cpu, pci_ports(self._kernel, document)
+        cpu, nics = self._cpu, dpdk_nics(self._kernel, document)
         size, pages = self._reserve_pages(document, placement)
-        self._binding.give_back(keep=list(devices.values()))
-        self._binding.take(list(devices.values()))
+        self._binding.give_back(keep=[nic.pci for nic in nics])
+        self._binding.take([nic.pci for nic in nics])
         self._isolation.reserve(self._isolated(document, placement), cpu)
         by_node = [
             {"node": node, "megabytes": count * memory.PAGE_MEGABYTES[size]}
             for node, count in pages.items()
             if size
         ]
+        macs: dict[str, str] = {}
+        for nic in nics:  # a bond has its first member's, whichever is active
+            macs.setdefault(str(nic.device), self._binding.mac(nic.pci))
         return Provision(
             start_fields={"hugepages": by_node} if by_node else {},
-            macs={name: self._binding.mac(device) for name, device in devices.items()},
+            macs=macs,
         )
 
     def _reserve_pages(

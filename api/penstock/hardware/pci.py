@@ -72,7 +72,7 @@ class PciDevice:
 
     @property
     def card(self) -> str:
-        """The same for all the ports of one card."""
+        """The same for all the ports of one NIC."""
         return self.address.rpartition(".")[0]
 
     @property
@@ -154,7 +154,7 @@ def ethernet_devices(kernel: Kernel) -> list[PciDevice]:
 
 
 def device_of_interface(kernel: Kernel, name: str) -> PciDevice | None:
-    """None for an interface with no card, such as a veth."""
+    """None for an interface with no NIC, such as a veth."""
     folder = f"sys/class/net/{name}/device"
     if not (target := kernel.link(folder)):
         return None

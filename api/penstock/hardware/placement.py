@@ -11,8 +11,8 @@ from typing import Literal
 
 from penstock.config.advice import Advice
 from penstock.config.model import MAX_LANES, MAX_WORKERS, Dataplane, Document, StageCores
+from penstock.hardware.costs.choice import Choice, choose
 from penstock.host.cpu import Cpu, PhysicalCore
-from penstock.sizing.choice import Choice, choose
 from penstock.views.status import Thread
 
 Mode = Literal["single", "rss", "pipeline"]
@@ -53,8 +53,8 @@ def place_threads(document: Document, cpu: Cpu, port_nodes: Sequence[int] = ()) 
     mode = _choose_mode(settings, len(cores), choice)
     if mode == "pipeline":
         return _pipeline(_share_out(cores, settings.workers, choice))
-    lanes = cores[: MAX_LANES if mode == "rss" else 1]
-    return Placement(mode, [Thread(core, lane, STAGES) for lane, core in enumerate(lanes)])
+    instances = cores[: MAX_LANES if mode == "rss" else 1]
+    return Placement(mode, [Thread(core, n, STAGES) for n, core in enumerate(instances)])
 
 
 def plan_cores(

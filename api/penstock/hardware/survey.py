@@ -19,9 +19,9 @@ from penstock.hardware.inventory import (
     Socket,
 )
 from penstock.hardware.kernel import Kernel
+from penstock.hardware.nics import dpdk_nics, used_nics
 from penstock.hardware.pci import PciDevice, PcieLink, ethernet_devices
 from penstock.hardware.placement import Placement
-from penstock.hardware.ports import card_ports, pci_ports
 from penstock.hardware.usage import HostUsage
 from penstock.host.cpu import Cpu
 
@@ -41,7 +41,8 @@ class Survey:
         self._placement = placement
         self._usage = HostUsage(kernel)
         self._devices = ethernet_devices(kernel)
-        self._port_at = {d.address: name for name, d in card_ports(kernel, document).items()}
+        self._used = {nic.pci.address: nic for nic in used_nics(kernel, document)}
+        self._taken = {nic.pci.address for nic in dpdk_nics(kernel, document)}
 
     def inventory(self, pages: Hugepages, automatic: Placement) -> Inventory:
         cores = [self._core(core) for core in sorted(self._cpu.online)]
@@ -94,7 +95,9 @@ class Survey:
 
     def _nic(self, device: PciDevice) -> Nic:
         identity, group = self._binding.identify(device), device.iommu_group
-        state, port = device.interface_state, self._port_at.get(device.address)
+        state, used = device.interface_state, self._used.get(device.address)
+        ports = [port.name for port in used.ports] if used else []
+        port = ports[0] if ports else None
         refusal = checks.why_unfit(self._kernel, device, self._usage)
         return Nic(
             address=device.address,
@@ -114,6 +117,8 @@ class Survey:
             iommu_group=int(group) if group else None,
             is_management=bool(self._usage.why_management(device)),
             port=port,
+            ports=ports,
+            bond=used.bond if used else None,
             refusal=refusal,
             findings=self._findings(device, identity.firmware, may_be_taken=not refusal),
         )
@@ -126,13 +131,12 @@ class Survey:
             *findings.other_firmware(self._kernel, device, firmware),
             *findings.shared_card(device, self._devices),
         ]
-        if device.address in self._port_at:
+        if device.address in self._used:
             found += findings.wrong_node(device, self._placement.cores, self._cpu)
         if may_be_taken:
-            taken = {other.address for other in pci_ports(self._kernel, self._document).values()}
             found += (
                 Finding(kind="sibling", text=text)
-                for text in checks.siblings_in_the_way(device, self._binding, taken)
+                for text in checks.siblings_in_the_way(device, self._binding, self._taken)
             )
         return found
 

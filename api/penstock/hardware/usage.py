@@ -1,4 +1,4 @@
-"""Whether the host itself depends on a card."""
+"""Whether the host itself depends on a NIC."""
 
 from collections.abc import Iterator
 from functools import cached_property

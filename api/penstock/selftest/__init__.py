@@ -1,1 +1,1 @@
-"""`penstock selftest`: what only the owner of a real card can check."""
+"""`penstock selftest`: what only the owner of a real NIC can check."""

@@ -1,4 +1,4 @@
-"""Checks of two spare cards that a cable joins. They are taken from Linux meanwhile."""
+"""Checks of two spare NICs that a cable joins. They are taken from Linux meanwhile."""
 
 import fcntl
 import json
@@ -19,7 +19,7 @@ from penstock.selftest.report import (
     Check,
     Json,
     Report,
-    check_port,
+    check_device,
     check_slot,
     machine_facts,
     passes,
@@ -75,7 +75,7 @@ def _document(devices: tuple[str, str], mtu: int, no_iommu: bool) -> Document:
     except ConfigError as error:
         raise PenstockError(f"--cable: {error.problems[0].cause}.") from None
     if any(port.device.kind != "pci" for port in document.ports):
-        raise PenstockError("--cable takes two cards as pci:ADDRESS; see `penstock hardware`.")
+        raise PenstockError("--cable takes two NICs as pci:ADDRESS; see `penstock hardware`.")
     return document
 
 
@@ -97,19 +97,19 @@ def _run(machine: Machine, document: Document, mtu: int) -> list[Json]:
             check=True,
         ).stdout
     except subprocess.CalledProcessError as error:
-        raise PenstockError(f"The cards could not be tried:\n{error.stderr.strip()}") from None
+        raise PenstockError(f"The NICs could not be tried:\n{error.stderr.strip()}") from None
     except subprocess.TimeoutExpired:
-        raise PenstockError("The cards' driver hung.") from None
+        raise PenstockError("The NICs' driver hung.") from None
     return list(json.loads(said.splitlines()[-1]))
 
 
 def judge(subject: str, result: Json) -> Iterator[Check]:
     """How a port received what the other sent."""
-    yield from check_port(subject, result)
+    yield from check_device(subject, result)
     if "loads" not in result:
         return
     if not result["loads"]:
-        yield Check(subject, "cable", "FAILED", "nothing arrives: join the two cards directly")
+        yield Check(subject, "cable", "FAILED", "nothing arrives: join the two NICs directly")
         return
     yield Check(subject, "lone frame", passes(result["lone"]), "as a ping or a handshake comes")
     yield Check(subject, "multicast", passes(result["multicast"]), "IPv6 needs it")

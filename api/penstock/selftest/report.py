@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from penstock.hardware.inventory import BondMember
+
 Json = dict[str, Any]
 Verdict = Literal["ok", "note", "FAILED"]
 
@@ -45,21 +47,37 @@ def check_slot(subject: str, nic: Json) -> Iterator[Check]:
     yield from (Check(subject, f["kind"], "note", f["text"]) for f in nic["findings"])
 
 
-def check_port(subject: str, port: Json) -> Iterator[Check]:
-    card = port.get("card") or {}
-    speed = f"up, {card['speed_mbps'] / 1000:g} Gbit/s" if card.get("speed_mbps") else "up"
-    down = "down: check the cable, and that the card supports its optic"
+def _check_member(subject: str, member: BondMember) -> Check:
+    fault = member.why_idle
+    return Check(subject, "member", passes(not fault), f"{member.device}: {fault or member.state}")
+
+
+def _check_bond(subject: str, members: list[BondMember]) -> Iterator[Check]:
+    yield from (_check_member(subject, member) for member in members)
+    if len({(m.lacp.partner_mac, m.lacp.partner_key) for m in members if m.lacp}) > 1:
+        yield Check(subject, "LACP", "FAILED", "the members lead to different switches or groups")
+
+
+def check_device(subject: str, port: Json) -> Iterator[Check]:
+    """`port` is the status of any port on it."""
+    nic = port.get("card") or {}
+    members = [BondMember.model_validate(member) for member in port.get("members") or []]
+    speed = f"up, {nic['speed_mbps'] / 1000:g} Gbit/s" if nic.get("speed_mbps") else "up"
+    advice = "check the cable, and that the NIC supports its optic"
+    down = f"down: {'no member is active' if members else advice}"
     yield Check(subject, "link", passes(port["link_up"]), speed if port["link_up"] else down)
-    if not card:
+    yield from _check_bond(subject, members)
+    if not nic:
         return
-    paths = [card["rx_path"] or "not told", card["tx_path"] or "not told"]
-    is_fast = card["driver"] != "net_i40e" or all(path.startswith("Vector") for path in paths)
-    said = f"{card['driver']}, {port['queues']} queues; receives: {paths[0]}; sends: {paths[1]}"
+    paths = [nic["rx_path"] or "not told", nic["tx_path"] or "not told"]
+    driver = members[0].driver if members else nic["driver"]
+    is_fast = driver != "net_i40e" or all(path.startswith("Vector") for path in paths)
+    said = f"{driver}, {port['queues']} queues; receives: {paths[0]}; sends: {paths[1]}"
     yield Check(subject, "driver", passes(is_fast), said)
-    counters = card["counters"]
+    counters = nic["counters"]
     names = ("rx_errors", "tx_errors", "rx_missed", "rx_no_buffer")
     counted = [f"{name} {counters[name]:,}" for name in names if counters[name]]
-    errors = [f"{name} {n:,}" for name, n in card["driver_counters"].items() if "error" in name]
+    errors = [f"{name} {n:,}" for name, n in nic["driver_counters"].items() if "error" in name]
     said = f"{counters['rx_packets']:,} in, {counters['tx_packets']:,} out"
     yield Check(
         subject, "counters", "note" if counted else "ok", ", ".join([said, *counted, *errors])

@@ -11,8 +11,8 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from penstock.config.model import Document
-from penstock.sizing import cores
-from penstock.sizing.calibration import ByStage, Calibration, Direction
+from penstock.hardware.costs import cores
+from penstock.hardware.costs.calibration import ByStage, Calibration, Direction
 from penstock.sizing.views import DriverCost
 from penstock.telemetry.rates import Rates
 
@@ -51,7 +51,7 @@ class Measurement:
 
 def devices_of(document: Document) -> str:
     """A measurement holds for as long as these stay the same."""
-    return " ".join(sorted(f"{port.zone}={port.device}" for port in document.ports))
+    return " ".join(sorted({f"{port.zone}={port.device}" for port in document.ports}))
 
 
 def interval_of(rates: Rates, time: float, document: Document) -> Interval | None:

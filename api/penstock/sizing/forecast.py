@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 
 from penstock.config.model import Dataplane, Document
 from penstock.hardware import catalogue
+from penstock.hardware.costs import cores
+from penstock.hardware.costs.calibration import Calibration, Direction, reference
+from penstock.hardware.costs.choice import choose_for, port_kinds
 from penstock.hardware.inventory import Inventory, Nic
 from penstock.hardware.placement import Placement, place_threads
 from penstock.host.cpu import Cpu
-from penstock.sizing import cores, wires
-from penstock.sizing.calibration import Calibration, Direction, reference
-from penstock.sizing.choice import choose_for, port_kinds
+from penstock.sizing import wires
 from penstock.sizing.drivers import LEAST_PACKETS_PER_SECOND, Measurement, driver_cost
 from penstock.sizing.views import MOST_CORES, DriverCost, Forecast, Need, Rate, Server
 
@@ -24,6 +25,7 @@ _LIMITS_IN_WORDS = {
     "pcie": "the NIC's PCIe slot",
     "line": "the line",
 }
+_BOND_NOTE = "A bond counts as one of its members, since a tunnel is one flow and takes only one."
 _BUSY_NOTE = "Other programs were using the core during the calibration, so it may read low."
 
 
@@ -45,7 +47,7 @@ def _wire_of(nic: Nic | None) -> wires.Wire:
         return wires.Wire()
     return wires.Wire(
         line_gbps=nic.speed_mbps / 1000 if nic.speed_mbps else catalogue.LINE_GBPS.get(nic.ids),
-        card_mpps=wires.XL710_MPPS if nic.ids in catalogue.I40E else None,
+        nic_mpps=wires.XL710_MPPS if nic.ids in catalogue.I40E else None,
         pcie_gbps=nic.pcie.gbps if nic.pcie else None,
     )
 
@@ -78,8 +80,13 @@ def this_machine(
     calibration: Calibration,
     measurements: Sequence[Measurement] = (),
 ) -> Subject:
-    nics = {nic.port: nic for nic in inventory.nics}
-    by_zone = {port.zone: nics.get(port.name) for port in reversed(document.ports)}
+    nics = {port: nic for nic in reversed(inventory.nics) for port in nic.ports}
+    by_zone = {
+        zone: nics.get(port.name) for port in reversed(document.ports) for zone in port.zones
+    }
+    notes = [_BUSY_NOTE] if calibration.was_busy else []
+    if any(nic and nic.bond for nic in by_zone.values()):
+        notes.append(_BOND_NOTE)
     return Subject(
         calibration,
         placement,
@@ -87,7 +94,7 @@ def this_machine(
         (_wire_of(by_zone.get("inside")), _wire_of(by_zone.get("outside"))),
         calibration.measured_cores,
         siblings={c.id: min([c.id, *c.siblings]) for c in inventory.cores},
-        notes=[_BUSY_NOTE] if calibration.was_busy else [],
+        notes=notes,
         measurements=measurements,
     )
 
@@ -116,7 +123,7 @@ def _core_limits(subject: Subject, costs: cores.Costs, direction: Direction) -> 
         seat += (stage for stage in thread.stages if stage != "crypto")
     if subject.placement.mode == "pipeline":
         return cores.pipeline_limits(costs, list(seats.values()))
-    return cores.lane_limits(costs, len(seats) if direction == "sealing" else 1)
+    return cores.instance_limits(costs, len(seats) if direction == "sealing" else 1)
 
 
 def _costs(subject: Subject, size: int, direction: Direction) -> tuple[cores.Costs, DriverCost]:
@@ -157,22 +164,22 @@ def _need(subject: Subject, size: int, line_gbps: int) -> Need:
                 costs, n, choose_for(crypto, subject.kinds, n).serial_cores
             )
         ),
-        many_tunnels=fewest(lambda n: cores.lane_limits(costs, n)["cores"]),
+        many_tunnels=fewest(lambda n: cores.instance_limits(costs, n)["cores"]),
     )
 
 
 def forecast(subject: Subject, size: int) -> Forecast:
-    sealing, placement = _rate(subject, size, "sealing"), subject.placement
+    encrypting, placement = _rate(subject, size, "sealing"), subject.placement
     is_projection = (
-        len(placement.cores) > subject.measured_cores or sealing.driver.source == "assumed"
+        len(placement.cores) > subject.measured_cores or encrypting.driver.source == "assumed"
     )
-    notes = [*subject.notes, *_driver_notes(sealing.driver, subject.kinds)]
+    notes = [*subject.notes, *_driver_notes(encrypting.driver, subject.kinds)]
     if placement.mode == "rss":
         notes.append(
             "In rss mode it takes many flows to use every core; one core decrypts for a peer."
         )
     return Forecast(
-        **dict(sealing),
+        **dict(encrypting),
         size=size,
         sodium_mpps=round(1000 * subject.speed / subject.calibration.sodium_ns(size), 4),
         opening=_rate(subject, size, "opening"),
@@ -181,8 +188,8 @@ def forecast(subject: Subject, size: int) -> Forecast:
         needs=[_need(subject, size, line) for line in _LINES_GBPS],
         measured_cores=subject.measured_cores,
         is_projection=is_projection,
-        summary=f"{'Projected' if is_projection else 'Predicted'} to encrypt {sealing.mpps:.3g}"
-        f" Mpps, or {sealing.gbps:.3g} Gbit/s, of {size}-byte packets, with the drivers' cost"
-        f" {sealing.driver.source}. The limit is {_LIMITS_IN_WORDS[sealing.limit]}.",
+        summary=f"{'Projected' if is_projection else 'Predicted'} to encrypt {encrypting.mpps:.3g}"
+        f" Mpps, or {encrypting.gbps:.3g} Gbit/s, of {size}-byte packets, with the drivers' cost"
+        f" {encrypting.driver.source}. The limit is {_LIMITS_IN_WORDS[encrypting.limit]}.",
         notes=notes,
     )

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from penstock.sizing.calibration import BackEnd
+from penstock.hardware.costs.calibration import BackEnd
 
 SMALLEST_SIZE, USUAL_SIZE, LARGEST_SIZE = 20, 1420, 9000
 MOST_CORES = 64
@@ -15,7 +15,7 @@ Limit = Literal["cores", "rx", "classify", "tx", "card", "pcie", "line"]
 
 
 class Server(BaseModel):
-    """One that is not at hand, with cards that DPDK drives, in `auto` mode."""
+    """One that is not at hand, with NICs that DPDK drives, in `auto` mode."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
@@ -24,10 +24,10 @@ class Server(BaseModel):
     crypto: BackEnd = Field(default="avx512", description="The best back end that they can run.")
     line_gbps: float | None = Field(None, ge=0.01, le=1600, description="Of each port's line.")
     pcie_gbps: float | None = Field(
-        None, ge=1, le=2000, description="Of each card's slot; 63 for PCIe 3 x8."
+        None, ge=1, le=2000, description="Of each NIC's slot; 63 for PCIe 3 x8."
     )
     card_mpps: float | None = Field(
-        None, ge=0.1, le=2000, description="The most that a card can do; 37 for an XL710."
+        None, ge=0.1, le=2000, description="The most that a NIC can do; 37 for an XL710."
     )
 
 
@@ -52,7 +52,7 @@ class Rate(BaseModel):
 
 
 class Need(BaseModel):
-    """Packet cores to seal enough for an outside line; null if no number of them would do."""
+    """Packet cores to encrypt enough for an outside line; null if no number of them would do."""
 
     line_gbps: int = Field(description="The line's speed.")
     mpps: float = Field(description="What fills it.")
@@ -61,7 +61,7 @@ class Need(BaseModel):
 
 
 class Forecast(Rate):
-    """Of sealing for one WireGuard tunnel, with nothing coming the other way."""
+    """Of encrypting for one WireGuard tunnel, with nothing coming the other way."""
 
     size: int = Field(description="Bytes of an inner packet.")
     sodium_mpps: float = Field(description="Bare libsodium's rate on one core, at that size.")

@@ -1,9 +1,9 @@
-"""What the cards, their slots and the lines can do, in Mpps."""
+"""What the NICs, their slots and the lines can do, in Mpps."""
 
 from dataclasses import dataclass
 
-from penstock.sizing.calibration import PADDING
-from penstock.sizing.cores import Limits
+from penstock.hardware.costs.calibration import PADDING
+from penstock.hardware.costs.cores import Limits
 
 XL710_MPPS = 37.0
 
@@ -18,7 +18,7 @@ class Wire:
     """One port. None is no limit, or none that is known."""
 
     line_gbps: float | None = None
-    card_mpps: float | None = None
+    nic_mpps: float | None = None
     pcie_gbps: float | None = None
 
 
@@ -43,7 +43,7 @@ def wire_limits(inside: Wire, outside: Wire, size: int) -> Limits:
     limits: Limits = {}
     for wire, frame in ((inside, inside_frame(size)), (outside, outside_frame(size))):
         for name, mpps in (
-            ("card", wire.card_mpps),
+            ("card", wire.nic_mpps),
             ("pcie", wire.pcie_gbps and _pcie_mpps(wire.pcie_gbps, frame)),
             ("line", wire.line_gbps and line_mpps(wire.line_gbps, frame)),
         ):

@@ -50,6 +50,40 @@ class Traffic(View):
     tx_bytes: int = 0
 
 
+class Lacp(View):
+    """What a member and the switch have told each other."""
+
+    partner_mac: str = Field(description="The switch's system id. All members must see the same.")
+    partner_key: int = Field(description="Its aggregation key. All members must see the same.")
+    partner_port: int = Field(description="The switch's number for its port.")
+    actor_state: list[str] = Field(description="The member's flags, such as `in_sync`.")
+    partner_state: list[str] = Field(description="The switch's flags.")
+
+
+class BondMember(View):
+    device: str = Field(description="As in `pci:ADDRESS`.")
+    link_up: bool = Field(description="Whether it has a link.")
+    speed_mbps: int | None = Field(description="Of the link, if it is up and the driver tells.")
+    state: Literal["active", "backup", "negotiating", "down"] = Field(
+        description="Only an `active` one carries traffic. `negotiating` waits for LACP to agree."
+    )
+    driver: str = Field(description="DPDK's.")
+    lacp: Lacp | None = Field(description="Null unless LACPDUs arrive.")
+    counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
+    driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")
+
+    @property
+    def why_idle(self) -> str | None:
+        """What keeps it from carrying traffic, if that is a fault."""
+        if self.state == "down":
+            return "it has no link: check the cable, and that the NIC supports its optic"
+        if self.state != "negotiating":
+            return None
+        if not self.lacp:
+            return "no LACPDU arrives: put its switch port in an LACP group"
+        return "the switch does not aggregate it: check that its port is in the same LACP group"
+
+
 class CardState(BaseModel):
     """A `pci:` port, as its NIC and DPDK's driver see it."""
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from penstock.sizing.calibration import ByStage, Calibration, Direction, reference
+from penstock.hardware.costs.calibration import ByStage, Calibration, Direction, reference
 
 Limits = dict[str, float]  # Mpps, by what sets it
-# For each core of a pipeline, the serial stages that it runs. Every core also seals and opens.
+# For each core of a pipeline, the serial stages that it runs. Every core also does crypto.
 Seats = Sequence[Collection[str]]
 
 IMIX_MEAN_SIZE = 337
@@ -14,7 +14,7 @@ IMIX_MEAN_SIZE = 337
 WORTHWHILE = 1.15
 
 _CHACHA_BLOCK = 64
-# As Pudelko measured them. Most of Linux's receiving is done where the card interrupts.
+# As Pudelko measured them. Most of Linux's receiving is done where the NIC interrupts.
 _DRIVER_CYCLES = {"pci": {"rx": 65, "tx": 65}, "linux": {"rx": 400, "tx": 1600}}
 _DRIVING_STAGES = {"sealing": ("rx", "tx"), "opening": ("tx", "rx")}  # inside, then outside
 _SERIAL_SEATS: tuple[Seats, ...] = (
@@ -109,17 +109,17 @@ def costs_of(
     return Costs(stages, crossing, scaling)
 
 
-def lane_limits(costs: Costs, lanes: int) -> Limits:
+def instance_limits(costs: Costs, instances: int) -> Limits:
     """Of `single`, or of `rss` with so many cores that have traffic."""
-    scaling = costs.scaling if lanes > 1 else 1
-    return {"cores": 1000 * lanes * scaling / sum(costs.stages.values())}
+    scaling = costs.scaling if instances > 1 else 1
+    return {"cores": 1000 * instances * scaling / sum(costs.stages.values())}
 
 
 def pipeline_limits(costs: Costs, seats: Seats) -> Limits:
     cores = len(seats)
     if cores == 1:
-        return lane_limits(costs, 1)
-    # A batch that is sealed where it was received pays as much: its buffers were last elsewhere.
+        return instance_limits(costs, 1)
+    # A batch that is encrypted where it was received pays as much: its buffers were last elsewhere.
     work = sum(costs.stages.values()) + sum(costs.crossing.values())
     limits = {"cores": 1000 * cores * costs.scaling / work}
     for seat in filter(None, seats):

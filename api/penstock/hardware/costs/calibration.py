@@ -19,7 +19,7 @@ PADDING = 16
 _SODIUM_STRIDE = 512  # the bytes that libsodium's widest loop takes at once
 _LONGEST_SECONDS = 120
 # Read now, since the api may be unable to once it has given up root.
-_REFERENCES = files("penstock.sizing").joinpath("reference.json").read_bytes()
+_REFERENCES = files("penstock.hardware.costs").joinpath("reference.json").read_bytes()
 
 
 class Point(BaseModel):
@@ -27,7 +27,7 @@ class Point(BaseModel):
     stages: ByStage
     memif: ByStage  # the port's part, in `rx` and `tx`
     crossing: ByStage | None = None  # added when a batch goes to another core and back
-    # Likewise to a simulated card, which copies a frame to open and writes only headers to seal.
+    # Likewise to a simulated NIC, which copies a frame to decrypt, but only headers to encrypt.
     driver_crossing: ByStage | None = None
 
 
@@ -48,7 +48,7 @@ class Calibration(BaseModel):
         return self.sealing if direction == "sealing" else self.opening
 
     def sodium_ns(self, size: int) -> float:
-        """Bare libsodium's time to seal a packet, padded as WireGuard does."""
+        """Bare libsodium's time to encrypt a packet, padded as WireGuard does."""
         step, stride = -(-size // PADDING) - 1, _SODIUM_STRIDE // PADDING
         further = max((step - len(self.sodium)) // stride + 1, 0)
         stride_ns = self.sodium[-1] - self.sodium[-1 - stride]

@@ -8,21 +8,25 @@ from functools import cache
 from statistics import harmonic_mean
 
 from penstock.config.model import Document
-from penstock.host.cpu import Cpu
-from penstock.sizing.calibration import BackEnd, back_end_for, reference
-from penstock.sizing.cores import (
+from penstock.hardware.costs.calibration import BackEnd, back_end_for, reference
+from penstock.hardware.costs.cores import (
     IMIX_MEAN_SIZE,
     WORTHWHILE,
     costs_of,
-    lane_limits,
+    instance_limits,
     pipeline_rate,
     serial_choices,
 )
+from penstock.host.cpu import Cpu
 
 
 def port_kinds(document: Document) -> tuple[str, str]:
     """Of the first inside port and the first outside one. One that is missing is taken as `pci`."""
-    kinds = {port.zone: port.device.kind for port in reversed(document.ports)}
+    kinds = {
+        zone: "pci" if port.device.kind == "bond" else port.device.kind
+        for port in reversed(document.ports)
+        for zone in port.zones
+    }
     return kinds.get("inside", "pci"), kinds.get("outside", "pci")
 
 
@@ -41,15 +45,17 @@ def choose(document: Document, cpu: Cpu, cores: int) -> Choice:
 def choose_for(crypto: BackEnd, kinds: tuple[str, str], cores: int) -> Choice:
     """For one tunnel, with many flows of mixed sizes and as many packets each way."""
     constants = reference(crypto)
-    sealing = costs_of(constants, IMIX_MEAN_SIZE, "sealing", kinds)
-    opening = costs_of(constants, IMIX_MEAN_SIZE, "opening", kinds)
+    encrypting = costs_of(constants, IMIX_MEAN_SIZE, "sealing", kinds)
+    decrypting = costs_of(constants, IMIX_MEAN_SIZE, "opening", kinds)
     pipelines = {
-        serial: harmonic_mean(pipeline_rate(way, cores, serial) for way in (sealing, opening))
+        serial: harmonic_mean(pipeline_rate(way, cores, serial) for way in (encrypting, decrypting))
         for serial in serial_choices(cores)
     }
     best = max(pipelines.values())
-    # All that one peer sends is one flow, so one lane opens it.
-    rss = harmonic_mean([lane_limits(sealing, cores)["cores"], lane_limits(opening, 1)["cores"]])
+    # All that one peer sends is one flow, so one pipeline instance decrypts it.
+    rss = harmonic_mean(
+        [instance_limits(encrypting, cores)["cores"], instance_limits(decrypting, 1)["cores"]]
+    )
     return Choice(
         serial_cores=next(n for n, rate in pipelines.items() if rate * WORTHWHILE > best),
         prefers_rss=rss > best * WORTHWHILE,

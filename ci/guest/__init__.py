@@ -1,1 +1,1 @@
-"""A QEMU guest with an emulated IOMMU and emulated cards, and the tests that need one."""
+"""A QEMU guest with an emulated IOMMU and emulated NICs, and the tests that need one."""

@@ -25,7 +25,7 @@ class EmulatorCrash(BaseException):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """QEMU 7.2 can crash on a busy host while a card changes its driver. The test is run again."""
+    """QEMU 7.2 can crash on a busy host while a NIC changes its driver. The test is run again."""
     site = item.funcargs["site"]
 
     def notice_crash(*_):

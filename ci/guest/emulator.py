@@ -1,6 +1,6 @@
 """The guest: two sockets of two cores, each a NUMA node, under software emulation.
 
-Each card's cable is a TAP device of the same name in a namespace that has no way out.
+Each NIC's cable is a TAP device of the same name in a namespace that has no way out.
 """
 
 import json
@@ -26,7 +26,7 @@ class BootHangError(ChildProcessError):
 
 
 @dataclass(frozen=True)
-class Card:
+class Nic:
     name: str
     address: str
     mac: str
@@ -36,33 +36,48 @@ class Card:
 
 
 _VIRTIO = "virtio-net-pci,disable-legacy=on"
-# Only for a card that is bound. While one is released, QEMU 10 can lose another's ring for good.
+# Only for a NIC that is bound. While one is released, QEMU 10 can lose another's ring for good.
 _BEHIND_IOMMU = f"{_VIRTIO},iommu_platform=on"
+_SPEED = ",speed=10000,duplex=full"  # LACP runs on no other kind of link
 # Functions of one device, which makes them one IOMMU group.
-MANAGEMENT = Card("mgmt", "0000:00:08.0", "52:54:00:00:00:01", _VIRTIO, "addr=8.0,multifunction=on")
-BESIDE_MANAGEMENT = Card("beside", "0000:00:08.1", "52:54:00:00:00:02", _VIRTIO, "addr=8.1")
+MANAGEMENT = Nic("mgmt", "0000:00:08.0", "52:54:00:00:00:01", _VIRTIO, "addr=8.0,multifunction=on")
+BESIDE_MANAGEMENT = Nic("beside", "0000:00:08.1", "52:54:00:00:00:02", _VIRTIO, "addr=8.1")
 # One queue and no interrupts, on node 0; and RSS and interrupts, on node 1.
-LAN = Card("lan", "0000:41:00.0", "52:54:00:00:00:03", "e1000e", "bus=slot0")
-WAN = Card(
+LAN = Nic("lan", "0000:41:00.0", "52:54:00:00:00:03", "e1000e", "bus=slot0")
+WAN = Nic(
     "wan", "0000:81:00.0", "52:54:00:00:00:04", f"{_BEHIND_IOMMU},mq=on,rss=on", "bus=slot1", 2
 )
 # For the far end, which is the guest's own kernel.
-FAR = Card("far", "0000:00:09.0", "52:54:00:00:00:05", _VIRTIO, "addr=9.0")
-VMWARE = Card("vmware", "0000:00:0a.0", "52:54:00:00:00:06", "vmxnet3", "addr=a.0")
+FAR = Nic("far", "0000:00:09.0", "52:54:00:00:00:05", _VIRTIO, "addr=9.0")
+VMWARE = Nic("vmware", "0000:00:0a.0", "52:54:00:00:00:06", "vmxnet3", "addr=a.0")
 # DPDK has no driver for it.
-REALTEK = Card("realtek", "0000:00:0b.0", "52:54:00:00:00:07", "rtl8139", "addr=b.0")
-CARDS = (MANAGEMENT, BESIDE_MANAGEMENT, LAN, WAN, FAR, VMWARE, REALTEK)
+REALTEK = Nic("realtek", "0000:00:0b.0", "52:54:00:00:00:07", "rtl8139", "addr=b.0")
+NICS = (MANAGEMENT, BESIDE_MANAGEMENT, LAN, WAN, FAR, VMWARE, REALTEK)
+# Each member is cabled to its switch port inside QEMU. Virtio must be told its VLANs.
+MEMBERS = (
+    Nic("member0", "0000:00:0c.0", "52:54:00:00:00:08", _BEHIND_IOMMU + _SPEED, "addr=c.0"),
+    Nic("member1", "0000:00:0d.0", "52:54:00:00:00:09", _BEHIND_IOMMU + _SPEED, "addr=d.0"),
+)
+SWITCH_PORTS = (
+    Nic("switch0", "0000:00:0e.0", "52:54:00:00:00:0a", _VIRTIO + _SPEED, "addr=e.0"),
+    Nic("switch1", "0000:00:0f.0", "52:54:00:00:00:0b", _VIRTIO + _SPEED, "addr=f.0"),
+)
 
 
 def lay_cables(namespace: Namespace) -> None:
-    for card in CARDS:
-        queues = " multi_queue" if card.queues > 1 else ""
-        namespace.ip(f"tuntap add dev {card.name} mode tap{queues}", f"link set {card.name} up")
+    for nic in NICS:
+        queues = " multi_queue" if nic.queues > 1 else ""
+        namespace.ip(f"tuntap add dev {nic.name} mode tap{queues}", f"link set {nic.name} up")
 
 
 def make_disk(path: Path) -> Path:
     run("mkfs.ext4", "-q", path, "64M")
     return path
+
+
+def _device(nic: Nic) -> str:
+    bus = "" if nic.place.startswith("bus=") else "bus=pcie.0,"
+    return f"-device {nic.model},netdev={nic.name},mac={nic.mac},{bus}{nic.place},romfile="
 
 
 def _hardware() -> list[str]:
@@ -81,13 +96,18 @@ def _hardware() -> list[str]:
             f"-device pxb-pcie,id=root{node},bus=pcie.0,bus_nr={first_bus},numa_node={node}",
             f"-device pcie-root-port,id=slot{node},bus=root{node},chassis={node + 1}",
         ]
-    for card in CARDS:
-        bus = "" if card.place.startswith("bus=") else "bus=pcie.0,"
+    for nic in NICS:
         options += [
-            f"-netdev tap,id={card.name},ifname={card.name},script=no,downscript=no"
-            + (f",queues={card.queues}" if card.queues > 1 else ""),
-            f"-device {card.model},netdev={card.name},mac={card.mac},{bus}{card.place},romfile=",
+            f"-netdev tap,id={nic.name},ifname={nic.name},script=no,downscript=no"
+            + (f",queues={nic.queues}" if nic.queues > 1 else ""),
+            _device(nic),
         ]
+    for hub, cable in enumerate(zip(MEMBERS, SWITCH_PORTS, strict=True)):
+        for nic in cable:
+            options += [
+                f"-netdev hubport,id={nic.name},hubid={hub}",
+                _device(nic),
+            ]
     return " ".join(options).split()
 
 
@@ -150,14 +170,14 @@ class Guest:
     def read(self, path: str) -> str:
         return self.run(f'echo "$(<{path})"')
 
-    def interface(self, card: Card) -> str:
-        folder = f"/sys/bus/pci/devices/{card.address}/"
+    def interface(self, nic: Nic) -> str:
+        folder = f"/sys/bus/pci/devices/{nic.address}/"
         return self.run(f"find {folder} -path '*/net/*' -prune -printf %f")
 
-    def driver(self, card: Card) -> str:
-        return self.run(f"readlink /sys/bus/pci/devices/{card.address}/driver").split("/")[-1]
+    def driver(self, nic: Nic) -> str:
+        return self.run(f"readlink /sys/bus/pci/devices/{nic.address}/driver").split("/")[-1]
 
-    def set_link(self, card: Card, *, is_up: bool) -> None:
+    def set_link(self, nic: Nic, *, is_up: bool) -> None:
         """Plugs its cable in, or pulls it."""
         with socket.socket(socket.AF_UNIX) as monitor:
             monitor.settimeout(SLOW_PATIENCE)
@@ -165,7 +185,7 @@ class Guest:
             with monitor.makefile("rw") as stream:
                 for command, arguments in (
                     ("qmp_capabilities", {}),
-                    ("set_link", {"name": card.name, "up": is_up}),
+                    ("set_link", {"name": nic.name, "up": is_up}),
                 ):
                     print(json.dumps({"execute": command, "arguments": arguments}), file=stream)
                     stream.flush()

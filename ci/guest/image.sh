@@ -5,7 +5,7 @@ GUEST=$BUILD/guest
 GUEST_MODULES=(virtio_pci virtio_console virtio_blk virtio_net e1000e 9pnet_virtio 9p overlay ext4
 	crc32c_generic vfio-pci vfio_iommu_type1 wireguard tun nf_tables sch_ingress cls_bpf 8021q
 	xfrm_user esp4 seqiv echainiv gcm ghash_generic ctr authencesn cbc chacha20poly1305
-	chacha_generic poly1305_generic drbg sha512_generic vmxnet3 8139cp)
+	chacha_generic poly1305_generic drbg sha512_generic vmxnet3 8139cp bonding bridge)
 
 # unpack_guest_packages FOLDER: with package lists of its own, which are fresh and need no root.
 unpack_guest_packages() {

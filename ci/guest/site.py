@@ -51,7 +51,7 @@ def wait_calmly(probe: Callable[[], T | None], what: str) -> T:
 
     def probe_or_pause() -> T | None:
         if not (result := probe()):
-            time.sleep(1)
+            time.sleep(0.25)
         return result
 
     return wait_for(probe_or_pause, what, SLOW_PATIENCE)
@@ -74,9 +74,9 @@ class Site:
         self.cables.ip(
             "route add 10.2.0.0/16 via 10.1.0.1",
             "route add fd00:2::/64 via fd00:1::1",
-            *(f"link set {card.name} mtu {JUMBO_MTU}" for card in (LAN, WAN, FAR)),
+            *(f"link set {nic.name} mtu {JUMBO_MTU}" for nic in (LAN, WAN, FAR)),
         )
-        self.cables.sysctl({f"ipv4/conf/{card.name}/forwarding": 1 for card in (WAN, FAR)})
+        self.cables.sysctl({f"ipv4/conf/{nic.name}/forwarding": 1 for nic in (WAN, FAR)})
 
     def _power_on(self, kernel_options: str) -> Guest:
         """With emulated cores in parallel, the kernel hangs in about one boot of fifty."""
@@ -93,7 +93,8 @@ class Site:
         guest.run(f"""
             # DPDK loads every driver that it finds, which takes long here.
             find /usr/lib/x86_64-linux-gnu/dpdk/pmds-*/ -name 'librte_*' -regextype egrep \\
-                ! -regex '.*_(bus_(pci|vdev)|mempool_ring|net_(e1000|virtio|vmxnet3))[.].*' -delete
+                ! -regex '.*_(bus_(pci|vdev)|mempool_ring|net_(bond|e1000|virtio|vmxnet3))[.].*' \\
+                -delete
             mkdir /run/disk
             mount /dev/vda /run/disk
             ip link set lo up
@@ -135,13 +136,13 @@ class Site:
             "dataplane": dataplane,
             "ports": [
                 {
-                    "name": card.name,
+                    "name": nic.name,
                     "zone": zone,
-                    "device": f"pci:{card.address}",
+                    "device": f"pci:{nic.address}",
                     "addresses": addresses,
                     "mtu": mtu,
                 }
-                for card, zone, addresses in ports
+                for nic, zone, addresses in ports
             ],
             "routes": [{"to": "0.0.0.0/0", "via": "192.0.2.254"}],
             "wireguard": [

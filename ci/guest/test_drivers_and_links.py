@@ -4,7 +4,7 @@ import pytest
 
 from guest.emulator import FAR, LAN, REALTEK, VMWARE
 from guest.site import wait_calmly
-from guest.test_hardware import nic, port
+from guest.test_hardware import listed, port
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -22,11 +22,11 @@ def test_a_nic_that_dpdk_cannot_drive_keeps_its_driver(site):
 
 
 def test_links_show_in_another_namespace_and_are_unknown_while_set_down(site):
-    assert nic(site, REALTEK)["link_up"] is None
-    assert nic(site, FAR)["mac"] == FAR.mac
+    assert listed(site, REALTEK)["link_up"] is None
+    assert listed(site, FAR)["mac"] == FAR.mac
     for is_up in (False, True):
         site.guest.set_link(FAR, is_up=is_up)
-        wait_calmly(lambda is_up=is_up: nic(site, FAR)["link_up"] is is_up, "the link")
+        wait_calmly(lambda is_up=is_up: listed(site, FAR)["link_up"] is is_up, "the link")
 
 
 def test_vmxnet3_forwards_and_a_multicast_list_follows_the_addresses(site):
@@ -45,7 +45,7 @@ def test_vmxnet3_forwards_and_a_multicast_list_follows_the_addresses(site):
     site.ping("fd00:9::1")
     state = port(site, VMWARE)
     assert (state["card"]["driver"], state["queues"]) == ("net_vmxnet3", 2)
-    bound = nic(site, VMWARE)
+    bound = listed(site, VMWARE)
     assert (bound["interface"], bound["link_up"], bound["mac"]) == (None, True, VMWARE.mac)
 
     document["ports"][0]["addresses"].append("fd00:1::ab:cdef/64")

@@ -14,18 +14,18 @@ DATAPLANE_USER = 65530
 pytestmark = pytest.mark.timeout(1200)  # a test may include a boot, on a machine that is busy
 
 
-def nic(site, card):
-    return next(nic for nic in site.get("hardware")["nics"] if nic["address"] == card.address)
+def listed(site, nic):
+    return next(each for each in site.get("hardware")["nics"] if each["address"] == nic.address)
 
 
-def port(site, card):
+def port(site, nic):
     """The status has no ports whenever the dataplane takes 1.5 s to answer."""
     ports = wait_calmly(lambda: site.get("status")["ports"], "the ports")
-    return next(port for port in ports if port["name"] == card.name)
+    return next(port for port in ports if port["name"] == nic.name)
 
 
 def drivers(site):
-    return [site.guest.driver(card) for card in (LAN, WAN)]
+    return [site.guest.driver(nic) for nic in (LAN, WAN)]
 
 
 def pages(site, count="nr", kilobytes=2048):
@@ -45,7 +45,7 @@ def test_the_inventory_describes_the_guest(site):
     assert [node["cores"] for node in inventory["nodes"]] == [[0, 1], [2, 3]]
     assert len(inventory["sockets"]) == 2
     assert inventory["has_iommu"]
-    lan, wan, management = (nic(site, card) for card in (LAN, WAN, MANAGEMENT))
+    lan, wan, management = (listed(site, nic) for nic in (LAN, WAN, MANAGEMENT))
     assert (lan["model"], lan["driver"], lan["mac"]) == ("Intel 82574L, 1G", "e1000e", LAN.mac)
     assert f"firmware-version: {lan['firmware']}\n" in site.guest.run(
         f"ethtool -i {lan['interface']}"
@@ -56,7 +56,7 @@ def test_the_inventory_describes_the_guest(site):
     assert pages(site) == [0, 0]
 
 
-def test_cards_that_the_host_uses_are_refused_by_name(site):
+def test_nics_that_the_host_uses_are_refused_by_name(site):
     site.apply({"version": 1})
     guest, document = site.guest, site.document()
     management = f"{guest.interface(MANAGEMENT)} ({MANAGEMENT.address})"
@@ -86,10 +86,10 @@ def test_traffic_reaches_the_kernels_wireguard(site, mode, mtu):
     site.ping(size=mtu - 80 - 28)
     site.ping("fd00:2::1")
     site.echo_over_tcp(1 << 20)
-    for card in (LAN, WAN):
-        counters = port(site, card)["card"]["counters"]
+    for nic in (LAN, WAN):
+        counters = port(site, nic)["card"]["counters"]
         assert min(counters["rx_bytes"], counters["tx_bytes"]) > 1 << 20
-        assert site.cables.show(f"neigh show dev {card.name}")[0]["lladdr"] == card.mac
+        assert site.cables.show(f"neigh show dev {nic.name}")[0]["lladdr"] == nic.mac
 
 
 def test_rss_spreads_flows_and_interrupts_wake_the_cores(site):
@@ -139,17 +139,19 @@ def test_the_dataplane_has_hugepages_on_each_node_and_no_privilege(site):
 def test_a_pulled_cable_shows(site):
     site.apply(site.document(mode="rss", cores=[2, 3]))
     for is_up in (False, True):
-        for card in (LAN, WAN):
-            site.guest.set_link(card, is_up=is_up)
+        for nic in (LAN, WAN):
+            site.guest.set_link(nic, is_up=is_up)
 
-            def has_changed(card=card, is_up=is_up):
-                return port(site, card)["link_up"] == nic(site, card)["link_up"] == is_up
+        def have_changed(is_up=is_up):
+            shown = [*site.get("status")["ports"], *site.get("hardware")["nics"]]
+            links = [each["link_up"] for each in shown if each.get("port") or "queues" in each]
+            return links == [is_up] * 4
 
-            wait_calmly(has_changed, f"the link of {card.name}")
+        wait_calmly(have_changed, "both links")
     site.ping()
 
 
-def test_a_killed_dataplane_gets_its_cards_back(site):
+def test_a_killed_dataplane_gets_its_nics_back(site):
     site.apply(site.document(mode="rss", cores=[2, 3]))
     reserved, restarts = pages(site), site.get("status")["dataplane_restarts"]
     site.guest.run(f"kill -KILL {site.dataplane_pid()}")
@@ -193,7 +195,7 @@ def test_isolation_clears_the_packet_cores(site):
     assert everything_else() == ({0b1111}, {"0-3"})
 
 
-def test_a_card_that_is_removed_returns_to_its_driver(site):
+def test_a_nic_that_is_removed_returns_to_its_driver(site):
     document = site.document(cores=[2])
     site.apply(document)
     lan = document["ports"].pop(0)
@@ -209,17 +211,17 @@ def test_a_card_that_is_removed_returns_to_its_driver(site):
     assert (drivers(site), pages(site)) == (["e1000e", "virtio-pci"], [0, 0])
 
 
-def test_selftest_loads_two_cards_from_each_other_and_gives_them_back(site):
+def test_selftest_loads_two_nics_from_each_other_and_gives_them_back(site):
     site.apply({"version": 1})
-    # The first card receives first. A TAP device steers a flow that it has seen sent to the
+    # The first NIC receives first. A TAP device steers a flow that it has seen sent to the
     # sender's queue for 3 s and then moves it, which reorders: so the one with two queues leads.
-    cards = f"pci:{WAN.address} pci:{LAN.address}"
+    nics = f"pci:{WAN.address} pci:{LAN.address}"
     site.cables.ip(
         f"link add name cable up mtu {JUMBO_MTU} type bridge mcast_snooping 0",
-        *(f"link set dev {card.name} master cable" for card in (LAN, WAN)),
+        *(f"link set dev {nic.name} master cable" for nic in (LAN, WAN)),
     )
     try:
-        said = site.guest.run(f"{build.PENSTOCK} selftest --json --cable {cards} || true")
+        said = site.guest.run(f"{build.PENSTOCK} selftest --json --cable {nics} || true")
     finally:
         site.cables.ip("link delete cable")
     checks = json.loads(said)["checks"]
@@ -256,7 +258,7 @@ def test_a_new_serve_binds_again_and_is_answered_with_the_clock_set_back(site):
     site.ping()  # the far end cannot initiate, so it has accepted Penstock's timestamp
 
 
-def test_after_a_power_cut_the_cards_are_bound_again_and_boot_time_pages_serve(site):
+def test_after_a_power_cut_the_nics_are_bound_again_and_boot_time_pages_serve(site):
     """The last, since it leaves a 1 GiB page."""
     document = site.document(cores=[2])
     site.apply(document)

@@ -11,8 +11,8 @@ from benchmark.programs import EXPERIMENT, output_of
 from benchmark.rounds import Effort, figure_of, in_turns, ratios
 from penstock.config.model import Dataplane, Document
 from penstock.hardware.checks import cpu_problems
+from penstock.hardware.costs.choice import choose
 from penstock.host.cpu import read_cpu
-from penstock.sizing.choice import choose
 
 MOST_CORES = 16
 

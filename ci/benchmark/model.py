@@ -10,9 +10,10 @@ from benchmark.generator import Cores, Plan, Shape, generator
 from benchmark.rounds import Effort, figure_of, in_turns
 from benchmark.targets import Local
 from lab import build
+from penstock.hardware.costs import cores
+from penstock.hardware.costs.calibration import Calibration, Direction, calibrate
 from penstock.host.cpu import read_cpu
-from penstock.sizing import cores, wires
-from penstock.sizing.calibration import Calibration, Direction, calibrate
+from penstock.sizing import wires
 
 SIZES = (128, 300, 576, 1024)  # the calibration has 46 and 1420
 TOLERANCE = 15
@@ -33,7 +34,7 @@ def _over_memif(calibration: Calibration, sizes: tuple[int, ...], effort: Effort
             for size in sizes:
                 costs = cores.costs_of(calibration, size, direction, ("memif", "memif"))
                 predicted, measured = (
-                    cores.lane_limits(costs, 1)["cores"],
+                    cores.instance_limits(costs, 1)["cores"],
                     rig.load(Shape(case, size)),
                 )
                 errors[f"single over memif, {direction}", size] = _error(
@@ -59,7 +60,7 @@ def _between_cards(calibration: Calibration, size: int, count: int) -> Errors:
         crossing = {stage: ns + in_driver[stage] for stage, ns in costs.crossing.items()}
         costs = replace(costs, stages=stages, crossing=crossing)
         predicted = (
-            cores.lane_limits(costs, count)["cores"]
+            cores.instance_limits(costs, count)["cores"]
             if mode == "rss"
             else cores.pipeline_rate(costs, count, serial)
         )
@@ -90,12 +91,12 @@ def moonwire() -> Iterator[Figure]:
     def pipeline(size: int, crypto_cycles: float) -> float:
         # Its serial stages had cores of their own, and did no crypto.
         workers = 1000 * 7 / costs(crypto_cycles).stages["crypto"]
-        port = wires.Wire(line_gbps=40, card_mpps=wires.XL710_MPPS, pcie_gbps=63)
+        port = wires.Wire(line_gbps=40, nic_mpps=wires.XL710_MPPS, pcie_gbps=63)
         return min(workers, *wires.wire_limits(port, port, size).values())
 
     smallest = 967 + 7.2 * 64
     for name, predicted, measured in (
-        ("one core, 64-byte frames", cores.lane_limits(costs(smallest), 1)["cores"], 1.3),
+        ("one core, 64-byte frames", cores.instance_limits(costs(smallest), 1)["cores"], 1.3),
         ("7 workers, 64-byte frames", pipeline(46, smallest), 6.3),
         ("7 workers, 1514-byte frames", pipeline(1500, 6500), 3.13),
     ):

@@ -35,7 +35,7 @@ def test_it_reports_on_each_port_and_names_no_address(site, gateway):
 @pytest.mark.parametrize(
     ("cards", "cause"),
     [
-        (["linux:eth-lan", "linux:eth-wan"], "takes two cards as pci:ADDRESS"),
+        (["linux:eth-lan", "linux:eth-wan"], "takes two NICs as pci:ADDRESS"),
         (["pci:fffe:00:00.0", "pci:fffe:00:00.1"], "there is no PCI device"),
     ],
 )

@@ -16,7 +16,6 @@
 #include "control/punted.h"
 #include "control/sandbox.h"
 #include "control/tuntap.h"
-#include "devices/pci/upkeep.h"
 #include "pipeline/threads.h"
 #include "routing/mirror.h"
 #include "routing/neighbours.h"
@@ -89,7 +88,8 @@ static int do_chores(instant_t now)
 {
 	path_mtu_expire(now);
 	esp_tend_mtus(now);
-	upkeep_tend(ports, PORT_IDS, now);
+	for (unsigned i = 0; i < trunk_count; i++)
+		device_tend(trunks[i].device, now);
 	sandbox_report_refusals();
 
 	instant_t next_timer = daemon_state.revision ? timers_run(now, VISITS_PER_TURN) : NEVER;
@@ -165,7 +165,6 @@ bool daemon_run(const char *control_path, struct error *error)
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	(void)signal(SIGPIPE, SIG_IGN);
-	upkeep_init();
 	watch_init();
 	signal_watch = (struct watch){ signalfd(-1, &signals, SFD_CLOEXEC), take_signal };
 	watch_add(&signal_watch);

@@ -16,6 +16,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -62,6 +63,7 @@ static bool install_filter(void)
 		ALLOW(recvmmsg), ALLOW(write), ALLOW(writev), ALLOW(pwrite64), ALLOW(sendto),
 		ALLOW(sendmsg), ALLOW(sendmmsg), ALLOW(accept4), ALLOW(getsockname),
 		ALLOW(getsockopt), ALLOW(shutdown), ALLOW(lseek), ALLOW(close),
+		ALLOW_IF(setsockopt, 1, SOL_PACKET), /* a tagged port makes its device promiscuous */
 		ALLOW_IF(fcntl, 1, F_GETFL), ALLOW_IF(fcntl, 1, F_SETFL),
 		ALLOW_IF(fcntl, 1, F_GETFD), ALLOW_IF(fcntl, 1, F_SETFD),
 		ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),

@@ -4,16 +4,16 @@ import gzip
 import shutil
 from pathlib import Path
 
-from guest.emulator import Card
+from guest.emulator import Nic
 
 FIRMWARE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
 DISK_BYTES = 10 * 10**9
 
 _VIRTIO = "virtio-net-pci,disable-legacy=on,iommu_platform=on"
-LAN = Card("lan", "0000:00:04.0", "52:54:00:00:00:01", "e1000e", "addr=4")
-WAN = Card("wan", "0000:00:05.0", "52:54:00:00:00:02", _VIRTIO, "addr=5")
+LAN = Nic("lan", "0000:00:04.0", "52:54:00:00:00:01", "e1000e", "addr=4")
+WAN = Nic("wan", "0000:00:05.0", "52:54:00:00:00:02", _VIRTIO, "addr=5")
 # The last, so that it is not chosen for being the first.
-MANAGEMENT = Card("mgmt", "0000:00:06.0", "52:54:00:00:00:03", _VIRTIO, "addr=6")
+MANAGEMENT = Nic("mgmt", "0000:00:06.0", "52:54:00:00:00:03", _VIRTIO, "addr=6")
 CARDS = (LAN, WAN, MANAGEMENT)
 # Empty disks, behind VMware's LSI SAS controller and the kind of controller that eMMC has.
 OTHER_DISKS = (
@@ -25,7 +25,7 @@ OTHER_DISKS = (
 )
 
 
-def tap_for(card: Card) -> str:
+def tap_for(card: Nic) -> str:
     """A cable for `qemu_command`: the TAP device that has the NIC's name."""
     return f"tap,ifname={card.name},script=no,downscript=no"
 
@@ -45,7 +45,7 @@ def _drive(name: str, path: Path) -> list[str]:
 
 
 def qemu_command(
-    disk: Path, cables: dict[Card, str], stick: Path | None = None, gibibytes: int = 2
+    disk: Path, cables: dict[Nic, str], stick: Path | None = None, gibibytes: int = 2
 ) -> list[str]:
     """`cables` are the options of `-netdev`. A reboot ends QEMU, which would crawl after one."""
     options = [

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from boot.machine import CARDS, qemu_command, tap_for
-from guest.emulator import SLOW_PATIENCE, Card
+from guest.emulator import SLOW_PATIENCE, Nic
 from lab.namespace import Namespace
 from lab.wait import wait_for
 
@@ -26,7 +26,7 @@ class Server:
         disk: Path,
         stick: Path | None = None,
         gibibytes: int = 2,
-        cards: Sequence[Card] = CARDS,
+        cards: Sequence[Nic] = CARDS,
         options: Sequence[str] = (),
     ) -> None:
         line = disk.with_suffix(".sock")

@@ -54,7 +54,7 @@ class Network:
                 self._locks.pop(_lock_name(link.name)).close()
 
     def take(self, document: Document, macs: Mapping[str, str]) -> tuple[Slot, dict[str, PortLink]]:
-        """While no dataplane runs. `macs` are those of the ports whose devices Linux cannot see."""
+        """While no dataplane runs. `macs` are those of the devices that Linux cannot see."""
         slot = self._slot = self._take_slot()
         for other in {s for family in sysctl.families() for s in rules.read_rules(family)} - {slot}:
             if lock := try_lock(other.lock_name):
@@ -63,7 +63,8 @@ class Network:
         ports = {
             port.name: PortLink(
                 port.mtu or DEFAULT_PORT_MTU,
-                macs.get(port.name) or tuntap.stable_mac(f"{socket.gethostname()} {port.device}"),
+                macs.get(str(port.device))
+                or tuntap.stable_mac(f"{socket.gethostname()} {port.device}"),
             )
             for port in document.ports
         }

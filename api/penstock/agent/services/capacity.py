@@ -6,7 +6,7 @@ import time
 from penstock.agent.agent import Agent
 from penstock.channel.operations import CapacityOperations, HardwareOperations
 from penstock.errors import PenstockError
-from penstock.sizing.calibration import Calibration, calibrate
+from penstock.hardware.costs.calibration import Calibration, calibrate
 from penstock.sizing.drivers import DriverMeter, devices_of
 from penstock.sizing.forecast import forecast, this_machine
 from penstock.sizing.modes import ModePlan, plan_modes

@@ -19,9 +19,9 @@ def _this_machine(file: Path | None) -> "Subject":
     from penstock.config.load import load_file
     from penstock.config.model import Document
     from penstock.hardware.checks import cpu_problems
+    from penstock.hardware.costs.calibration import calibrate
     from penstock.hardware.machine import Machine
     from penstock.host.cpu import read_cpu
-    from penstock.sizing.calibration import calibrate
     from penstock.sizing.forecast import this_machine
     from penstock.supervision.process import find_penstockd
 

@@ -153,7 +153,7 @@ struct device *memif_open(const char *path, const struct device_config *config, 
 	snprintf(memif->name, sizeof memif->name, "%s", config->name);
 	memif->server.name = memif->name;
 	memif->server.limits.queues = memif->device.queues;
-	memif->server.limits.longest_frame = RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + config->mtu;
+	memif->server.limits.longest_frame = RTE_ETHER_HDR_LEN + config->mtu;
 	memif->server.listener = listener;
 
 	while (can_wake && wakeup_count < memif->device.queues)

@@ -113,6 +113,12 @@ static void carries_every_size_up_to_jumbo(void **state)
 		assert_carries(port, client, 60);
 	}
 	disconnect_client(port, client);
+
+	enum { TAGGED = JUMBO_MTU + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN };
+
+	client = connect_client(port, 1, TAGGED);
+	assert_carries(port, client, TAGGED);
+	disconnect_client(port, client);
 	port->ops->close(port);
 }
 
@@ -453,7 +459,7 @@ static void explains_a_bad_name(void **state)
 	assert_refused("memif:" PATH, "not a socket");
 	run("grep -q precious " PATH);
 	assert_refused("pci:0000:3b:00.0", "DPDK has not taken pci:0000:3b:00.0");
-	assert_refused("eth0", "linux:INTERFACE, memif:PATH or pci:ADDRESS");
+	assert_refused("eth0", "memif:PATH, pci:ADDRESS or bond:NAME");
 }
 
 #define TEST(name) cmocka_unit_test_teardown(name, leaves_nothing)

@@ -94,9 +94,9 @@ static void try_port(json_t *port, unsigned end)
 
 	to_group.destination = (struct rte_ether_addr){ { 0x33, 0x33, 0xff, 0, 0, 1 } };
 	if (is_ethdev(devices[end]))
-		ethdev_set_multicast(ethdev_of(devices[end]),
-				     &(struct multicast_list){ 1, { to_group.destination } },
-				     clock_now());
+		nic_set_multicast(ethdev_of(devices[end])->nics,
+				  &(struct multicast_list){ 1, { to_group.destination } },
+				  clock_now());
 	/* A card may say that its link is up a little before it is. */
 	for (unsigned tries = 0; tries < 3 && !is_heard; tries++)
 		is_heard = cable_cross(cable, SHORTEST_FRAME, 0).arrived;

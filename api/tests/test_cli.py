@@ -14,7 +14,7 @@ from penstock.cli.document import as_yaml
 from penstock.cli.local.hardware import inventory_lines
 from penstock.cli.main import main
 from penstock.cli.output import harmless, table
-from penstock.config.syntax import parse
+from penstock.config.reading.syntax import parse
 from penstock.hardware.inventory import Inventory
 
 

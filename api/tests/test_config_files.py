@@ -6,7 +6,7 @@ import pytest
 
 from penstock.config.load import MAX_FILE_MIB, load_file, load_text
 from penstock.config.problems import ConfigError
-from penstock.config.syntax import parse
+from penstock.config.reading.syntax import parse
 from penstock.errors import PenstockError
 
 

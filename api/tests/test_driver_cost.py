@@ -5,9 +5,10 @@ from test_sizing import CONSTANTS, MEMIF, plan
 from test_telemetry import reading
 from xl710_server import NEAR, document, new_machine, server_fixture  # noqa: F401
 
-from penstock.sizing.drivers import DriverMeter, Interval, devices_of, interval_of
+from penstock.sizing.drivers import DriverMeter, Interval, devices_of
 from penstock.sizing.forecast import forecast, this_machine
 from penstock.sizing.modes import plan_modes
+from penstock.telemetry.driver_cost import interval_of
 from penstock.telemetry.rates import rates_between
 
 LINUX = ("linux:eth0", "linux:eth1")

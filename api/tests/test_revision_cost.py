@@ -19,7 +19,7 @@ from penstock.revisions import store as store_module
 from penstock.revisions.configuration import build
 from penstock.revisions.delta import apply_delta, make_delta
 from penstock.revisions.difference import compare
-from penstock.revisions.edits import Edit, apply_edit, locate, path_to
+from penstock.revisions.edits import Edit, apply_edit, locate
 
 PEERS = ["wireguard", "wg0", "peers"]
 EDITS = [
@@ -125,8 +125,6 @@ def test_a_route_is_named_by_as_much_as_tells_it_apart(store, data):
     data["routes"].append({"to": "0.0.0.0/0", "via": "10.1.0.9", "interface": "lan"})
     public = commit(store, data).public
     assert locate(public, ["routes", "0.0.0.0/0 10.1.0.9"])[0] == ("routes", 1)
-    for index in (0, 1):
-        assert locate(public, path_to(public, ("routes", index)))[0] == ("routes", index)
     with pytest.raises(PenstockError, match="Several routes fit"):
         locate(public, ["routes", "0.0.0.0/0"])
     with pytest.raises(NotFoundError, match="no route"):

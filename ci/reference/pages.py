@@ -9,7 +9,7 @@ from pathlib import Path
 from penstock.app.application import create_app
 from penstock.app.body import LARGE_BODY, SMALL_BODY
 from penstock.config.model import MAX_ALLOWED_IPS, MAX_PEERS, Document
-from penstock.config.syntax import MAX_DEPTH, MAX_VALUES
+from penstock.config.reading.syntax import MAX_DEPTH, MAX_VALUES
 from penstock.config.values import FORMS
 from penstock.revisions.vault import Json
 from reference.tables import default_of, object_section, table, type_of

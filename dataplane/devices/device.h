@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-enum { MAX_BOND_MEMBERS = 8 };
+enum { MAX_BOND_MEMBERS = 8, VLAN_IDS = RTE_ETHER_MAX_VLAN_ID + 1 };
 
 enum bond_mode { BOND_LACP, BOND_ACTIVE_BACKUP };
 

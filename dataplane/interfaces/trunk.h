@@ -9,7 +9,7 @@
 #include "interfaces/interface.h"
 
 enum { MAX_DEVICES = 16, MAX_INSTANCES = 64, DEVICE_NAME_SIZE = 128 };
-enum { UNTAGGED = 0, HIGHEST_VLAN = 4094, VLAN_IDS = 4096 };
+enum { UNTAGGED = 0, HIGHEST_VLAN = 4094 };
 
 struct trunk {
 	struct rte_ether_addr mac;

@@ -19,7 +19,7 @@ from penstock.errors import PenstockError, describe
 from penstock.hardware.machine import Machine
 from penstock.health.checks.gateway import FAULT_ID, of_advice, of_fault
 from penstock.health.tracker import Health
-from penstock.revisions import difference, impact
+from penstock.revisions import difference
 from penstock.revisions.certificates import require_in_date
 from penstock.revisions.configuration import Configuration, build, require_fit_keys
 from penstock.revisions.keeping import exactly

@@ -9,10 +9,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from penstock.config import syntax
 from penstock.config.load import read_text
 from penstock.config.problems import ConfigError, Problem
-from penstock.config.syntax import MAX_VALUES
+from penstock.config.reading import syntax
+from penstock.config.reading.syntax import MAX_VALUES
 
 SMALL_BODY, LARGE_BODY = 128 << 10, 64 << 20
 

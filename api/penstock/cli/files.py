@@ -36,7 +36,7 @@ def read_text(path: Path, limit_mib: int = 1) -> str:
 
 
 def decoded(data: bytes, path: Path) -> str:
-    from penstock.config.syntax import decode
+    from penstock.config.reading.syntax import decode
 
     try:
         return decode(data)

@@ -11,14 +11,14 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from penstock.config import syntax
 from penstock.config.blame import blame
 from penstock.config.checks.document import find_conflicts
 from penstock.config.checks.ipsec import find_faults
 from penstock.config.checks.limits import refuse_excess
-from penstock.config.cuts import read_note
 from penstock.config.model import Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
+from penstock.config.reading import syntax
+from penstock.config.reading.cuts import read_note
 from penstock.config.reuse import Reuse
 from penstock.config.shape import SECRET_NAMES
 from penstock.config.unchecked import removes

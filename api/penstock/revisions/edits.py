@@ -52,16 +52,6 @@ def locate(document: Json, path: Sequence[str]) -> tuple[Location, Any]:
     return location, node
 
 
-def path_to(document: Json, location: Location) -> list[str]:
-    """The reverse of `locate`."""
-    path: list[str] = []
-    node: Any = document
-    for depth, step in enumerate(location):
-        node, entries = node[step], _shape_at(location[:depth]).entries
-        path.append(_full_name(entries, node) if entries else str(step))
-    return path
-
-
 def _shape_at(location: Location) -> Shape:
     shape = DOCUMENT
     for step in location:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from penstock.config.cuts import read_note
 from penstock.config.marks import Kept
 from penstock.config.problems import ConfigError, Location, Problem
+from penstock.config.reading.cuts import read_note
 from penstock.config.shape import DOCUMENT, Shape
 from penstock.config.unchecked import NONE, list_in, removes, text_in, uses_certificates
 from penstock.revisions.lineage import HomedPeer, overlap_of, peer_predecessors, predecessors_in

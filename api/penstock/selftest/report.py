@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from penstock.hardware.inventory import BondMember
+from penstock.views.status import BondMember
 
 Json = dict[str, Any]
 Verdict = Literal["ok", "note", "FAILED"]

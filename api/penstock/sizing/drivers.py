@@ -14,7 +14,6 @@ from penstock.config.model import Document
 from penstock.hardware.costs import cores
 from penstock.hardware.costs.calibration import ByStage, Calibration, Direction
 from penstock.sizing.views import DriverCost
-from penstock.telemetry.rates import Rates
 
 # Below this each packet meets cold caches and has a system call to itself, unlike under load.
 LEAST_PACKETS_PER_SECOND = 5000
@@ -22,7 +21,6 @@ _LEAST_INTERVALS, _KEPT_INTERVALS = 5, 25
 _SIZE_BOUNDS = (256, 768)
 _LOAD_BOUNDS = (0.25, 0.5, 0.75)
 _OUTDATED_SECONDS = 86_400  # after which a heavier load gives way to a later one
-_ETHERNET_HEADER = 14
 # Far above the published figure: the packet thread's system call runs the rest of the kernel's
 # path, and wakes whoever receives. It is the costly end of what saturated gateways have shown.
 _ASSUMED_LINUX_NS = {"rx": 200.0, "tx": 7000.0}
@@ -52,36 +50,6 @@ class Measurement:
 def devices_of(document: Document) -> str:
     """A measurement holds for as long as these stay the same."""
     return " ".join(sorted({f"{port.zone}={port.device}" for port in document.ports}))
-
-
-def interval_of(rates: Rates, time: float, document: Document) -> Interval | None:
-    """None if there was too little traffic to tell."""
-    ports = rates.ports.values()
-    # The ports' counts: the stages' have packets that no driver saw, and lack those that were shed.
-    packets = {
-        "rx": sum(port.rx_packets_per_second for port in ports),
-        "tx": sum(port.tx_packets_per_second for port in ports),
-    }
-    if min(packets.values()) < LEAST_PACKETS_PER_SECOND:
-        return None
-    ns = {}
-    for name, count in packets.items():
-        stage = rates.stages[name]
-        if not stage.cost:
-            return None
-        ns[name] = stage.cost.driver_ns * stage.packets_per_second / count
-    outward = sum(
-        each.tx_bits_per_second - each.rx_bits_per_second for each in rates.tunnels.values()
-    )
-    return Interval(
-        time=time,
-        devices=devices_of(document),
-        direction="sealing" if outward >= 0 else "opening",
-        size=sum(port.rx_bits_per_second for port in ports) / 8 / packets["rx"] - _ETHERNET_HEADER,
-        load=max(core.time.busy for core in rates.cores.values()),
-        packets_per_second=packets["tx"],
-        ns=ns,
-    )
 
 
 def _mean_of(intervals: Sequence[Interval]) -> Measurement:

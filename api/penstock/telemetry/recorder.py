@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from penstock.config.model import Document
 from penstock.dataplane.client import DataplaneClient, DataplaneError
-from penstock.sizing.drivers import DriverMeter, Interval, interval_of
+from penstock.sizing.drivers import DriverMeter, Interval
+from penstock.telemetry.driver_cost import interval_of
 from penstock.telemetry.journal import Journal, Record
 from penstock.telemetry.sampler import Point, Sample
 from penstock.telemetry.span import HISTORY_SECONDS

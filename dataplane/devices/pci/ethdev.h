@@ -8,8 +8,6 @@
 /* Powers of two, which the vector receive paths need. */
 enum { ETHDEV_RECEIVE_RING = 2048, ETHDEV_TRANSMIT_RING = 1024 };
 
-enum { VLAN_IDS = RTE_ETHER_MAX_VLAN_ID + 1 };
-
 /* Up to `receivers`, constant while the device is open, but for the lock. */
 struct ethdev {
 	struct device device;

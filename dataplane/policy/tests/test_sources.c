@@ -52,7 +52,7 @@ static int set_up(void **state)
 	struct route wan = route_to("10.200.0.1/32", HOP_LOCAL, 1, 0);
 	struct prefix branch = parsed("10.2.2.0/24");
 
-	wan.zones = ONLY_OUTSIDE;
+	wan.zone = OUTSIDE;
 	add(wan);
 	add(route_to("10.1.0.0/24", HOP_PORT, LAN, 0));
 	add(route_to("10.1.0.1/32", HOP_LOCAL, LAN, 0));

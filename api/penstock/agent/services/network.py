@@ -3,8 +3,8 @@
 from typing import Any
 
 from penstock.agent.agent import Agent
+from penstock.agent.services.route_list import list_routes
 from penstock.channel.operations import NetworkOperations
-from penstock.config.route_list import list_routes
 from penstock.dataplane.record import read_record
 from penstock.host import sysctl
 from penstock.host.commands import PROTOCOL, ip_json

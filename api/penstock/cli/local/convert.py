@@ -34,7 +34,7 @@ def convert(file: str, name: str | None) -> None:
     which are never run, is reported on standard error. Give - to read standard input.
     """
     from penstock.config.problems import ConfigError
-    from penstock.config.syntax import decode
+    from penstock.config.reading.syntax import decode
     from penstock.wgquick import convert as wgquick
     from penstock.wgquick.sections import MAX_FILE_MIB, require_size_within_limit
 

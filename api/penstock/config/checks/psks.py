@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from penstock.config.advice import Advice
-from penstock.config.cuts import read_note
 from penstock.config.model import Document
 from penstock.config.problems import Problem
+from penstock.config.reading.cuts import read_note
 from penstock.config.unchecked import NONE, list_in, uses_certificates
 
 MIN_LENGTH = 8

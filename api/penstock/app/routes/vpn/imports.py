@@ -10,8 +10,8 @@ from penstock.app.editing import UNCONFIRMED, ThisEditor
 from penstock.app.fields import Form
 from penstock.app.guard import make_router, needs
 from penstock.config.model import Tunnel
+from penstock.config.reading.syntax import decode
 from penstock.config.shape import SECRET_NAMES
-from penstock.config.syntax import decode
 from penstock.config.values import InterfaceName
 from penstock.revisions.vault import Json
 from penstock.views import View

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 
 import yaml
 
-from penstock.config import format_1_yaml
-from penstock.config.cuts import CutFinder, noted
 from penstock.config.problems import ConfigError, Location, Problem, quote
+from penstock.config.reading import format_1_yaml
+from penstock.config.reading.cuts import CutFinder, noted
 
 MAX_DEPTH = 16
 MAX_VALUES = 2_000_000  # with aliases expanded

@@ -1,0 +1,37 @@
+"""What an interval's rates show of the drivers' cost."""
+
+from penstock.config.model import Document
+from penstock.sizing.drivers import LEAST_PACKETS_PER_SECOND, Interval, devices_of
+from penstock.telemetry.rates import Rates
+
+_ETHERNET_HEADER = 14
+
+
+def interval_of(rates: Rates, time: float, document: Document) -> Interval | None:
+    """None if there was too little traffic to tell."""
+    ports = rates.ports.values()
+    # The ports' counts: the stages' have packets that no driver saw, and lack those that were shed.
+    packets = {
+        "rx": sum(port.rx_packets_per_second for port in ports),
+        "tx": sum(port.tx_packets_per_second for port in ports),
+    }
+    if min(packets.values()) < LEAST_PACKETS_PER_SECOND:
+        return None
+    ns = {}
+    for name, count in packets.items():
+        stage = rates.stages[name]
+        if not stage.cost:
+            return None
+        ns[name] = stage.cost.driver_ns * stage.packets_per_second / count
+    outward = sum(
+        each.tx_bits_per_second - each.rx_bits_per_second for each in rates.tunnels.values()
+    )
+    return Interval(
+        time=time,
+        devices=devices_of(document),
+        direction="sealing" if outward >= 0 else "opening",
+        size=sum(port.rx_bits_per_second for port in ports) / 8 / packets["rx"] - _ETHERNET_HEADER,
+        load=max(core.time.busy for core in rates.cores.values()),
+        packets_per_second=packets["tx"],
+        ns=ns,
+    )

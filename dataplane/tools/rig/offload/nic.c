@@ -44,7 +44,7 @@ struct queue {
 };
 
 static struct model {
-	struct nic nic;
+	struct simulated_nic nic;
 	struct rte_security_ctx security;
 	struct table inbound, outbound;
 	struct queue receive[QUEUES], transmit[QUEUES];
@@ -275,7 +275,7 @@ static uint64_t decrypt(struct model *model, uint8_t *frame)
 	return 0;
 }
 
-void nic_receive(struct nic *nic, const struct wire_frame *frame, uint64_t flags)
+void nic_receive(struct simulated_nic *nic, const struct wire_frame *frame, uint64_t flags)
 {
 	struct model *model = container_of(nic, struct model, nic);
 	struct rte_mbuf *buffer = rte_pktmbuf_alloc(model->pool);
@@ -315,7 +315,7 @@ static void encrypt(struct model *model, struct queue *queue, const struct rte_m
 	pthread_mutex_unlock(&lock);
 }
 
-bool nic_send(struct nic *nic, struct wire_frame *frame)
+bool nic_send(struct simulated_nic *nic, struct wire_frame *frame)
 {
 	struct model *model = container_of(nic, struct model, nic);
 	struct rte_ipv4_hdr *ipv4 = (void *)(frame->bytes + RTE_ETHER_HDR_LEN);
@@ -344,7 +344,7 @@ bool nic_send(struct nic *nic, struct wire_frame *frame)
 	return true;
 }
 
-struct nic *nic_plug(bool has_security)
+struct simulated_nic *nic_plug(bool has_security)
 {
 	static const struct rte_security_ops ops = { .session_create = create_session,
 						     .session_get_size = session_size,
@@ -359,7 +359,7 @@ struct nic *nic_plug(bool has_security)
 		manager = alloc_mb_mgr(0);
 		init_mb_mgr_auto(manager, NULL);
 	}
-	model->nic = (struct nic){ .has_security = has_security, .driver = "net_ixgbe" };
+	model->nic = (struct simulated_nic){ .has_security = has_security, .driver = "net_ixgbe" };
 	model->security = (struct rte_security_ctx){ .device = model, .ops = &ops };
 	snprintf(model->nic.device, sizeof model->nic.device, "pci:net_null%u", plugged++);
 	metadata_offset = rte_mbuf_dynfield_register(&(struct rte_mbuf_dynfield){
@@ -400,7 +400,7 @@ int __wrap_rte_eth_dev_info_get(uint16_t port, struct rte_eth_dev_info *info)
 int __wrap_rte_eth_dev_configure(uint16_t port, uint16_t receive_queues, uint16_t transmit_queues,
 				 const struct rte_eth_conf *wanted)
 {
-	struct nic *nic = &models[port].nic;
+	struct simulated_nic *nic = &models[port].nic;
 	struct rte_eth_conf conf = *wanted;
 
 	if (!nic->has_security && (conf.rxmode.offloads || conf.txmode.offloads))

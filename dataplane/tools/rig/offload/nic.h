@@ -26,7 +26,7 @@ struct wire_frame {
 };
 
 /* The test sets the first group, and reads the second. */
-struct nic {
+struct simulated_nic {
 	bool has_security, refuses_sessions, refuses_flows;
 	bool takes_session_by_pointer; /* in a flow's action, as newer drivers do */
 	const char *driver;
@@ -36,13 +36,13 @@ struct nic {
 	uint64_t encrypted, opened, rx_offloads, tx_offloads;
 };
 
-struct nic *nic_plug(bool has_security);
+struct simulated_nic *nic_plug(bool has_security);
 
 /* A frame comes from the wire. `flags` are added to the NIC's own. */
-void nic_receive(struct nic *nic, const struct wire_frame *frame, uint64_t flags);
+void nic_receive(struct simulated_nic *nic, const struct wire_frame *frame, uint64_t flags);
 
 /* The next frame leaves, from each queue in turn. Until then it waits in its ring. */
-bool nic_send(struct nic *nic, struct wire_frame *frame);
+bool nic_send(struct simulated_nic *nic, struct wire_frame *frame);
 
 /* AES-128-GCM in place, on ESP from its header to its tag. Returns whether the tag is right. */
 bool esp_gcm(const uint8_t key[NIC_KEY_LEN], uint8_t *esp, unsigned len, bool encrypts);

@@ -17,7 +17,7 @@ enum { TUNNEL_NUMBER = 7, NAT_PORT = 4500, ESP_HEAD_LEN = 16 };
 
 static const struct rte_ether_addr MAC = { { 2, 0, 0, 0, 0, 1 } };
 
-struct nic *nics[SITE_PORTS];
+struct simulated_nic *nics[SITE_PORTS];
 
 static struct esp_tunnel *tunnel;
 static struct worker *own_worker;
@@ -182,7 +182,7 @@ int site_end(void **state)
 	esp_tunnel_remove(tunnel);
 	site_tend(3);
 	for (enum site_port port = 0; port < SITE_PORTS; port++) {
-		const struct nic *nic = nics[port];
+		const struct simulated_nic *nic = nics[port];
 		const struct inline_ipsec *ipsec = trunks[port].device->ipsec;
 
 		left += nic->inbound_sas + nic->outbound_sas + nic->addresses + nic->flows;

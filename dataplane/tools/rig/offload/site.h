@@ -27,7 +27,7 @@ enum site_port {
 #define FAR_END "198.51.100.7"
 #define FAR_END_V6 "2001:db8:ff::7"
 
-extern struct nic *nics[SITE_PORTS];
+extern struct simulated_nic *nics[SITE_PORTS];
 
 /* With no placement, the test's own thread runs the stages. Once in a process. */
 void site_open(bool with_offload, const struct placement *placement);

@@ -1,4 +1,4 @@
-"""What charon is told, and what is made of its answers. The system tests run the real one."""
+"""What charon is told, and what is made of its replies. The system tests run the real one."""
 
 import os
 from ipaddress import ip_address
@@ -176,7 +176,7 @@ def test_a_deleted_child_that_still_receives_is_no_stray():
     assert find_strays(sas, in_dataplane(1, 2, 102, 103)) == in_dataplane(103)
 
 
-def test_of_two_calls_the_later_stays():
+def test_of_two_initiations_the_later_stays():
     old, new = sa(1, age=100, spi="9"), sa(2, age=3, spi="1")
     assert find_surplus([old], None).sas == []
     assert find_surplus([new, old], None) == ([old], 0)
@@ -184,7 +184,7 @@ def test_of_two_calls_the_later_stays():
     assert find_surplus([old, childless], 3).sas == [childless]
 
 
-def test_ends_that_differ_on_the_later_call_do_not_delete_both():
+def test_ends_that_differ_on_the_later_initiation_do_not_delete_both():
     sas = [sa(1, spi="1"), sa(2, spi="9")]
     here, there = find_surplus(sas, 1), find_surplus(sas, 2)
     assert here.sas != there.sas and 0 < here.wait_seconds < there.wait_seconds - 5
@@ -246,7 +246,7 @@ class Charon:
         self.loaded.append(settings)
 
     def look_at(self, tunnel, *sas, local=OURS):
-        tunnel.look(self, list(sas), [local])
+        tunnel.look(self, list(sas), {str(local)})
         return tunnel.to_initiate
 
     def delete(self, sa, *, at_once):
@@ -280,7 +280,7 @@ def test_a_tunnel_is_loaded_again_only_when_its_addresses_change(data, charon, l
     assert charon.deleted == [1]
 
 
-def test_what_keeps_a_tunnel_from_calling_is_told(data, charon, loaded):
+def test_what_keeps_a_tunnel_from_initiating_is_told(data, charon, loaded):
     named = loaded(remote="vpn.example.net")
     named.name_failure = "it is unknown"
     assert loaded(named).why_down.reason == "name_not_resolved"
@@ -298,7 +298,7 @@ def test_settings_that_charon_refuses_fail_one_tunnel(charon, loaded):
     assert "invalid value for: id." in loaded().why_down.advice
 
 
-def test_calls_go_on_without_end_and_never_overlap(charon, loaded, monkeypatch):
+def test_initiations_go_on_without_end_and_never_overlap(charon, loaded, monkeypatch):
     tunnel, called_at = loaded(), []
     for second in range(1, 1000):
         monkeypatch.setattr(ike_tunnel.time, "monotonic", lambda second=second: second)

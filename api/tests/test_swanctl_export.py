@@ -31,14 +31,14 @@ def test_the_sides_are_swapped(data, cloud):
 
 
 @pytest.mark.parametrize(
-    ("fields", "calls"),
+    ("fields", "initiates"),
     [({}, False), ({"initiate": False}, True), ({"remote": None, "remote_id": "far"}, True)],
 )
-def test_the_far_side_calls_if_we_do_not(data, cloud, fields, calls):
+def test_the_far_side_initiates_if_we_do_not(data, cloud, fields, initiates):
     cloud.update(fields)
     lines = lines_for(data)
-    assert values_of("start_action", lines) == ["start"] * calls
-    assert values_of("remote_addrs", lines) == ["192.0.2.1" if calls else "192.0.2.1, %any"]
+    assert values_of("start_action", lines) == ["start"] * initiates
+    assert values_of("remote_addrs", lines) == ["192.0.2.1" if initiates else "192.0.2.1, %any"]
 
 
 def test_a_child_for_each_pair_of_one_family(data, cloud):

@@ -1,6 +1,8 @@
 """Many IPsec tunnels to one stock strongSwan: the time until all are up, and what they cost."""
 
 import logging
+import os
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +18,7 @@ from lab.site import Site
 from lab.strongswan import Connection, StrongSwan
 from lab.wait import wait_for
 
-MANY = 1000
+MANY = 1024
 OUTER = IPv4Network("198.18.0.0/16")  # reserved for benchmarks
 INNER = IPv4Network("10.128.0.0/16")
 PORT = 7
@@ -34,12 +36,15 @@ class Cost:
     dataplane_bytes: int
     total_bytes: int
     share_of_core: float
+    seconds_to_replace: float
+    seconds_until_up_again: float
+    seconds_to_stop: float
 
 
 def _far_ends(site: Site, count: int) -> StrongSwan:
     """One strongSwan plays them all, each with its own outer address, key and host."""
     far = site.add_strongswan()
-    # It would take so many calls from one address for an attack.
+    # It would take so many initiations from one address for an attack.
     far.settings |= {"dos_protection": "no", "ikesa_table_size": 1024}
     far.namespace.add_addresses("eth0", *addresses.wan(2).on_link())
     site.add_route(str(OUTER), addresses.wan(2)[4])
@@ -82,11 +87,25 @@ def _count_carrying(site: Site, far: StrongSwan, count: int) -> int:
     return sum(echoes(str(INNER[number])) for number in range(1, count + 1))
 
 
+def _replace_dataplane(site: Site, count: int) -> tuple[float, float]:
+    """The seconds from its death until the gateway is healthy, and until all tunnels are up."""
+    gateway, dead = site.gateway, site.gateway.expected_pid
+    assert dead is not None
+    killed = time.monotonic()
+    os.kill(dead, signal.SIGKILL)
+    wait_for(lambda: gateway.dataplane_pid() not in (None, dead), "a new dataplane", LONGEST_WAIT)
+    gateway.wait_until_healthy()
+    seconds_to_replace = time.monotonic() - killed
+    _wait_until_up(site, count)
+    return seconds_to_replace, time.monotonic() - killed
+
+
 def _cost(count: int, quiet_seconds: float) -> Cost:
     log.info("tunnels: %s", f"{count:,}")
     with Bench() as bench:
         site = Site(bench, build.RELEASE_DATAPLANE, "single")
         gateway = site.gateway
+        gateway.tunnels.clear()  # WireGuard's
         far = _far_ends(site, count)
         far.start()
         gateway.write_config()
@@ -103,13 +122,18 @@ def _cost(count: int, quiet_seconds: float) -> Cost:
         pids = gateway.namespace.pids()
         share = usage.share_of_core(pids, quiet_seconds)
         memory = usage.resident_bytes([gateway.expected_pid]), usage.resident_bytes(pids)
+        replacing = _replace_dataplane(site, count)
+        stopped = time.monotonic()
         gateway.stop()
-        return Cost(seconds_to_start, seconds_until_up, carrying, *memory, share)
+        stopping = time.monotonic() - stopped
+        return Cost(
+            seconds_to_start, seconds_until_up, carrying, *memory, share, *replacing, stopping
+        )
 
 
 def measure(count: int, quiet_seconds: float) -> Iterator[Figure]:
     one, many = _cost(1, quiet_seconds), _cost(count, quiet_seconds)
-    group = f"{count:,} IPsec tunnels, called by the gateway"
+    group = f"{count:,} IPsec tunnels, initiated by the gateway"
     yield Figure(
         group=group,
         name="Carry a packet each way",
@@ -122,6 +146,9 @@ def measure(count: int, quiet_seconds: float) -> Iterator[Figure]:
         ("Time from the launch until healthy", many.seconds_to_start, "s"),
         ("Time from the launch until all are up", many.seconds_until_up, "s"),
         ("The same with 1 tunnel", one.seconds_until_up, "s"),
+        ("Time from the dataplane's death until healthy", many.seconds_to_replace, "s"),
+        ("Time from its death until all are up again", many.seconds_until_up_again, "s"),
+        ("Time to stop, with all up", many.seconds_to_stop, "s"),
         ("The dataplane's memory for a tunnel", per_tunnel / 2**10, "KiB"),
         ("Memory of all processes", many.total_bytes / 2**20, "MiB"),
         ("Memory of all processes with 1 tunnel", one.total_bytes / 2**20, "MiB"),

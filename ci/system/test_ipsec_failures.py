@@ -103,7 +103,7 @@ def test_the_reason_is_told(gateway, connections, role, fault):
         detail = ""  # a refusal does not say what the far end wants
     state = gateway.wait_for_ipsec(connection.name, reason)
     assert not state["up"] and not state["children"]
-    # At each call, a far end that accepts us has keys until it hears that we refuse it.
+    # At each attempt, a far end that accepts us has keys until it hears that we refuse it.
     wait_for(lambda: not connection.child_sas(), "the far end to have no keys")
     assert state["advice"].endswith(".") and connection.tunnel.psk not in state["advice"]
     assert plain(detail) in plain(state["advice"])

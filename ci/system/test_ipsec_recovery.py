@@ -55,14 +55,14 @@ def test_a_tunnel_that_the_far_end_closes_is_opened_again(site, stock_ipsec):
 
 def test_after_a_dataplane_crash_the_keys_are_fresh(site, gateway):
     far = site.add_strongswan()
-    called, calling = site.add_stock_ipsec(far), site.add_stock_ipsec(far, initiate=False)
-    calling.ike["dpd_delay"] = "1s"
-    calling.child |= {"dpd_action": "restart", "close_action": "start"}
+    responder, initiator = site.add_stock_ipsec(far), site.add_stock_ipsec(far, initiate=False)
+    initiator.ike["dpd_delay"] = "1s"
+    initiator.child |= {"dpd_action": "restart", "close_action": "start"}
     far.settings["retransmit_tries"] = 3
-    calling.ike["keyingtries"] = 0
+    initiator.ike["keyingtries"] = 0
     site.start()
     wire, before = wan_wire(site), {}
-    for connection in (called, calling):
+    for connection in (responder, initiator):
         come_up(site, connection)
         assert carries(site, connection)
         before[connection.name] = {child["spi-in"] for child in connection.child_sas()}
@@ -70,7 +70,7 @@ def test_after_a_dataplane_crash_the_keys_are_fresh(site, gateway):
     os.kill(lost, signal.SIGKILL)
     wait_for(lambda: gateway.dataplane_pid() not in (None, lost), "another dataplane")
     gateway.wait_until_healthy()
-    for connection in (called, calling):
+    for connection in (responder, initiator):
         reach(site.host, connection.host[4])
         children = gateway.wait_for_ipsec(connection.name)["children"]
         assert not {child["spi_out"] for child in children} & before[connection.name]
@@ -82,17 +82,17 @@ def test_an_initiation_during_a_restart_is_not_refused_before_its_tunnel_is_load
     """A refusal would be final: strongSwan tries again only after silence."""
     for _ in range(200):
         site.add_ipsec(initiate=False)
-    calling = site.add_stock_ipsec(initiate=False)
-    far = calling.far
+    initiator = site.add_stock_ipsec(initiate=False)
+    far = initiator.far
     far.settings |= {"retransmit_timeout": 0.05, "retransmit_base": 1, "retransmit_tries": 2000}
     site.start()
-    reach(far.namespace, calling.tunnel.local)
+    reach(far.namespace, initiator.tunnel.local)
     (lost,) = charon_pids(site)
     os.kill(lost, signal.SIGSTOP)
-    far.swanctl("--initiate", "--child", calling.name, "--timeout", 1, check=False)
+    far.swanctl("--initiate", "--child", initiator.name, "--timeout", 1, check=False)
     os.kill(lost, signal.SIGKILL)
-    answer = wait_for(lambda: re.search("selected proposal|NO_PROP", far.output()), "an answer")
-    assert answer[0] == "selected proposal"
+    response = wait_for(lambda: re.search("selected proposal|NO_PROP", far.output()), "a response")
+    assert response[0] == "selected proposal"
 
 
 def test_strongswan_is_replaced_and_wireguard_does_not_notice(site, gateway):

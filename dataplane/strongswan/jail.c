@@ -23,10 +23,10 @@
 enum { LARGEST_FILE = 16 << 20 };
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define ANSWER(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)
-#define ANSWER_IF(test, value, verdict) \
-	BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, 1), ANSWER(verdict)
-#define REFUSE(call) ANSWER_IF(BPF_JEQ, SYS_##call, SECCOMP_RET_ERRNO | ENOSYS)
+#define VERDICT(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)
+#define VERDICT_IF(test, value, verdict) \
+	BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, 1), VERDICT(verdict)
+#define REFUSE(call) VERDICT_IF(BPF_JEQ, SYS_##call, SECCOMP_RET_ERRNO | ENOSYS)
 
 /* A socket would reach the inside networks, and another process would outlast a restart. */
 static bool refuse_sockets_and_processes(void)
@@ -34,9 +34,9 @@ static bool refuse_sockets_and_processes(void)
 	struct sock_filter filter[] = {
 		LOAD(arch),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
-		ANSWER(SECCOMP_RET_KILL_PROCESS),
+		VERDICT(SECCOMP_RET_KILL_PROCESS),
 		LOAD(nr),
-		ANSWER_IF(BPF_JGE, __X32_SYSCALL_BIT, SECCOMP_RET_KILL_PROCESS),
+		VERDICT_IF(BPF_JGE, __X32_SYSCALL_BIT, SECCOMP_RET_KILL_PROCESS),
 		REFUSE(socket),
 		REFUSE(socketpair),
 		REFUSE(io_uring_setup),
@@ -46,10 +46,10 @@ static bool refuse_sockets_and_processes(void)
 		REFUSE(clone3), /* whose flags a filter cannot read; the C library then uses clone
 				 */
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 1, 0),
-		ANSWER(SECCOMP_RET_ALLOW),
+		VERDICT(SECCOMP_RET_ALLOW),
 		LOAD(args[0]),
-		ANSWER_IF(BPF_JSET, CLONE_THREAD, SECCOMP_RET_ALLOW),
-		ANSWER(SECCOMP_RET_ERRNO | ENOSYS),
+		VERDICT_IF(BPF_JSET, CLONE_THREAD, SECCOMP_RET_ALLOW),
+		VERDICT(SECCOMP_RET_ERRNO | ENOSYS),
 	};
 
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,

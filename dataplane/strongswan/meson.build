@@ -11,7 +11,7 @@ assert(source != '', 'Set strongswan_source to a configured source tree of stron
 # charon has the symbols, so nothing of strongSwan is linked.
 shared_module('strongswan-penstock',
   'admission.c', 'identities.c', 'jail.c', 'key_socket.c', 'offers.c', 'plugin.c', 'psks.c',
-  'rekeys.c', 'reports.c', 'sas.c', 'sockets.c',
+  'receivers.c', 'rekeys.c', 'reports.c', 'sas.c', 'sockets.c',
   c_args: ['-D_GNU_SOURCE', '-include', source / 'config.h',
            '-isystem', source / 'src/libstrongswan', '-isystem', source / 'src/libcharon',
            '-Wshadow', '-Wmissing-prototypes', '-Wno-unused-parameter',

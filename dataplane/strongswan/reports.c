@@ -18,16 +18,16 @@ enum { SILENT_AFTER_RETRANSMITS = 2, LIST_ROOM = 1200, NAME_ROOM = 256 };
 
 static int fifo;
 
-/* The request that this thread is answering. A refusal is made by the thread that read it. */
+/* The request that this thread is responding to. A refusal is made by the thread that read it. */
 static __thread struct {
 	char proposals[LIST_ROOM], their_subnets[LIST_ROOM / 3], our_subnets[LIST_ROOM / 3];
 	const char *misfit;
 } request;
 
 /*
- * A far end answers a wrong key and a wrong identity alike. So the call after a refusal does not
+ * A far end refuses a wrong key and a wrong identity alike. So the attempt after a refusal does not
  * say whom it expects: if that was the fault, the far end then names itself. These are the names of
- * the connections whose next call is such. The bus calls a listener from one thread at a time.
+ * the connections whose next attempt is such. The bus calls a listener from one thread at a time.
  */
 static hashtable_t *refused;
 
@@ -149,7 +149,7 @@ static json_t *connection_under_another_identity(ike_sa_t *ike_sa)
 
 static void report_refusal(ike_sa_t *ike_sa, message_t *message, notify_type_t error, bool by_us)
 {
-	bool answers = by_us && !message->get_request(message);
+	bool responds = by_us && !message->get_request(message);
 	bool is_stranger = error == AUTHENTICATION_FAILED && !ike_sa->get_peer_cfg(ike_sa);
 	json_t *meant = is_stranger ? connection_under_another_identity(ike_sa) : NULL;
 	char name[NAME_ROOM];
@@ -167,10 +167,10 @@ static void report_refusal(ike_sa_t *ike_sa, message_t *message, notify_type_t e
 		"their_id", identity_json(ike_sa->get_other_id(ike_sa)),
 		"our_id", identity_json(ike_sa->get_my_id(ike_sa)),
 		"our_address", host_json(ike_sa->get_my_host(ike_sa)),
-		"misfit", answers ? request.misfit : NULL,
-		"proposals", answers ? request.proposals : "",
-		"their_subnets", answers ? request.their_subnets : "",
-		"our_subnets", answers ? request.our_subnets : ""));
+		"misfit", responds ? request.misfit : NULL,
+		"proposals", responds ? request.proposals : "",
+		"their_subnets", responds ? request.their_subnets : "",
+		"our_subnets", responds ? request.our_subnets : ""));
 	/* clang-format on */
 }
 
@@ -190,7 +190,7 @@ static void leave_out_expected_identity(message_t *message)
 }
 
 /* Refusals take turns at it, in case the far end needs to be told whom we expect. */
-static void note_refused_call(char *connection)
+static void note_refused_attempt(char *connection)
 {
 	char *known = refused->remove(refused, connection);
 
@@ -210,7 +210,7 @@ static bool on_message(listener_t *this, ike_sa_t *ike_sa, message_t *message, b
 		message->get_exchange_type(message) == IKE_AUTH && is_request != incoming;
 	notify_type_t error;
 
-	/* Without an ike_cfg, no tunnel is meant for this caller's address. */
+	/* Without an ike_cfg, no tunnel is meant for this initiator's address. */
 	if (!plain || !ike_sa || !ike_sa->get_ike_cfg(ike_sa))
 		return TRUE;
 	if (incoming && is_request)
@@ -219,7 +219,7 @@ static bool on_message(listener_t *this, ike_sa_t *ike_sa, message_t *message, b
 		leave_out_expected_identity(message);
 	error = error_in(message);
 	if (is_our_auth && error == AUTHENTICATION_FAILED)
-		note_refused_call(ike_sa->get_name(ike_sa));
+		note_refused_attempt(ike_sa->get_name(ike_sa));
 	if (error)
 		report_refusal(ike_sa, message, error, !incoming);
 	return TRUE;

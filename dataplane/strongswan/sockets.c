@@ -1,85 +1,79 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * IKE's UDP sockets, which charon inherits from the agent. The stock ones would listen on every
+ * IKE's UDP sockets, which the agent makes for charon. The stock ones would listen on every
  * device of the machine, and could not share it with another gateway.
  */
 #include "plugin.h"
+#include "receivers.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <threading/thread.h>
 
-enum { MAX_SOCKETS = 256, MAX_PACKET = 10000 };
+enum { MAX_SENDERS = 4, MAX_PACKET = 10000 };
 
-struct socket_set {
-	struct pollfd polls[MAX_SOCKETS];
-	host_t *bound_to[MAX_SOCKETS];
-	unsigned count;
-};
-
+/* Holds a received packet's destination, or else a sent one's source, which is shorter. */
 union packet_info {
 	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+	char room[CMSG_SPACE(sizeof(struct sockaddr_in6))];
 };
 
-/* One thread receives, and alone writes `receivers` and `turn` after the start. */
-static struct socket_set receivers, senders;
-static unsigned turn;
+static struct sender {
+	int fd;
+	host_t *bound_to;
+} senders[MAX_SENDERS];
+static unsigned sender_count;
 static int gate;
 
-static bool inherit(struct socket_set *set, const char *setting)
+static host_t *address_of(int fd)
 {
-	char *list = lib->settings->get_str(lib->settings, (char *)setting, "");
+	struct sockaddr_storage address;
+	socklen_t len = sizeof(address);
+
+	if (getsockname(fd, (sockaddr_t *)&address, &len) != 0)
+		return NULL;
+	return host_create_from_sockaddr((sockaddr_t *)&address);
+}
+
+static bool inherit_senders(void)
+{
+	char *list = lib->settings->get_str(lib->settings, SETTING("senders"), "");
 	enumerator_t *each = enumerator_create_token(list, " ", "");
 	bool is_valid = true;
 	char *word;
 
 	while (is_valid && each->enumerate(each, &word)) {
-		struct sockaddr_storage address;
-		socklen_t len = sizeof(address);
 		int fd = (int)strtol(word, NULL, 10);
+		host_t *bound_to = sender_count < MAX_SENDERS ? address_of(fd) : NULL;
 
-		is_valid = set->count < MAX_SOCKETS &&
-			   getsockname(fd, (sockaddr_t *)&address, &len) == 0;
-		if (is_valid) {
-			set->polls[set->count] = (struct pollfd){ .fd = fd, .events = POLLIN };
-			set->bound_to[set->count++] =
-				host_create_from_sockaddr((sockaddr_t *)&address);
-		}
+		is_valid = bound_to != NULL;
+		if (is_valid)
+			senders[sender_count++] = (struct sender){ fd, bound_to };
 	}
 	each->destroy(each);
 	return is_valid;
 }
 
-static host_t *destination_of(struct msghdr *message, uint16_t port)
+static host_t *destination_of(struct msghdr *message)
 {
 	struct cmsghdr *info = CMSG_FIRSTHDR(message);
-	struct in6_pktinfo v6;
-	struct in_pktinfo v4;
 
-	if (!info)
-		return NULL;
-	if (info->cmsg_level == IPPROTO_IP) {
-		memcpy(&v4, CMSG_DATA(info), sizeof(v4));
-		return host_create_from_chunk(AF_INET, chunk_from_thing(v4.ipi_addr), port);
-	}
-	memcpy(&v6, CMSG_DATA(info), sizeof(v6));
-	return host_create_from_chunk(AF_INET6, chunk_from_thing(v6.ipi6_addr), port);
+	return info ? host_create_from_sockaddr((sockaddr_t *)CMSG_DATA(info)) : NULL;
 }
 
 /*
- * The agent hangs up on this pipe when it has loaded the connections. Until then a caller would be
- * refused, and give up for good; after silence it tries again.
+ * The agent hangs up on this pipe when it has loaded the connections. Until then an initiator would
+ * be refused, and give up for good; after silence it tries again.
  */
 static bool is_gate_open(void)
 {
 	return poll(&(struct pollfd){ .fd = gate }, 1, 0) > 0;
 }
 
-static status_t receive_from(unsigned index, packet_t **packet)
+static status_t receive(socket_t *this, packet_t **packet)
 {
-	host_t *bound_to = receivers.bound_to[index], *destination;
+	int fd = receivers_wait();
+	host_t *destination;
 	uint8_t data[MAX_PACKET];
 	struct iovec buffer = { data, sizeof(data) };
 	struct sockaddr_storage source;
@@ -92,11 +86,11 @@ static status_t receive_from(unsigned index, packet_t **packet)
 		.msg_control = &info,
 		.msg_controllen = sizeof(info),
 	};
-	ssize_t len = recvmsg(receivers.polls[index].fd, &message, MSG_DONTWAIT);
+	ssize_t len = fd < 0 ? -1 : recvmsg(fd, &message, MSG_DONTWAIT);
 
 	if (len < 0 || message.msg_flags & (MSG_TRUNC | MSG_CTRUNC) || !is_gate_open())
 		return FAILED;
-	destination = destination_of(&message, bound_to->get_port(bound_to));
+	destination = destination_of(&message);
 	if (!destination)
 		return FAILED;
 	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the packet takes the copy over. */
@@ -105,29 +99,14 @@ static status_t receive_from(unsigned index, packet_t **packet)
 	return SUCCESS;
 }
 
-static status_t receive(socket_t *this, packet_t **packet)
-{
-	bool was_cancelable = thread_cancelability(TRUE);
-	int ready = poll(receivers.polls, receivers.count, -1);
-
-	thread_cancelability(was_cancelable);
-	/* In turns, so that a flood on one socket starves no other. */
-	for (unsigned i = 0; ready > 0 && i < receivers.count; i++) {
-		turn = (turn + 1) % receivers.count;
-		if (receivers.polls[turn].revents)
-			return receive_from(turn, packet);
-	}
-	return FAILED;
-}
-
 static int sender_for(host_t *source)
 {
-	for (unsigned i = 0; i < senders.count; i++) {
-		host_t *own = senders.bound_to[i];
+	for (unsigned i = 0; i < sender_count; i++) {
+		host_t *own = senders[i].bound_to;
 
 		if (own->get_family(own) == source->get_family(source) &&
 		    own->get_port(own) == source->get_port(source))
-			return senders.polls[i].fd;
+			return senders[i].fd;
 	}
 	return -1;
 }
@@ -201,8 +180,7 @@ socket_t *sockets_create(void)
 	};
 
 	gate = lib->settings->get_int(lib->settings, SETTING("gate"), -1);
-	if (gate >= 0 && inherit(&receivers, SETTING("receivers")) &&
-	    inherit(&senders, SETTING("senders")))
+	if (gate >= 0 && receivers_open() && inherit_senders())
 		return &sockets;
 	DBG1(DBG_DMN, "the plugin cannot use the sockets that it was given");
 	return NULL;

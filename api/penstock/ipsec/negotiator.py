@@ -6,8 +6,9 @@ charon responds, rekeys and detects dead peers by itself. Initiating is done fro
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
+from functools import partial
 
 from penstock.config.model import Document
 from penstock.config.prefixes.outside import Outside
@@ -16,6 +17,7 @@ from penstock.dataplane.client import DataplaneClient
 from penstock.errors import PenstockError, UnavailableError, describe
 from penstock.host.resolver import Resolver
 from penstock.ipsec.charon import PATIENCE_SECONDS, Charon
+from penstock.ipsec.far_ends import FarEnds
 from penstock.ipsec.ike import failures
 from penstock.ipsec.ike.connection import connection_name, digest_in
 from penstock.ipsec.ike.failures import Failure
@@ -69,6 +71,9 @@ class Negotiator(Subsystem):
         self._charon = Charon.find(state, self._supervisor)
         self._document: Document | None = None  # while it has tunnels that need charon
         self._outside = Outside(Document(version=1))
+        self._addresses: set[str] = set()  # the outside ones
+        self._unfollowed = 0  # documents that the dataplane has been given since `follow`
+        self._far_ends = FarEnds()
         self._rivalries: dict[str, Rivalry] = {}
         self._initiators = Initiators(state.ike_initiators)
         self._audit = SaAudit(dataplane)
@@ -94,13 +99,22 @@ class Negotiator(Subsystem):
         tunnel = self._by_name.get(name)
         return tunnel.name if tunnel else None
 
+    def amend(self, document: Document) -> Document:
+        self._unfollowed += 1
+        return document
+
     def follow(self, document: Document) -> None:
         """After the dataplane has. A charon that fails is tried again, and holds up no change."""
+        # A change that failed halfway may have given the same tunnels other numbers.
+        has_missed_one, self._unfollowed = self._unfollowed > 1, 0
         if not any(tunnel.enabled for tunnel in document.ipsec):
             self.end()
             return
-        self._document = document
-        self._guarded(self._configure)
+        old, self._document = self._document, document
+        if old and self._charon and not has_missed_one and old.ipsec == document.ipsec:
+            self._guarded(partial(self._follow_outside, old, document))
+        else:
+            self._guarded(self._configure)
 
     def rename(self, renames: Renames) -> None:
         """As the dataplane's tunnels are. charon knows them by their numbers, and is not told."""
@@ -157,48 +171,77 @@ class Negotiator(Subsystem):
         self._supervisor.fail()
         self._end_charon()
 
-    def _session(self) -> AbstractContextManager[Session]:
-        def meanwhile() -> None:
-            self._stop.check()
-            self._meanwhile()
+    def _while_waiting(self) -> None:
+        self._stop.check()
+        self._meanwhile()
 
-        return session_at(self._state.ike / VICI_SOCKET, PATIENCE_SECONDS, meanwhile)
+    def _session(self) -> AbstractContextManager[Session]:
+        return session_at(self._state.ike / VICI_SOCKET, PATIENCE_SECONDS, self._while_waiting)
 
     def _configure(self) -> None:
         """From whatever charon has. A tunnel that is as it should be is not disturbed."""
         document = self._document
         assert document
         if not self._charon:
-            ports = [port.name for port in document.ports if "outside" in port.zones]
-            self._charon = Charon.start(
-                self._state, self._supervisor, self._dataplane, ports, self._stop
-            )
-        numbers = configure.ipsec_numbers(self._dataplane)
-        # A change that failed may have left the dataplane without some.
-        entries = [entry for entry in document.ipsec if entry.enabled and entry.name in numbers]
-        known, tunnels = self._tunnels, {}
-        loaded = {digest_in(name): name for name in known or self._adopted_connections()}
-        for entry in entries:
-            name = connection_name(entry, numbers[entry.name], self._charon.salt)
-            name = loaded.get(digest_in(name), name)
-            tunnels[name] = known.get(name) or IkeTunnel(entry, numbers[entry.name], name)
-            tunnels[name].likely = self._initiators.address_of(entry.name)
+            self._charon = Charon.start(self._state, self._supervisor, self._dataplane, self._stop)
+        known = self._tunnels
+        self._tunnels = tunnels = self._tunnels_of(document, self._charon.salt)
+        self._by_name = {tunnel.entry.name: tunnel for tunnel in tunnels.values()}
+        self._far_ends = FarEnds(tunnels.values())
         self._initiators.keep_only({entry.name for entry in document.ipsec if not entry.remote})
-        self._tunnels, self._by_name = tunnels, {t.entry.name: t for t in tunnels.values()}
-        self._rivalries = rivalries(entries)
+        self._rivalries = rivalries([tunnel.entry for tunnel in tunnels.values()])
         self._note_authorities([t for name, t in tunnels.items() if name not in known])
-        before, self._outside = self._outside, Outside(document)
+        self._take_ports(document)
         with self._session() as session:
             self._drop_outdated(session, is_adopted=not known)
             for tunnel in tunnels.values():
                 self._load(session, tunnel)
-                if before.addresses != self._outside.addresses:
-                    tunnel.look_at = 0
             session.unload_secrets(keep={tunnel.secret for tunnel in tunnels.values()})
         self._charon.admit_initiators()
         self._fault = None
         self._look_up_at = {}
         self._work()
+
+    def _follow_outside(self, old: Document, new: Document) -> None:
+        """The tunnels are the same, but the way to their far ends may not be."""
+        concerned: Collection[IkeTunnel]
+        if old.ports == new.ports:
+            self._outside, concerned = Outside(new), self._far_ends.rerouted(old, new)
+        else:
+            self._take_ports(new)
+            concerned = self._tunnels.values()
+        if concerned:
+            with self._session() as session:
+                for tunnel in concerned:
+                    self._load(session, tunnel)
+
+    def _take_ports(self, document: Document) -> None:
+        self._outside = Outside(document)
+        before, self._addresses = self._addresses, set(map(str, self._outside.addresses))
+        for tunnel in self._tunnels.values() if before - self._addresses else ():
+            tunnel.look_at = 0  # its SAs may use an address that has gone
+        self._listen()
+
+    def _listen(self) -> None:
+        assert self._charon and self._document
+        ports = (port.name for port in self._document.ports if "outside" in port.zones)
+        self._charon.listen_on(ports, self._while_waiting)
+
+    def _tunnels_of(self, document: Document, salt: str) -> dict[str, IkeTunnel]:
+        """Those that it has already, where they still fit."""
+        numbers, tunnels = configure.ipsec_numbers(self._dataplane), {}
+        loaded = {digest_in(name): name for name in self._tunnels or self._adopted_connections()}
+        # A change that failed may have left the dataplane without some.
+        for entry in (e for e in document.ipsec if e.enabled and e.name in numbers):
+            number, tunnel = numbers[entry.name], self._by_name.get(entry.name)
+            if not (tunnel and tunnel.entry is entry and tunnel.number == number):
+                name = connection_name(entry, number, salt)
+                name = loaded.get(digest_in(name), name)
+                tunnel = self._tunnels.get(name) or IkeTunnel(entry, number, name)
+                tunnel.entry = entry
+            tunnel.likely = self._initiators.address_of(entry.name)
+            tunnels[tunnel.name] = tunnel
+        return tunnels
 
     def _adopted_connections(self) -> set[str]:
         with self._session() as session:
@@ -229,7 +272,8 @@ class Negotiator(Subsystem):
         assert self._charon
         self._hear(self._charon.reports.read())
         self._audit.count(self._tunnels.values())
-        resolved = self._take_answers()
+        if resolved := self._take_answers():
+            self._far_ends = FarEnds(self._tunnels.values())
         now, tunnels = time.monotonic(), self._tunnels.values()
         has_work = any(t.look_at <= now or t.to_initiate for t in tunnels)
         if has_work or resolved or now >= self._probe_at:
@@ -237,6 +281,7 @@ class Negotiator(Subsystem):
                 if now >= self._probe_at:
                     self._probe_at = now + _PROBE_SECONDS
                     session.probe()
+                    self._listen()  # a repair may have made a TAP interface again
                 for tunnel in resolved:
                     self._load(session, tunnel)
                 self._look(session)
@@ -284,7 +329,7 @@ class Negotiator(Subsystem):
                 return
 
     def _look_at(self, session: Session, tunnel: IkeTunnel, sas: list[IkeSa]) -> None:
-        tunnel.look(session, sas, self._outside.addresses)
+        tunnel.look(session, sas, self._addresses)
         self._audit.compare(session, tunnel, sas)
 
     def _initiate(self, session: Session) -> None:

@@ -1,18 +1,28 @@
-"""The UDP sockets of IKE. They are made here, so that charon needs no privilege for them."""
+"""The UDP sockets of IKE. They are made here, so that charon needs no privilege for them.
+
+dataplane/strongswan/receivers.c says how it is handed those of an outside port while it runs.
+"""
 
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from penstock.config.checks.ipsec import IKE_PORTS
 from penstock.errors import PenstockError
 from penstock.host import sysctl
+from penstock.ipsec.ike.line import Line
 
-_IP_PKTINFO, _IP_FREEBIND = 8, 15
+HANDOVER_SOCKET = "handover.sock"
+
+_IP_FREEBIND, _IP_RECVORIGDSTADDR, _IPV6_RECVORIGDSTADDR = 15, 20, 74
+_SO_BINDTOIFINDEX = 62
 _SO_SNDBUFFORCE, _SO_RCVBUFFORCE = 32, 33
 _BUFFER_BYTES = 2 << 20  # a packet for each of a thousand tunnels
 # Nothing is ever sent to these: the dummy address of RFC 7600, and the discard prefix of RFC 6666.
 _NOWHERE = {4: "192.0.0.8", 6: "100::"}
+_NO_INTERFACE = 0
+_LONGEST_REPLY = 1 << 13  # so short that it comes in one piece
 
 
 def ends() -> list[tuple[int, int]]:
@@ -20,15 +30,45 @@ def ends() -> list[tuple[int, int]]:
     return [(family, port) for family in sysctl.families() for port in IKE_PORTS]
 
 
+def indexes_of(interfaces: Iterable[str]) -> dict[int, str]:
+    """Of those that exist. One that is made again has a new index, and needs new sockets."""
+    found = {}
+    for name in interfaces:
+        with suppress(OSError):
+            found[socket.if_nametoindex(name)] = name
+    return found
+
+
+def hand_over(line: Line, wanted: set[int]) -> set[int]:
+    """Has charon hear just these interfaces, from any state. Returns those that it now hears."""
+
+    def request(index: int, receivers: Sequence[int] = ()) -> bytes:
+        line.sendall(struct.pack("I", index), receivers)
+        return line.recv(_LONGEST_REPLY)
+
+    heard = _indexes_in(reply := request(_NO_INTERFACE))
+    for index in heard - wanted:
+        reply = request(index)
+    for index in wanted - heard:
+        with ExitStack() as copies:
+            reply = request(index, [copies.enter_context(_receiver(index, *end)) for end in ends()])
+    return _indexes_in(reply)
+
+
+def _indexes_in(reply: bytes) -> set[int]:
+    (count,) = struct.unpack_from("I", reply)
+    return set(struct.unpack(f"4x{count}I", reply))
+
+
 @contextmanager
-def receiver(interface: str, family: int, port: int) -> Iterator[int]:
+def _receiver(index: int, family: int, port: int) -> Iterator[int]:
     """It hears this interface alone, so other gateways and the host's IKE keep their packets."""
     with _udp_socket(family) as udp:
-        udp.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
+        udp.setsockopt(socket.SOL_SOCKET, _SO_BINDTOIFINDEX, index)
         if family == 4:
-            udp.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
+            udp.setsockopt(socket.IPPROTO_IP, _IP_RECVORIGDSTADDR, 1)
         else:
-            udp.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, 1)
+            udp.setsockopt(socket.IPPROTO_IPV6, _IPV6_RECVORIGDSTADDR, 1)
         _bind(udp, "", port)
         yield udp.fileno()
 

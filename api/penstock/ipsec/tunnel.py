@@ -3,7 +3,7 @@
 import logging
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Container
 
 from penstock.config.model import IpsecConnection
 from penstock.config.prefixes.outside import Outside
@@ -102,7 +102,7 @@ class IkeTunnel:
             self._failure, self._failed_at = failure, now
             self._log(failure)
 
-    def look(self, session: Session, sas: list[IkeSa], local: Sequence[IPAddress]) -> None:
+    def look(self, session: Session, sas: list[IkeSa], local: Container[str]) -> None:
         """Deletes those of its SAs that it should not have, and decides what to initiate."""
         sas = self._weed(session, sas, local)
         present = {child.name for sa in sas for child in sa.children}
@@ -134,7 +134,7 @@ class IkeTunnel:
         self.initiate_at = now + self._backoff.next_pause() * random.uniform(0.7, 1)
         self.look_at = min(self.look_at, now + _LOOK_WHILE_DOWN)
 
-    def _weed(self, session: Session, sas: list[IkeSa], local: Sequence[IPAddress]) -> list[IkeSa]:
+    def _weed(self, session: Session, sas: list[IkeSa], local: Container[str]) -> list[IkeSa]:
         """Returns those that stay, and sets `look_at` to when some may have to go."""
         astray = [sa for sa in sas if sa.is_astray(local, self.remote)]
         for sa in astray:

@@ -39,8 +39,8 @@ def far_side_file(tunnel: IpsecConnection, gateway: Gateway) -> str:
     far, ours = (quoted(spelled(identity)) for identity in (far_id, gateway.identity))
     method = "psk" if tunnel.psk else "pubkey"
     addresses = [str(gateway.address)] if gateway.address else []
-    if not is_called_by_far_side(tunnel):
-        addresses.append("%any")  # a NAT or a new lease may make us call from elsewhere
+    if not far_side_initiates(tunnel):
+        addresses.append("%any")  # a NAT or a new lease may make us initiate from elsewhere
     elif not addresses:
         addresses.append(ADDRESS_PLACEHOLDER)
     connection: Settings = {
@@ -58,14 +58,14 @@ def far_side_file(tunnel: IpsecConnection, gateway: Gateway) -> str:
     }
     settings: dict[str, Settings] = {"connections": {name: connection}}
     if tunnel.psk:
-        # With its own identity as an owner too, the far side would take this key from any caller.
+        # With its own identity as an owner too, the far side would take this key from any initiator.
         key = {"id-penstock": ours, "secret": secret(tunnel.psk.get_secret_value())}
         settings["secrets"] = {f"ike-{name}": key}
     advice = map(comment, _advice(tunnel, name, far_id))
     return "\n".join([*advice, "", *lines_of(settings), ""])
 
 
-def is_called_by_far_side(tunnel: IpsecConnection) -> bool:
+def far_side_initiates(tunnel: IpsecConnection) -> bool:
     return not (tunnel.initiate and tunnel.remote)
 
 
@@ -81,25 +81,21 @@ def _children(tunnel: IpsecConnection, name: str) -> Settings:
 
 
 def _child(tunnel: IpsecConnection, far: list[IPNetwork], near: list[IPNetwork]) -> Settings:
-    # One side calls, or each would set up a tunnel of its own.
-    calling = {"start_action": "start", "close_action": "start", "dpd_action": "restart"}
+    # One side initiates, or each would set up a tunnel of its own.
+    initiating = {"start_action": "start", "close_action": "start", "dpd_action": "restart"}
     return {
         "local_ts": ", ".join(map(str, far)),
         "remote_ts": ", ".join(map(str, near)),
         "esp_proposals": _proposals(tunnel, 1),
         "rekey_time": f"{tunnel.rekey_seconds}s",
-        **(calling if is_called_by_far_side(tunnel) else {}),
+        **(initiating if far_side_initiates(tunnel) else {}),
     }
 
 
 def _advice(tunnel: IpsecConnection, name: str, far_id: str) -> Iterator[str]:
     yield f"The far side of Penstock's IPsec tunnel '{tunnel.name}', for strongSwan."
     yield f"Save it as /etc/swanctl/conf.d/{name}.conf, and run `swanctl --load-all`."
-    yield (
-        "This side calls Penstock."
-        if is_called_by_far_side(tunnel)
-        else "Penstock calls this side."
-    )
+    yield "This side initiates." if far_side_initiates(tunnel) else "Penstock initiates."
     if is_pattern(far_id):
         yield f"Replace the pattern {far_id} below with a name for this side that fits it."
     if not (tunnel.certificate and tunnel.remote_ca):

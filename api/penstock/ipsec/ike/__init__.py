@@ -1,1 +1,1 @@
-"""IKEv2 in strongSwan's terms: what charon is told, and what its answers mean."""
+"""IKEv2 in strongSwan's terms: what charon is told, and what its replies mean."""

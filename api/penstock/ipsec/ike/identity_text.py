@@ -40,6 +40,7 @@ def type_of(identity: str) -> tuple[IdentityType, str]:
     return "email" if "@" in identity else "keyid" if ":" in identity else "fqdn", identity
 
 
+@lru_cache(maxsize=4096)  # a change to one tunnel asks for every tunnel's
 def comparable(identity: str) -> tuple[IdentityType, str]:
     """The same for the usual ways to write one identity."""
     kind, value = type_of(identity)
@@ -59,7 +60,7 @@ def spelled(identity: str) -> str:
         return _in_hex("keyid", value.encode())
 
 
-@lru_cache(maxsize=4096)  # every change asks for every tunnel's
+@lru_cache(maxsize=4096)  # likewise
 def subject_of(chain: str) -> str:
     """As words, unless strongSwan would read those as another name."""
     subject = x509.load_pem_x509_certificate(chain.encode()).subject

@@ -1,9 +1,12 @@
-"""The socket under the vici package. charon faces strangers, so its replies are bounded."""
+"""A connection to charon, as the vici package needs it.
+
+charon faces strangers, so its replies are bounded.
+"""
 
 import select
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 _MEANWHILE_MS = 50
 _LONGEST_MESSAGE, _LONGEST_REPLY = 512 << 10, 64 << 20
@@ -21,10 +24,13 @@ class Line:
         self._poller.register(own, select.POLLIN)
         self._reply_due, self._bytes_left = 0.0, 0
 
-    def sendall(self, request: bytes) -> None:
+    def sendall(self, request: bytes, descriptors: Sequence[int] = ()) -> None:
         self._reply_due = time.monotonic() + _TIMEOUTS_PER_REPLY * self._timeout
         self._bytes_left = _LONGEST_REPLY
-        self._socket.sendall(request)
+        if descriptors:
+            socket.send_fds(self._socket, [request], descriptors)
+        else:
+            self._socket.sendall(request)
 
     def recv(self, count: int) -> bytes:
         if count > min(_LONGEST_MESSAGE, self._bytes_left):

@@ -1,6 +1,6 @@
 """The SAs that charon lists, and which of a tunnel's are too many."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -76,9 +76,9 @@ class IkeSa(_Listed):
     def is_negotiating(self) -> bool:
         return self.is_initiating or "CHILD_CREATE" in (*self.tasks_queued, *self.tasks_active)
 
-    def is_astray(self, local: Sequence[IPAddress], remote: IPAddress | None) -> bool:
+    def is_astray(self, local: Container[str], remote: IPAddress | None) -> bool:
         """It uses an address that we have lost, or initiates to one that the far end has left."""
-        return self.local_host not in map(str, local) or (
+        return self.local_host not in local or (
             self.is_initiating and remote is not None and self.remote_host != str(remote)
         )
 

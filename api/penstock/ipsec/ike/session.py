@@ -39,7 +39,7 @@ _NONSENSE = (
 
 
 class CharonUnreachableError(PenstockError):
-    """There was no answer, or none that makes sense."""
+    """There was no reply, or none that makes sense."""
 
 
 class CharonRefusedError(PenstockError):
@@ -100,7 +100,7 @@ class Session:
         self._try("initiate", {"ike": connection, "child": child})
 
     def delete(self, sa: IkeSa, *, at_once: bool) -> None:
-        """The far end is told in either case; `at_once`, its answer is not awaited."""
+        """The far end is told in either case; `at_once`, its response is not awaited."""
         self._try("terminate", {"ike-id": sa.uniqueid, "force": "yes" if at_once else "no"})
 
     def delete_all(self, connection: str) -> None:
@@ -132,13 +132,19 @@ class Session:
 def session_at(
     path: Path, timeout: float, meanwhile: Callable[[], None] = lambda: None
 ) -> Iterator[Session]:
+    with line_to(path, timeout, meanwhile) as line:
+        yield Session(line)
+
+
+@contextmanager
+def line_to(path: Path, timeout: float, meanwhile: Callable[[], None]) -> Iterator[Line]:
     """It calls `meanwhile` often while it is kept waiting."""
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
             connection.settimeout(timeout)
             with short_address(path) as address:
                 connection.connect(address)
-            yield Session(Line(connection, timeout, meanwhile))
+            yield Line(connection, timeout, meanwhile)
     except (OSError, *_NONSENSE) as error:
         cause = describe(error) if isinstance(error, OSError) else f"{type(error).__name__}."
         raise CharonUnreachableError(f"charon did not answer: {cause}") from None

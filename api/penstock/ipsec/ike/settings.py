@@ -21,12 +21,12 @@ class Descriptors:
 
     key_socket: int
     reports: int
-    receivers: Sequence[int]
+    handover: int
     senders: Sequence[int]
     gate: int
 
     def all(self) -> list[int]:
-        return [self.key_socket, self.reports, self.gate, *self.receivers, *self.senders]
+        return [self.key_socket, self.reports, self.gate, self.handover, *self.senders]
 
 
 def strongswan_conf(descriptors: Descriptors, *, is_verbose: bool) -> str:
@@ -50,7 +50,7 @@ def strongswan_conf(descriptors: Descriptors, *, is_verbose: bool) -> str:
                 "key_socket": str(descriptors.key_socket),
                 "reports": str(descriptors.reports),
                 "gate": str(descriptors.gate),
-                "receivers": " ".join(map(str, descriptors.receivers)),
+                "handover": str(descriptors.handover),
                 "senders": " ".join(map(str, descriptors.senders)),
             },
         },

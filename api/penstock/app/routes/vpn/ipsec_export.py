@@ -16,7 +16,7 @@ from penstock.swanctl.export import (
     ADDRESS_PLACEHOLDER,
     Gateway,
     far_side_file,
-    is_called_by_far_side,
+    far_side_initiates,
 )
 from penstock.views import View
 
@@ -72,7 +72,7 @@ def ipsec_export_of(
         gateway_address=str(gateway.address) if gateway.address else None,
         gateway_id=gateway.identity,
         psk=tunnel.psk.get_secret_value() if tunnel.psk else None,
-        warnings=[_NO_ADDRESS] if is_called_by_far_side(tunnel) and not gateway.address else [],
+        warnings=[_NO_ADDRESS] if far_side_initiates(tunnel) and not gateway.address else [],
     )
 
 

@@ -32,19 +32,11 @@ def start(client: DataplaneClient, document: Document, record: Record, fields: J
         user={"uid": DATAPLANE_USER, "gid": DATAPLANE_USER},
         threads=[asdict(thread) for thread in record.placement.threads],
         devices=[
-            {"name": str(port.device)}
-            | record.ports[port.name]._asdict()
-            | ({"inline_ipsec": True} if port.ipsec_offload else {})
-            for port in document.ports
+            device | {"mac": record.links[name].mac}
+            for name, device in record.footing["devices"].items()
         ],
         **fields,
     )
-    for port in document.ports:
-        settings: Json = {"name": port.name, "device": str(port.device), "zone": port.zone}
-        settings |= {"vlan": port.vlan} if port.vlan else {}
-        with tuntap.create(port.name, is_tunnel=False) as tap:
-            mtu = record.ports[port.name].mtu
-            client.request("port.set", descriptors=[tap.fileno()], mtu=mtu, **settings)
 
 
 def settings_of(tunnel: Tunnel) -> Json:

@@ -9,7 +9,7 @@ from functools import partial
 
 from penstock.config.model import Document, Tunnel
 from penstock.config.topology import interfaces_of
-from penstock.dataplane import claims, configure, peer_changes
+from penstock.dataplane import claims, configure, peer_changes, ports
 from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
 from penstock.dataplane.endpoints import Endpoints
 from penstock.dataplane.floor import TimestampFloor
@@ -25,11 +25,12 @@ from penstock.host import layout, preflight, renaming, sockets
 from penstock.host.host import Host
 from penstock.host.layout import Layout, plan_layout
 from penstock.host.links import read_indexes, read_links, restore_names
+from penstock.host.network import linux_devices, own_mtus, port_links
 from penstock.host.resolver import Resolver
 from penstock.host.rules import Slot
 from penstock.release import VERSION
 from penstock.revisions.configuration import Configuration
-from penstock.revisions.footing import footing_of
+from penstock.revisions.footing import footing_of, will_do
 from penstock.revisions.lineage import find_renames, outline_of
 from penstock.revisions.renames import Renames, renamed_document, renamed_keys, renamed_outline
 from penstock.revisions.vault import Json
@@ -44,6 +45,10 @@ log = logging.getLogger(__name__)
 class _InForce:
     document: Document
     layout: Layout
+
+    @property
+    def port_settings(self) -> dict[str, ports.Settings]:
+        return ports.settings_of(self.document, self.layout.mtus)
 
 
 class Dataplane(Subsystem):
@@ -91,7 +96,10 @@ class Dataplane(Subsystem):
         return self.process.record
 
     def needs_restart(self, new: Configuration) -> bool:
-        return not self.process.is_usable or self._record.footing != footing_of(new.public)
+        if not self.process.is_usable:
+            return True
+        record = self._record
+        return not will_do(record.footing, footing_of(new.public, own_mtus(record.links)))
 
     def check(self, new: Configuration) -> None:
         """Raises what would surely go wrong, and changes nothing."""
@@ -100,8 +108,10 @@ class Dataplane(Subsystem):
         interfaces = interfaces_of(new.document)
         if self.needs_restart(new):
             self._host.network.check_devices(new.document, here.devices if here else ())
-        elif self._in_force and interfaces == self._in_force.layout.interfaces:
-            return
+        else:
+            preflight.check_inherited_mtus(new.document, own_mtus(self._record.links))
+            if self._in_force and interfaces == self._in_force.layout.interfaces:
+                return
         links = read_links()
         if here:
             own = set(here.indexes.values())
@@ -134,7 +144,7 @@ class Dataplane(Subsystem):
         self.process.note_if_possible(outline=outline_of(new.public))
         self._in_force = _InForce(new.document, planned)
         self.mtus = planned.mtus
-        self._host.keep(new.document, planned, self._record.indexes, self._record.ports)
+        self._host.keep(new.document, planned, self._record.indexes, self._record.links)
 
     def rename(self, renames: Renames) -> None:
         self._named_by = renamed_outline(self._named_by, renames)
@@ -174,16 +184,16 @@ class Dataplane(Subsystem):
             self._announce_renames(renames)
         placement = self._machine.place(document)
         provision = self._machine.prepare(document, placement)
-        slot, ports = network.take(document, provision.macs)
-        planned = plan_layout(document, slot, ports)
+        slot, links = network.take(document, provision.macs)
+        planned = plan_layout(document, slot, port_links(document, links))
         layout.guard(planned)
         record_of = partial(
             Record,
-            footing=footing_of(new.public),
+            footing=footing_of(new.public, own_mtus(links)),
             placement=placement,
             slot=slot.number,
-            ports=ports,
-            devices=[port.device.name for port in document.ports if port.device.kind == "linux"],
+            links=links,
+            devices=list(linux_devices(document)),
             tuntaps=set(planned.tuntaps),
             sockets=set(sockets.paths_of(document)),
             claims=network.claims,
@@ -195,6 +205,7 @@ class Dataplane(Subsystem):
         # Clearing hugepages and resetting NICs can take long.
         starter = self.process.patient if provision.start_fields else client
         configure.start(starter, document, record, provision.start_fields | floor)
+        ports.set_all(client, ports.settings_of(document, planned.mtus), {}, {})
         configure.set_tunnels(client, document.wireguard, planned.mtus)
         configure.set_ipsec(client, document.ipsec, [])
         self._note_indexes(planned)
@@ -221,6 +232,10 @@ class Dataplane(Subsystem):
             return previous
         slot = Slot(record.slot)
         if renames:
+            if in_the_way := ports.read_places(self._client).keys() & renames.values():
+                previous = None
+                renaming.take_down(slot, in_the_way)
+                ports.remove(self._client, in_the_way)
             # A tunnel that goes may leave its name to one that stays.
             displaced = (record.indexes.keys() - renames.keys()).intersection(renames.values())
             renames |= {name: renaming.parking_name(record.indexes[name]) for name in displaced}
@@ -236,14 +251,18 @@ class Dataplane(Subsystem):
         if not previous:
             return None
         document = renamed_document(previous.document, renames)
-        renamed = _InForce(document, plan_layout(document, slot, record.ports))
+        renamed = _InForce(document, self._plan(document))
         if not renaming.can_rename_while_up():
             layout.reconcile(renamed.layout)
         return renamed
 
+    def _plan(self, document: Document, before: Layout | None = None) -> Layout:
+        links = port_links(document, self._record.links)
+        return plan_layout(document, Slot(self._record.slot), links, before)
+
     def _update(self, previous: _InForce | None, document: Document, revision: int) -> Layout:
         before = previous.layout if previous else None
-        planned = plan_layout(document, Slot(self._record.slot), self._record.ports, before)
+        planned = self._plan(document, before)
         with claims.holding(self._client, before.held if before else None, planned.held):
             if previous and _differs_only_in_peers_and_routes(previous, document, planned):
                 self._update_peers(previous.document.wireguard, document)
@@ -252,13 +271,14 @@ class Dataplane(Subsystem):
                 except PenstockError:  # somebody has changed the tables by hand
                     layout.reconcile(planned)
             else:
-                self._update_all(previous.document if previous else None, document, planned)
+                self._update_all(previous, document, planned)
             self.process.note(tuntaps=set(planned.tuntaps), sockets=set(sockets.paths_of(document)))
             self._client.request("commit", revision=revision)
         return planned
 
-    def _update_all(self, known: Document | None, document: Document, planned: Layout) -> None:
+    def _update_all(self, previous: _InForce | None, document: Document, planned: Layout) -> None:
         client, record = self._client, self._record
+        known = previous.document if previous else None
         restore_names(record.indexes)
         self.process.note(
             tuntaps=record.tuntaps | set(planned.tuntaps),
@@ -266,9 +286,16 @@ class Dataplane(Subsystem):
         )
         gone = configure.listen_ports(client).keys() - {t.name for t in document.wireguard}
         gone_ipsec = configure.ipsec_numbers(client).keys() - {t.name for t in document.ipsec}
-        layout.guard(planned, vanishing=gone | gone_ipsec)
-        with self.process.removing(gone | gone_ipsec):  # first: a name may pass to the other kind
+        wanted, places = ports.settings_of(document, planned.mtus), ports.read_places(client)
+        gone_ports = places.keys() - wanted.keys()
+        vanishing = gone | gone_ipsec | gone_ports
+        layout.guard(planned, vanishing)
+        with self.process.removing(vanishing):  # first: a name may pass to another kind
             configure.remove_tunnels(client, wireguard=gone, ipsec=gone_ipsec)
+            ports.remove(client, gone_ports)
+        # On another segment, a port's neighbours are strangers. Linux forgets them as it goes down.
+        renaming.take_down(planned.slot, ports.find_moving(places, wanted))
+        ports.set_all(client, wanted, places, previous.port_settings if previous else {})
         configure.set_tunnels(client, document.wireguard, planned.mtus)
         configure.set_ipsec(client, document.ipsec, known.ipsec if known else [])
         self._update_peers(known.wireguard if known else None, document)
@@ -307,6 +334,8 @@ def _claimed_blocks(changes: list[PeerChange]) -> set[int]:
 
 
 def _differs_only_in_peers_and_routes(old: _InForce, document: Document, planned: Layout) -> bool:
+    if old.port_settings != ports.settings_of(document, planned.mtus):
+        return False
     before, after = (
         {tunnel.name: configure.settings_of(tunnel) for tunnel in side.wireguard}
         | {tunnel.name: configure.ipsec_settings_of(tunnel) for tunnel in side.ipsec}

@@ -21,9 +21,11 @@ class Record(BaseModel):
     footing: dict[str, Any]
     placement: Placement
     slot: int
-    ports: dict[str, PortLink]
-    devices: list[str]
-    # Under the key that every release reads.
+    devices: list[str]  # the `linux:` ones, by Linux's names
+    # These two are stored under the keys that every release reads.
+    links: dict[str, PortLink] = Field(  # each device's own MTU and MAC, by the footing's names
+        validation_alias=AliasChoices("links", "ports"), serialization_alias="ports"
+    )
     tuntaps: set[str] = Field(
         validation_alias=AliasChoices("tuntaps", "twins"), serialization_alias="twins"
     )

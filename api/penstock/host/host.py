@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from penstock.config.model import Document
 from penstock.host.layout import Layout
-from penstock.host.network import Network
+from penstock.host.network import Network, linux_devices
 from penstock.host.repairs.drift import Device, Intent
 from penstock.host.repairs.mender import Mender
 from penstock.host.tuntap import PortLink
@@ -25,12 +25,13 @@ class Host(Subsystem):
         indexes: dict[str, int],
         links: Mapping[str, PortLink],
     ) -> None:
-        ports = {port.device.name: port for port in document.ports if port.device.kind == "linux"}
-        devices = {
-            name: Device(port, claim, links[port.name], name in self.network.filtered)
-            for name, port in ports.items()
-            if (claim := self.network.claims.get(name))
-        }
+        """`links` are the devices' own."""
+        devices = {}
+        for name, port in linux_devices(document).items():
+            if claim := self.network.claims.get(name):
+                own = links[str(port.device)]
+                needed = own._replace(mtu=max(own.mtu, port.mtu or 0))
+                devices[name] = Device(port, claim, needed, name in self.network.filtered)
         self.mender.follow(Intent(layout, indexes, devices))
 
     def tend(self) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from penstock.config.model import DEFAULT_PORT_MTU, Document, Port
-from penstock.config.topology import Interface, interfaces_of
 from penstock.errors import PenstockError
 from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl, tuntap
 from penstock.host.links import Link, read_links
@@ -21,9 +20,26 @@ def _lock_name(device: str) -> str:
     return f"device/{device}"
 
 
-def _linux_ports(document: Document) -> list[tuple[Port, Interface]]:
-    pairs = zip(document.ports, interfaces_of(document), strict=False)
-    return [(port, interface) for port, interface in pairs if port.device.kind == "linux"]
+def linux_devices(document: Document) -> dict[str, Port]:
+    """By Linux's names, each with the port that asks for the largest MTU."""
+    devices: dict[str, Port] = {}
+    for port in (port for port in document.ports if port.device.kind == "linux"):
+        if (port.mtu or 0) > (devices.setdefault(port.device.name, port).mtu or 0):
+            devices[port.device.name] = port
+    return devices
+
+
+def own_mtus(links: Mapping[str, PortLink]) -> dict[str, int]:
+    return {device: link.mtu for device, link in links.items()}
+
+
+def port_links(document: Document, links: Mapping[str, PortLink]) -> dict[str, PortLink]:
+    """By port, from the devices' own."""
+    return {
+        port.name: PortLink(port.mtu or link.mtu, link.mac)
+        for port in document.ports
+        for link in [links[str(port.device)]]
+    }
 
 
 class Network:
@@ -41,42 +57,40 @@ class Network:
 
     def locks_for(self, slot: Slot, document: Document) -> list[int]:
         """Not those of devices yet to be given back: a dataplane never lets a lock go."""
-        names = [_lock_name(port.device.name) for port, _ in _linux_ports(document)]
+        names = map(_lock_name, linux_devices(document))
         return [self._locks[name].fileno() for name in (slot.lock_name, *names)]
 
     def check_devices(self, document: Document, own: Collection[str]) -> None:
         """Changes nothing. `own` are the devices of this gateway's running dataplane."""
-        links, claims = read_links(), self._read_claims()
-        for port, interface in _linux_ports(document):
-            link, _, _ = self._plan_device(port, interface, links, claims)
+        for port, link, _ in self._plan_devices(document):
             if link.name not in own and _lock_name(link.name) not in self._locks:
                 self._lock_device(port)
                 self._locks.pop(_lock_name(link.name)).close()
 
     def take(self, document: Document, macs: Mapping[str, str]) -> tuple[Slot, dict[str, PortLink]]:
-        """While no dataplane runs. `macs` are those of the devices that Linux cannot see."""
+        """While no dataplane runs. `macs` are those of the devices that Linux cannot see.
+
+        Returns each device's own MTU and MAC too, by names such as `linux:eth1`.
+        """
         slot = self._slot = self._take_slot()
         for other in {s for family in sysctl.families() for s in rules.read_rules(family)} - {slot}:
             if lock := try_lock(other.lock_name):
                 with lock:
                     layout.clear(other)
-        ports = {
-            port.name: PortLink(
-                port.mtu or DEFAULT_PORT_MTU,
-                macs.get(str(port.device))
-                or tuntap.stable_mac(f"{socket.gethostname()} {port.device}"),
+        links = {
+            name: PortLink(
+                DEFAULT_PORT_MTU,
+                macs.get(name) or tuntap.stable_mac(f"{socket.gethostname()} {name}"),
             )
-            for port in document.ports
+            for name in {str(port.device) for port in document.ports}
         }
-        links, claims = read_links(), self._read_claims()
-        for port, interface in _linux_ports(document):
-            link, claim, mtu = self._plan_device(port, interface, links, claims)
+        for port, link, claim in self._plan_devices(document):
             self._lock_device(port)
             self.claims[link.name] = claim
-            devices.take(link, claim, mtu)
+            devices.take(link, claim, port.mtu or claim.mtu)
             self._filter(link.name)
-            ports[port.name] = PortLink(mtu, link.mac)
-        return slot, ports
+            links[str(port.device)] = PortLink(claim.mtu, link.mac)
+        return slot, links
 
     def resume(self, slot: Slot, claims: Mapping[str, devices.Claim], filtered: set[str]) -> None:
         """For an adopted dataplane, which holds the locks until it ends."""
@@ -124,18 +138,14 @@ class Network:
             self.filtered.discard(device)
             log.warning("%s After `nft flush ruleset`, %s is open until repaired.", error, device)
 
-    def _plan_device(
-        self,
-        port: Port,
-        interface: Interface,
-        links: dict[str, Link],
-        claims: dict[str, devices.Claim],
-    ) -> tuple[Link, devices.Claim, int]:
-        link = preflight.check_device(port, links)
-        claim = devices.plan_claim(link, self._owner, claims.get(link.name))
-        mtu = port.mtu or claim.mtu
-        preflight.check_inherited_mtu(interface, mtu)
-        return link, claim, mtu
+    def _plan_devices(self, document: Document) -> list[tuple[Port, Link, devices.Claim]]:
+        links, claims, plans = read_links(), self._read_claims(), []
+        for name, port in linux_devices(document).items():
+            link = preflight.check_device(port, links)
+            plans.append((port, link, devices.plan_claim(link, self._owner, claims.get(name))))
+        mtus = {str(port.device): claim.mtu for port, _, claim in plans}
+        preflight.check_inherited_mtus(document, mtus)
+        return plans
 
     def _hold(self, name: str) -> bool:
         if name not in self._locks and (lock := try_lock(name)):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from penstock.config.model import MAX_PORT_MTU, MIN_IPV6_MTU, MIN_MTU, Document, Port
@@ -66,13 +66,16 @@ def check_device(port: Port, links: dict[str, Link]) -> Link:
     return link
 
 
-def check_inherited_mtu(port: Interface, mtu: int) -> None:
-    least = MIN_IPV6_MTU if port.has_ipv6 else MIN_MTU
-    if not least <= mtu <= MAX_PORT_MTU:
-        raise PenstockError(
-            f"The device of {port} has an MTU of {mtu}: give the port an MTU from {least}"
-            f" to {MAX_PORT_MTU}."
-        )
+def check_inherited_mtus(document: Document, own_mtus: Mapping[str, int]) -> None:
+    """`own_mtus` are by names such as `linux:eth1`."""
+    for port in document.ports:
+        if not port.mtu and (mtu := own_mtus.get(str(port.device))):
+            least = MIN_IPV6_MTU if any(a.version == 6 for a in port.addresses) else MIN_MTU
+            if not least <= mtu <= MAX_PORT_MTU:
+                raise PenstockError(
+                    f"The device of port '{port.name}' has an MTU of {mtu}: give the port an MTU"
+                    f" from {least} to {MAX_PORT_MTU}."
+                )
 
 
 def check_interfaces(interfaces: list[Interface], links: dict[str, Link]) -> None:
@@ -94,9 +97,9 @@ def check_interfaces(interfaces: list[Interface], links: dict[str, Link]) -> Non
 
 
 def check_sockets(document: Document, own: Collection[Path] = ()) -> None:
-    for port in document.ports:
-        if port.device.kind == "memif" and Path(port.device.name) not in own:
-            path = Path(port.device.name)
+    memifs = {p.device.name: p for p in reversed(document.ports) if p.device.kind == "memif"}
+    for name, port in memifs.items():
+        if (path := Path(name)) not in own:
             if not path.parent.is_dir():
                 raise PenstockError(
                     f"The directory {path.parent} for port '{port.name}' does not exist: create it."

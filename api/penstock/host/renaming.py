@@ -49,7 +49,7 @@ def rename_links(slot: Slot, moves: list[Move]) -> None:
         present = rules.read_rules(family).get(slot, set())
         rules.add_rules(family, _rules_for(slot, (move.new for move in moves)) - present)
     if not can_rename_while_up():
-        _take_down(slot, {move.link_index: move.old for move in reversed(moves)}.values())
+        take_down(slot, {move.link_index: move.old for move in reversed(moves)}.values())
     ip_each([["link", "set", "dev", move.old, "name", move.new] for move in moves])
 
 
@@ -64,9 +64,11 @@ def _rules_for(slot: Slot, tunnels: Iterable[str]) -> set[Rule]:
     return rules.in_slot(slot, [t for name in tunnels for t in rules.by_name(slot, name, "inside")])
 
 
-def _take_down(slot: Slot, names: Iterable[str]) -> None:
+def take_down(slot: Slot, names: Iterable[str]) -> None:
     """Their routes go as they do, and must leave no gap for a wider route."""
     inside, devices = slot.tables["inside"], set(names)
+    if not devices:
+        return
     blocks = [b for b, to in routes.read_routes([inside])[inside].items() if to.device in devices]
     ip_batch(routes.additions({}, {inside: dict.fromkeys(blocks, routes.BLACKHOLE)}))
     ip_each([["link", "set", "dev", name, "down"] for name in devices])

@@ -47,7 +47,7 @@ _IPV6_SETTINGS = {
 
 
 class PortLink(NamedTuple):
-    """What a port's TAP interface takes over from its device."""
+    """Of a device, or of a port's TAP interface, which takes them over."""
 
     mtu: int
     mac: str

@@ -15,9 +15,10 @@ def footing_of(public: Json, own_mtus: Mapping[str, int] | None = None) -> Json:
     devices: dict[str, Json] = {}
     for port in public["ports"]:
         name = port["device"]
-        device = devices.setdefault(name, {"name": name, "mtu": 0})
-        mtu = port.get("mtu") or (own_mtus or {}).get(name, DEFAULT_PORT_MTU)
-        device["mtu"] = max(device["mtu"], mtu)
+        own_mtu = (own_mtus or {}).get(name, DEFAULT_PORT_MTU)
+        # However small its ports are, it has room for an ordinary one that comes later.
+        device = devices.setdefault(name, {"name": name, "mtu": min(own_mtu, DEFAULT_PORT_MTU)})
+        device["mtu"] = max(device["mtu"], port.get("mtu") or own_mtu)
         if port.get("ipsec_offload"):
             device["inline_ipsec"] = True
         if bond := bonds.get(name):

@@ -9,6 +9,7 @@
 Everything has an IPv6 address too; `addresses` has the plan.
 """
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from lab.scripted_esp import EspPeer
 from lab.stock import StockPeer
 from lab.strongswan import Connection, StrongSwan
 from lab.tunnel import Peer, Tunnel
+from lab.vlans import Trunk
 from lab.wait import wait_for
 
 
@@ -62,6 +64,21 @@ class Site:
         host = self.bench.host(port)
         self.add_link(port, "inside", host, addresses.lan(1, network).on_link())
         join_lan(host, "eth0", network)
+        return host
+
+    @cached_property
+    def trunk(self) -> Trunk:
+        """On the gateway's device eth-trunk."""
+        return Trunk.to(self.bench, self.box, "eth-trunk", self.mtu)
+
+    def add_vlan(self, port: str, network: int, vlan: int | None) -> Namespace:
+        """Adds an inside port on the trunk, and returns the host on it."""
+        host = self.bench.host(port)
+        self.trunk.attach(host, "eth0", vlan)
+        join_lan(host, "eth0", network)
+        own = addresses.lan(1, network).on_link()
+        self.gateway.add_port(port, "inside", "linux:eth-trunk", own, self.mtu)
+        self.gateway.document["ports"][-1]["vlan"] = vlan
         return host
 
     def add_link(self, port: str, zone: str, machine: Namespace, own: list[str]) -> None:

@@ -207,7 +207,11 @@ def test_ends_that_differ_on_the_later_initiation_do_not_delete_both():
             "wrong_identity",
             "calls itself 'other' (an FQDN). This tunnel expects '198.51.100.7' (an IP address)",
         ),
-        (refusal("TS_UNACCEPTABLE", their_subnets="10.9.0.0/24"), "subnets_differ", "10.9.0.0/24"),
+        (
+            refusal("TS_UNACCEPTABLE", their_selectors="10.9.0.0/24"),
+            "subnets_differ",
+            "10.9.0.0/24",
+        ),
         (refusal("NO_ADDITIONAL_SAS", by="they"), "refused", "NO_ADDITIONAL_SAS"),
     ],
 )
@@ -277,6 +281,14 @@ def test_a_tunnel_is_loaded_again_only_when_its_addresses_change(data, charon, l
     loaded(tunnel)
     assert [each["local_addrs"] for each in charon.loaded] == [["192.0.2.1"], ["192.0.2.9"]]
     assert charon.look_at(tunnel, sa(), local=ip_address("192.0.2.9")) == ["all"]
+    assert charon.deleted == [1]
+
+
+def test_an_initiation_gives_way_when_a_new_route_has_another_source(data, charon, loaded):
+    tunnel = loaded()
+    data["ports"][1]["addresses"].insert(0, "192.0.2.9/24")
+    loaded(tunnel)
+    assert charon.look_at(tunnel, sa(state="CONNECTING", initiator="yes")) == ["all"]
     assert charon.deleted == [1]
 
 

@@ -23,6 +23,7 @@ OUTER = IPv4Network("198.18.0.0/16")  # reserved for benchmarks
 INNER = IPv4Network("10.128.0.0/16")
 PORT = 7
 LONGEST_WAIT = 300
+LONGEST_OUTAGE = 5
 POLL_SECONDS = 0.25  # asking for the status of many tunnels is work for the gateway
 
 log = logging.getLogger(__name__)
@@ -141,14 +142,17 @@ def measure(count: int, quiet_seconds: float) -> Iterator[Figure]:
         unit="tunnels",
         at_least=count,
     )
+    for name, seconds in (
+        ("Time to replace a dead dataplane", many.seconds_to_replace),
+        ("Time to stop, with all up", many.seconds_to_stop),
+    ):
+        yield Figure(group=group, name=name, value=seconds, unit="s", at_most=LONGEST_OUTAGE)
     per_tunnel = (many.dataplane_bytes - one.dataplane_bytes) / (count - 1)
     for name, value, unit in (
         ("Time from the launch until healthy", many.seconds_to_start, "s"),
         ("Time from the launch until all are up", many.seconds_until_up, "s"),
         ("The same with 1 tunnel", one.seconds_until_up, "s"),
-        ("Time from the dataplane's death until healthy", many.seconds_to_replace, "s"),
-        ("Time from its death until all are up again", many.seconds_until_up_again, "s"),
-        ("Time to stop, with all up", many.seconds_to_stop, "s"),
+        ("Time from a dataplane's death until all are up", many.seconds_until_up_again, "s"),
         ("The dataplane's memory for a tunnel", per_tunnel / 2**10, "KiB"),
         ("Memory of all processes", many.total_bytes / 2**20, "MiB"),
         ("Memory of all processes with 1 tunnel", one.total_bytes / 2**20, "MiB"),

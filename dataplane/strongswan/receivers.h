@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The sockets on which IKE arrives. After the start, they belong to the one thread that receives. */
+/* The sockets on which IKE arrives. After the start, they belong to the one thread that receives.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -20,7 +20,7 @@ static int fifo;
 
 /* The request that this thread is responding to. A refusal is made by the thread that read it. */
 static __thread struct {
-	char proposals[LIST_ROOM], their_subnets[LIST_ROOM / 3], our_subnets[LIST_ROOM / 3];
+	char proposals[LIST_ROOM], their_selectors[LIST_ROOM / 3], our_selectors[LIST_ROOM / 3];
 	const char *misfit;
 } request;
 
@@ -89,7 +89,7 @@ static void note_proposals(sa_payload_t *payload)
 	proposals->destroy_offset(proposals, offsetof(proposal_t, destroy));
 }
 
-static void note_subnets(ts_payload_t *payload, char *text, size_t room)
+static void note_selectors(ts_payload_t *payload, char *text, size_t room)
 {
 	linked_list_t *selectors = payload->get_traffic_selectors(payload);
 
@@ -107,10 +107,10 @@ static void note_request(message_t *message)
 	if (proposals)
 		note_proposals((sa_payload_t *)proposals);
 	if (theirs && ours) {
-		note_subnets((ts_payload_t *)theirs, request.their_subnets,
-			     sizeof(request.their_subnets));
-		note_subnets((ts_payload_t *)ours, request.our_subnets,
-			     sizeof(request.our_subnets));
+		note_selectors((ts_payload_t *)theirs, request.their_selectors,
+			       sizeof(request.their_selectors));
+		note_selectors((ts_payload_t *)ours, request.our_selectors,
+			       sizeof(request.our_selectors));
 	}
 }
 
@@ -169,8 +169,8 @@ static void report_refusal(ike_sa_t *ike_sa, message_t *message, notify_type_t e
 		"our_address", host_json(ike_sa->get_my_host(ike_sa)),
 		"misfit", responds ? request.misfit : NULL,
 		"proposals", responds ? request.proposals : "",
-		"their_subnets", responds ? request.their_subnets : "",
-		"our_subnets", responds ? request.our_subnets : ""));
+		"their_selectors", responds ? request.their_selectors : "",
+		"our_selectors", responds ? request.our_selectors : ""));
 	/* clang-format on */
 }
 

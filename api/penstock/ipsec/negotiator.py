@@ -266,6 +266,7 @@ class Negotiator(Subsystem):
                 tunnel.renewals = self._authorities.alike(own, remote_identity(tunnel.entry))
 
     def _load(self, session: Session, tunnel: IkeTunnel) -> None:
+        self._stop.check()
         tunnel.load(session, self._outside, self._rivalries[tunnel.entry.name])
 
     def _work(self) -> None:

@@ -136,7 +136,7 @@ class IkeTunnel:
 
     def _weed(self, session: Session, sas: list[IkeSa], local: Container[str]) -> list[IkeSa]:
         """Returns those that stay, and sets `look_at` to when some may have to go."""
-        astray = [sa for sa in sas if sa.is_astray(local, self.remote)]
+        astray = [sa for sa in sas if sa.is_astray(local, self.remote) or self._is_rerouted(sa)]
         for sa in astray:
             session.delete(sa, at_once=True)
         sas = [sa for sa in sas if sa not in astray]
@@ -145,6 +145,12 @@ class IkeTunnel:
         for sa in () if surplus.wait_seconds else surplus.sas:
             session.delete(sa, at_once=False)
         return sas
+
+    def _is_rerouted(self, sa: IkeSa) -> bool:
+        """It still tries from the address of an earlier route, and would hold up the new one."""
+        if not (sa.is_initiating and self._loaded):
+            return False
+        return sa.local_host not in map(str, self._loaded[0].local)
 
     def _find_ends(self, outside: Outside) -> Ends | Failure:
         local = self.entry.local_address

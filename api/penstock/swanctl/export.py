@@ -58,7 +58,7 @@ def far_side_file(tunnel: IpsecConnection, gateway: Gateway) -> str:
     }
     settings: dict[str, Settings] = {"connections": {name: connection}}
     if tunnel.psk:
-        # With its own identity as an owner too, the far side would take this key from any initiator.
+        # With its own identity as an owner too, the far side would take this key from anyone.
         key = {"id-penstock": ours, "secret": secret(tunnel.psk.get_secret_value())}
         settings["secrets"] = {f"ike-{name}": key}
     advice = map(comment, _advice(tunnel, name, far_id))

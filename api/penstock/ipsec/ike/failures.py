@@ -76,7 +76,7 @@ def explain(report: Report, tunnel: IpsecConnection) -> Failure | None:
         case "no_reply":
             return Failure(
                 "no_reply",
-                f"{report.address} does not answer. Check the address, that the far end runs IKEv2"
+                f"{report.address} does not respond. Check the address, that the far end runs IKEv2"
                 " and knows ours, and that UDP ports 500 and 4500 are open on the way.",
             )
         case "not_installed":
@@ -95,8 +95,9 @@ def _our_refusal(report: Report, tunnel: IpsecConnection) -> Failure:
         case "TS_UNACCEPTABLE":
             return Failure(
                 "subnets_differ",
-                f"The subnets do not match. The far end asks for {_listed(report.their_subnets)} on"
-                f" its side and {_listed(report.our_subnets)} on ours; {_our_subnets(tunnel)}.",
+                "The traffic selectors do not match. The far end asks for"
+                f" {_listed(report.their_selectors)} on its side and"
+                f" {_listed(report.our_selectors)} on ours; {_our_subnets(tunnel)}.",
             )
         case "AUTHENTICATION_FAILED" if report.misfit == "offer":
             return Failure("no_common_proposal", _no_proposal(report, tunnel))
@@ -135,7 +136,7 @@ def _their_refusal(report: Report, tunnel: IpsecConnection) -> Failure:
                 advice += " Some say the same to an initiator whose address they do not know."
         case "TS_UNACCEPTABLE" | "SINGLE_PAIR_REQUIRED":
             reason = "subnets_differ"
-            advice = f"The far end refuses the subnets; {_our_subnets(tunnel)}."
+            advice = f"The far end refuses the traffic selectors; {_our_subnets(tunnel)}."
             advice += " It needs the same, the other way round."
             if len(tunnel.local_subnets + tunnel.remote_subnets) > 2 and not tunnel.sa_per_subnet:
                 advice += " It may also need `sa_per_subnet`."

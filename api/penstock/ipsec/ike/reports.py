@@ -34,8 +34,8 @@ class Report(BaseModel):
     # `offer` does, or our `choice` was by another connection's settings.
     misfit: Literal["offer", "choice"] | None = None
     proposals: str = ""
-    their_subnets: str = ""
-    our_subnets: str = ""
+    their_selectors: str = ""
+    our_selectors: str = ""
 
 
 class Reports:

@@ -51,6 +51,9 @@ class Session:
 
     def __init__(self, line: Line) -> None:
         self._vici = vici.Session(line)
+        # Tunnels often share these, and charon is slow to read one.
+        self._key_ids: dict[str, str] = {}
+        self._issuers: set[bytes] = set()
 
     def probe(self) -> None:
         self._ask("version")
@@ -75,11 +78,15 @@ class Session:
         assert tunnel.certificate and tunnel.private_key and tunnel.remote_ca
         above = trust_in(tunnel.remote_ca, remote_identity(tunnel)).above
         for issuer in (*certificates_in(tunnel.certificate)[1:], *above):
-            self._ask("load-cert", {"type": "x509", "flag": "none", "data": issuer})
-        key = {"type": "any", "data": tunnel.private_key.get_secret_value()}
-        return str(self._ask("load-key", key)["id"].decode())
+            if issuer not in self._issuers:
+                self._ask("load-cert", {"type": "x509", "flag": "none", "data": issuer})
+                self._issuers.add(issuer)
+        if (key := tunnel.private_key.get_secret_value()) not in self._key_ids:
+            self._key_ids[key] = self._ask("load-key", {"type": "any", "data": key})["id"].decode()
+        return self._key_ids[key]
 
     def unload_secrets(self, *, keep: set[str | None]) -> None:
+        self._key_ids.clear()
         for kind, listing in (("shared", "get-shared"), ("key", "get-keys")):
             for unused in self._names(listing, "keys") - keep:
                 self._ask(f"unload-{kind}", {"id": unused})

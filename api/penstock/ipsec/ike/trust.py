@@ -1,5 +1,6 @@
 """Whom the certificates in a tunnel's `remote_ca` admit."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from cryptography import x509
@@ -16,10 +17,12 @@ class Trust(NamedTuple):
     above: list[bytes]  # they only complete a chain
 
 
+@lru_cache(maxsize=4096)  # every new charon asks for every tunnel's
 def certificates_in(pem: str) -> list[bytes]:
     return [c.public_bytes(Encoding.DER) for c in x509.load_pem_x509_certificates(pem.encode())]
 
 
+@lru_cache(maxsize=4096)
 def trust_in(pem: str, far_identity: str) -> Trust:
     """Only the lowest of a chain admits anyone: its root may have signed other tunnels' CAs."""
     certificates = x509.load_pem_x509_certificates(pem.encode())
@@ -53,6 +56,7 @@ class Authorities:
         return frozenset(der for own in signers for der in self._alike.get(_name_and_key(own), ()))
 
 
+@lru_cache(maxsize=4096)
 def _name_and_key(der: bytes) -> tuple[x509.Name, bytes]:
     certificate = x509.load_der_x509_certificate(der)
     key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)

@@ -10,7 +10,7 @@ from starlette.routing import Match
 from penstock.app.context import Services
 from penstock.app.problems import problem_response
 from penstock.app.routes.access import audit, certificate, sessions, tokens, users
-from penstock.app.routes.network import neighbours, ports, routes
+from penstock.app.routes.network import bonds, neighbours, ports, routes
 from penstock.app.routes.observing import diagnostics, drops, events, monitoring, status, telemetry
 from penstock.app.routes.system import appliance, backups, config, hardware
 from penstock.app.routes.vpn import exports, imports, ipsec, ipsec_export, peers, rotation, tunnels
@@ -36,6 +36,7 @@ _RESOURCES = (
     rotation,
     hardware,
     ports,
+    bonds,
     neighbours,
     diagnostics,
     sessions,

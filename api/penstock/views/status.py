@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from penstock.config.model import PortZone
 from penstock.views import View
 from penstock.views.changes import Pending
 
@@ -71,10 +72,16 @@ class BondMember(View):
     lacp: Lacp | None = Field(description="Null unless LACPDUs arrive.")
     counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
     driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")
+    why_idle: str | None = Field(
+        default=None, description="What keeps it from carrying traffic, if that is a fault."
+    )
 
-    @property
-    def why_idle(self) -> str | None:
-        """What keeps it from carrying traffic, if that is a fault."""
+    @model_validator(mode="after")
+    def _say_why_idle(self) -> Self:
+        self.why_idle = self._fault()
+        return self
+
+    def _fault(self) -> str | None:
         if self.state == "down":
             return "it has no link: check the cable, and that the NIC supports its optic"
         if self.state != "negotiating":
@@ -85,7 +92,7 @@ class BondMember(View):
 
 
 class CardState(BaseModel):
-    """A `pci:` port, as its NIC and DPDK's driver see it."""
+    """A `pci:` device or a bond, as DPDK's driver sees it, with all of its ports' traffic."""
 
     driver: str = Field(description="DPDK's.")
     speed_mbps: int | None = Field(description="Of the link, if it is up and the driver tells.")
@@ -100,10 +107,14 @@ class CardState(BaseModel):
 
 
 class PortState(Traffic):
-    link_up: bool
-    queues: int
+    device: str
+    vlan: int | None = Field(default=None, description="Null if it is untagged.")
+    zone: PortZone
+    link_up: bool = Field(description="Its device's.")
+    queues: int = Field(description="Its device's.")
     lease: str | None = Field(default=None, description="The address from DHCP.")
-    card: CardState | None = Field(default=None, description="For a `pci:` port.")
+    card: CardState | None = Field(default=None, description="On a `pci:` device or a bond.")
+    members: list[BondMember] | None = Field(default=None, description="On a bond.")
 
 
 class TunnelState(Traffic):
@@ -177,6 +188,15 @@ class Neighbour(View):
 class SpareDevice(View):
     device: str = Field(description="As a port names it.")
     description: str
+    kind: Literal["linux", "memif", "pci", "bond"]
+    in_use: bool = Field(default=False, description="A port is on it.")
+    vlans: list[int] = Field(default=[], description="Those that its ports have taken.")
+    untagged_port: str | None = Field(default=None, description="Its port without a VLAN.")
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it could also join a bond, or stand in for another machine's NIC."""
+        return not self.in_use and self.kind != "bond"
 
 
 class ApplianceSummary(View):

@@ -50,7 +50,7 @@ class DocumentService(DocumentOperations):
         entry: Json = without_peers(locate(self._agent.current.configuration.public, path)[1])
         return entry
 
-    def entries(self, section: Literal["ipsec", "ports", "routes"]) -> list[Json]:
+    def entries(self, section: Literal["bonds", "ipsec", "ports", "routes"]) -> list[Json]:
         entries: list[Json] = self._agent.current.configuration.public[section]
         return entries
 

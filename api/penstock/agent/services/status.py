@@ -4,15 +4,15 @@ from contextlib import suppress
 
 from penstock.agent.agent import Agent
 from penstock.agent.services.wireguard import WireguardService
-from penstock.channel.operations import (
-    StatusOperations,
-)
+from penstock.channel.operations import StatusOperations
+from penstock.config.model import Document
 from penstock.dataplane.client import READERS, DataplaneClient, DataplaneError
 from penstock.health.checks.gateway import of_fault
 from penstock.ipsec.state import summaries
 from penstock.release import VERSION
+from penstock.revisions.vault import Json
 from penstock.state import StateDirectory
-from penstock.views.status import Status
+from penstock.views.status import BondMember, CardState, PortState, Status
 
 _PROBE_SECONDS = 1.5
 
@@ -31,7 +31,7 @@ class StatusService(StatusOperations):
     def read(self) -> Status:
         current, placement = self._agent.current, self._agent.subsystems.dataplane.placement
         fault, live = current.fault or self._agent.fault, {}
-        leased, appliance = self._agent.subsystems.leases.addresses, self._agent.appliance
+        appliance = self._agent.appliance
         try:
             live = self._probe.request("status")
         except DataplaneError as error:
@@ -52,9 +52,32 @@ class StatusService(StatusOperations):
             crypto=live.get("crypto"),
             dataplane_restarts=self._agent.restarts,
             repairs=self._agent.subsystems.host.mender.repairs,
-            ports=[port | {"lease": leased.get(port["name"])} for port in live.get("ports", [])],
+            ports=self._ports(current.configuration.document, live),
             tunnels=self._wireguard.tunnel_states(current, live),
             ipsec=summaries(current.configuration.document.ipsec, live, self._agent.subsystems.ike),
             drops=live.get("drops", {}),
             appliance=appliance.summary() if appliance else None,
         )
+
+    def _ports(self, document: Document, live: Json) -> list[PortState]:
+        """In the document's order. One that a change is just adding or removing is left out."""
+        leased = self._agent.subsystems.leases.addresses
+        running = {port["name"]: port for port in live.get("ports", ())}
+        devices = {device["name"]: _shared_by_ports(device) for device in live.get("devices", ())}
+        return [
+            PortState.model_validate(
+                state | devices[state["device"]] | {"zone": p.zone, "lease": leased.get(p.name)}
+            )
+            for p in document.ports
+            if (state := running.get(p.name))
+        ]
+
+
+def _shared_by_ports(device: Json) -> Json:
+    """Validated once, however many ports the device has."""
+    nic, members = device.get("card"), device.get("members")
+    return {
+        "queues": device["queues"],
+        "card": nic and CardState.model_validate(nic),
+        "members": members and [BondMember.model_validate(member) for member in members],
+    }

@@ -1,6 +1,7 @@
 """Backup and restore."""
 
 from datetime import datetime
+from typing import Annotated
 
 from fastapi import Response
 from fastapi.responses import JSONResponse
@@ -15,13 +16,21 @@ from penstock.app.backup.accounts import (
     plan_accounts,
     restore_accounts,
 )
-from penstock.app.backup.ports import BackupPort, LocalDevice, devices_here, ports_of
+from penstock.app.backup.ports import (
+    BackupBond,
+    BackupPort,
+    LocalDevice,
+    bonds_of,
+    devices_here,
+    move_to_devices,
+    ports_of,
+)
 from penstock.app.context import Services, ThisVisit
 from penstock.app.editing import UNCONFIRMED, ThisEditor
 from penstock.app.fields import Form, Guess, Password
 from penstock.app.guard import make_router, needs
 from penstock.backup import Backup, Content, content_of, pack, unpack
-from penstock.config.model import MAX_PORTS
+from penstock.config.model import MAX_BOND_MEMBERS, MAX_DEVICES, MAX_PORTS
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.config.values import DeviceName, InterfaceName, Name
 from penstock.revisions.formats import upgraded
@@ -31,6 +40,8 @@ from penstock.views import View
 from penstock.views.changes import Outcome
 
 router = make_router("backup", prefix="/api/v1/backup")
+
+Members = Annotated[list[DeviceName], Field(min_length=1, max_length=MAX_BOND_MEMBERS)]
 
 
 class BackupRequest(Form):
@@ -46,7 +57,12 @@ class GivenBackup(Form):
 
 class Restore(GivenBackup):
     devices: dict[InterfaceName, DeviceName] = Field(
-        default={}, max_length=MAX_PORTS, description="By port: its device on this machine."
+        default={},
+        max_length=MAX_PORTS,
+        description="By port: its device on this machine. Ports that share one move together.",
+    )
+    members: dict[InterfaceName, Members] = Field(
+        default={}, max_length=MAX_DEVICES, description="By bond: its NICs on this machine."
     )
     keep_dataplane: bool = Field(
         default=False, description="Keep this machine's mode, cores and hugepages."
@@ -77,6 +93,7 @@ class Restored(Accounts):
 class BackupContents(Accounts):
     created: datetime
     ports: list[BackupPort]
+    bonds: list[BackupBond]
     devices: list[LocalDevice] = Field(description="This machine's, which the ports may take.")
 
 
@@ -102,6 +119,7 @@ def inspect_backup(body: GivenBackup, visit: ThisVisit) -> BackupContents:
     return BackupContents(
         created=body.backup.created,
         ports=ports_of(content.config, devices),
+        bonds=bonds_of(content.config, devices),
         devices=devices,
         **dict(_described(plan_accounts(content, (), services.users, services.tokens))),
     )
@@ -116,8 +134,12 @@ def inspect_backup(body: GivenBackup, visit: ThisVisit) -> BackupContents:
 def restore_backup(body: Restore, editor: ThisEditor) -> JSONResponse:
     """Applies a backup's document as a new revision, on this machine's devices."""
     content, services = _unpacked(body), editor.visit.services
-    config = upgraded(content.config, content.config_format)
-    document = _on_devices(config, {port: str(d) for port, d in body.devices.items()})
+    document = upgraded(content.config, content.config_format)
+    move_to_devices(
+        document,
+        {port: str(device) for port, device in body.devices.items()},
+        {bond: list(map(str, members)) for bond, members in body.members.items()},
+    )
     accounts = _plan_accounts(body, content, services)
     if body.keep_dataplane:
         document["dataplane"] = services.agent.document.entry(["dataplane"])
@@ -182,16 +204,3 @@ def _keep_way_in(document: Json, system: Json) -> None:
     theirs = document.get("system") or {}
     if isinstance(theirs, dict):
         document["system"] = theirs | {name: system.get(name) for name in WAY_IN}
-
-
-def _on_devices(document: Json, devices: dict[str, str]) -> Json:
-    ports = document.get("ports")
-    unused = dict(devices)
-    for port in ports if isinstance(ports, list) else []:
-        if isinstance(port, dict) and str(port.get("name")) in unused:
-            port["device"] = unused.pop(str(port["name"]))
-    if unused:
-        raise ConfigError(
-            [Problem(("devices",), f"the backup has no port {quote(n)}") for n in unused]
-        )
-    return document

@@ -20,7 +20,8 @@ struct drop_sample {
 	uint16_t ether_type, source_port, destination_port;
 	uint16_t vlan; /* of a tag that no port took off, or 0 */
 	uint8_t protocol;
-	bool has_macs, has_source, has_destination, has_protocol, has_ports, has_peer;
+	uint8_t device; /* its index, for a frame that no port took */
+	bool has_device, has_macs, has_source, has_destination, has_protocol, has_ports, has_peer;
 	struct rte_ether_addr source_mac, destination_mac;
 	struct address source, destination;
 	uint8_t public_key[KEY_LEN];

@@ -131,6 +131,20 @@ void drop_on(struct counters *counters, struct rte_mbuf *buffer, unsigned interf
 	rte_pktmbuf_free(buffer);
 }
 
+void drop_on_device(struct counters *counters, struct rte_mbuf *frame, unsigned device_index,
+		    enum drop reason, instant_t now)
+{
+	if (count_drop(counters, reason, now)) {
+		struct drop_sample sample = sample_on(NO_INTERFACE, now);
+
+		sample.device = device_index;
+		sample.has_device = true;
+		sample_read_frame(&sample, buffer_bytes(frame), frame->data_len);
+		samples_add(&counters->samples, reason, &sample);
+	}
+	rte_pktmbuf_free(frame);
+}
+
 void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned frame_count,
 		 enum drop reason)
 {

@@ -13,6 +13,10 @@
 void drop_on(struct counters *counters, struct rte_mbuf *buffer, unsigned interface_id,
 	     enum drop reason, instant_t now);
 
+/* A frame that belongs to none of its device's ports. */
+void drop_on_device(struct counters *counters, struct rte_mbuf *frame, unsigned device_index,
+		    enum drop reason, instant_t now);
+
 void drop_frames(struct counters *counters, struct rte_mbuf **frames, unsigned frame_count,
 		 enum drop reason);
 

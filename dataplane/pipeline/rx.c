@@ -56,7 +56,7 @@ static __rte_noinline struct intake_result sort_by_vlan(struct worker *worker,
 		enum drop reason = find_port(trunk, frame, &port_ids[kept]);
 
 		if (unlikely(reason))
-			drop_on(&worker->counters, frame, NO_INTERFACE, reason, clock_now());
+			drop_on_device(&worker->counters, frame, trunk->index, reason, clock_now());
 		else
 			frames[kept++] = frame;
 	}

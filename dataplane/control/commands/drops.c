@@ -25,6 +25,8 @@ static json_t *describe_sample(const struct drop_sample *sample)
 	put_number(entry, "time_ms", clock_unix_ms() - (clock_now() - sample->at));
 	put_interface(entry, "interface", sample->interface, sample->at);
 	put_interface(entry, "tunnel", sample->tunnel, sample->at);
+	if (sample->has_device)
+		json_object_set_new(entry, "device", json_string(trunks[sample->device].name));
 	if (sample->has_peer)
 		json_object_set_new(entry, "public_key", describe_key(sample->public_key));
 	if (sample->has_macs) {

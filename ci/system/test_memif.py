@@ -37,7 +37,9 @@ class Client:
         wait_for(lambda: not self.link_is_up(), "the link to go down")
 
     def port(self):
-        return next(port for port in self.site.gateway.status()["ports"] if port["name"] == "fast")
+        return next(
+            port for port in self.site.gateway.api.status()["ports"] if port["name"] == "fast"
+        )
 
     def link_is_up(self):
         return self.port()["link_up"]

@@ -66,7 +66,7 @@ def test_serve_says_where_the_stages_run(gateway, mode):
 def test_rss_uses_both_cores_and_keeps_each_flow_in_order(gateway, new_flow):
     if len(gateway.document["dataplane"]["cores"]) < 2:
         pytest.skip("This machine has one core.")
-    assert [port["queues"] for port in gateway.status()["ports"]] == [2, 2]
+    assert [device["queues"] for device in gateway.status()["devices"]] == [2, 2]
     # Each is hashed once each way: the odds that all 40 meet in one queue are 2 in 10^12.
     flows = [new_flow() for _ in range(20)]
     assert flows[0].works()  # the host has its ARP answer before the pause
@@ -133,10 +133,10 @@ def test_a_queue_keeps_its_peak_until_a_reader_takes_it(gateway, flow, mode):
         exchange_in_order(gateway, [flow], burst)
         settled_telemetry(gateway)
         for seen in peaks(keep=True), peaks(keep=False):
-            assert min(seen["port:lan"], seen["port:wan"]) >= burst
+            assert min(seen["device:linux:eth-lan"], seen["device:linux:eth-wan"]) >= burst
             used = [name for name in STAGES if seen.get(name)]
             assert used == (["classify", "crypto", "tx"] if mode == "pipeline" else [])
-        assert peaks(keep=True)["port:lan"] < burst
+        assert peaks(keep=True)["device:linux:eth-lan"] < burst
 
 
 def send_super_frames(sender, payload, target, count):

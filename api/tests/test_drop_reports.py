@@ -16,7 +16,7 @@ def test_a_current_trickle_comes_before_an_earlier_flood():
         SimpleNamespace(time=now + 60, drops={"no_peer": 5, "too_big": 5}),
         SimpleNamespace(time=now + 61, drops={}),
     ]
-    reports = report_drops(replies.__getitem__, SimpleNamespace(wireguard=[]), history)
+    reports = report_drops(replies.__getitem__, SimpleNamespace(wireguard=[], ports=[]), history)
     assert [(report.name, report.per_second) for report in reports] == [
         ("no_peer", 2.5),
         ("overload", 0),

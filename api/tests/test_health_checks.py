@@ -82,10 +82,11 @@ def test_a_trickle_on_a_busy_gateway_is_a_warning(data):
     ("drops", "received"),
     [
         ({"other_mac": 10**5, "outside_refused": 10**4, "unknown_ethertype": 3}, 0),
+        ({"unknown_vlan": 10**5, "second_vlan_tag": 10**4}, 10),
         ({"bad_message": 20, "bad_mac1": 5, "unknown_spi": 5, "unknown_peer": 1}, 0),
         ({"too_big": 10, "ttl_expired": 10, "replayed": 1, "overload": 5}, 10**4),
     ],
-    ids=["other stations", "scans", "routine"],
+    ids=["other stations", "stray tags", "scans", "routine"],
 )
 def test_noise_is_no_problem(data, drops, received):
     assert not any(drops_found(data, lambda _: drops, received=received))

@@ -1,4 +1,7 @@
-"""The shipped scrape config, rules and dashboards, against a gateway that carries traffic."""
+"""The shipped scrape config, rules and dashboards, against a gateway that carries traffic.
+
+A bond needs NICs, so api/tests/test_trunk_views.py checks the names of its series.
+"""
 
 import json
 import math
@@ -24,7 +27,7 @@ RULE_TESTS = FILES.parent / "tests/alerts.yml"
 MANUAL = FILES.parents[1] / "docs/monitoring.md"
 PROMISED = FILES.parents[1] / "api/tests/samples/metrics.txt"
 ROUNDS = 200
-SIZE, SEALED_SIZE = 1024, 1024 + 32
+SIZE, ENCRYPTED_SIZE = 1024, 1024 + 32
 PACKETS_PER_ROUND = {"sent": 2, "received": 1}  # unequal, to tell the directions apart
 
 
@@ -59,6 +62,13 @@ def ipsec_down(plan):
     """An IPsec tunnel that nobody answers, beside one that is disabled."""
     plan.add_ipsec(enabled=False)
     return plan.add_ipsec()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def tagged_port(plan):
+    plan.gateway.document["ports"].append(
+        {"name": "guests", "zone": "inside", "device": "linux:eth-lan", "vlan": 20}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -99,12 +109,15 @@ def check_dashboards(boards, server, span):
         for panel in board["panels"]
         for target in panel.get("targets", [])  # a row has none
     }
-    assert [key for key, values in results.items() if not any(map(math.isfinite, values))] == []
+    empty = [
+        title for (title, *_), values in results.items() if not any(map(math.isfinite, values))
+    ]
+    assert [title for title in empty if not title.startswith("Bond members")] == []
     assert results["IPsec tunnels down", None, "penstock-overview"] == [1]
     for way in ("Received", "Sent"):
         assert results[f"{way} over IPsec", "{{tunnel}}", "penstock-overview"] == [0, 0]
     for way, by_peer in (("sent", "Sent to peers"), ("received", "Received from peers")):
-        bits = 8 * SEALED_SIZE * ROUNDS * PACKETS_PER_ROUND[way]
+        bits = 8 * ENCRYPTED_SIZE * ROUNDS * PACKETS_PER_ROUND[way]
         # The handshake and a keepalive come on top.
         expected = pytest.approx(bits / span.seconds, rel=0.01)
         assert results["Throughput", way, "penstock-overview"] == [expected]
@@ -150,7 +163,7 @@ def test_every_alert_is_evaluated_and_reads_series_that_exist(
     assert [s["metric"]["tunnel"] for s in results["PenstockIpsecDown"]] == [ipsec_down.name]
     for rule in RULES:
         for selector in re.findall(r"(?:penstock_\w+|\bup)(?:{.*?})?", rule["expr"]):
-            assert prometheus.query(selector, time=span.end), selector
+            assert prometheus.query(selector, time=span.end) or "_bond_" in selector, selector
         for reasons in re.findall(r'reason[=!]~"(.*?)"', rule["expr"]):
             named = prometheus.query(f'penstock_drops_total{{reason=~"{reasons}"}}', time=span.end)
             assert len(named) == len(reasons.split("|"))

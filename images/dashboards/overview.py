@@ -2,15 +2,16 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
+from .devices import devices_row
 from .ipsec import ipsec_row
-from .parts import Panel, board, busiest, figure, graph, in_words, listing, rate, series
+from .parts import Panel, board, busiest, figure, graph, in_words, listing, rate, series, top_ten
 
 
 def overview() -> Dashboard:
     return board(
         "overview",
-        "Health, throughput, drops and IPsec tunnels.",
-        [*_figures(), *_health(), *_graphs(), *ipsec_row()],
+        "Health, throughput, drops, IPsec tunnels, devices and bonds.",
+        [*_figures(), *_health(), *_graphs(), *ipsec_row(), *devices_row()],
     )
 
 
@@ -35,7 +36,9 @@ def _figures() -> list[Panel]:
             f"increase({series('dataplane_restarts_total')}[$__range])",
             "orange",
         ),
-        figure("Links down", "Ports without a link.", f"sum(1 - {series('port_link_up')})", "red"),
+        figure(
+            "Links down", "Devices without a link.", f"sum(1 - {series('device_link_up')})", "red"
+        ),
         figure("Peers up", "WireGuard peers with a session.", f"sum({up}) or vector(0)"),
         figure(
             "Peers down",
@@ -78,15 +81,21 @@ def _graphs() -> list[Panel]:
         ),
         graph(
             "Throughput by port",
-            "All frames.",
+            "All frames, of the ten busiest each way.",
             "bps",
-            {"{{port}} " + word: f"8 * {rate(f'port_{way}_bytes')}" for word, way in ways.items()},
+            {
+                "{{port}} " + word: busiest(series(f"port_{way}_bytes_total"))
+                for word, way in ways.items()
+            },
         ),
         graph(
             "Packets by port",
-            "All frames.",
+            "All frames, of the ten busiest each way.",
             "pps",
-            {"{{port}} " + word: rate(f"port_{way}_packets") for word, way in ways.items()},
+            {
+                "{{port}} " + word: top_ten(series(f"port_{way}_packets_total"))
+                for word, way in ways.items()
+            },
         ),
         graph(
             "Drops",

@@ -26,15 +26,20 @@ def rate(name: str, *matchers: str) -> str:
     return f"rate({series(f'{name}_total', *matchers)}[$__rate_interval])"
 
 
-def busiest(*counters: str, among: str | None = None) -> str:
-    """Bits a second, summed over these counters of bytes, for the ten series with the most.
+def top_ten(*counters: str, among: str | None = None) -> str:
+    """The rate, summed over these counters, for the ten series with the most.
 
     They are the same ten throughout; a plain `topk` would choose again at every step.
     """
     now = " + ".join(f"rate({counter}[$__rate_interval])" for counter in counters)
     total = " + ".join(f"increase({counter}[$__range] @ end())" for counter in counters)
     candidates = f"{total} and {among} @ end()" if among else total
-    return f"8 * ({now}) and topk(10, {candidates})"
+    return f"({now}) and topk(10, {candidates})"
+
+
+def busiest(*counters: str, among: str | None = None) -> str:
+    """The same in bits a second, for counters of bytes."""
+    return f"8 * {top_ten(*counters, among=among)}"
 
 
 def choice(name: str, among: str, label: str) -> dashboard.QueryVariable:

@@ -38,7 +38,7 @@ def _states() -> list[Panel]:
     handshake = f"max by (tunnel, peer) ({series('peer_last_handshake_timestamp_seconds', _PEERS)})"
     return [
         figure("Up", "With a session.", _count("up")).span(6),
-        figure("Idle", "With nothing to send, or yet to call.", _count("idle")).span(6),
+        figure("Idle", "With nothing to send, or yet to initiate.", _count("idle")).span(6),
         figure("Down", "Kept down by a fault.", _count("down"), "red").span(6),
         figure(
             "Without series",

@@ -39,11 +39,29 @@ groups:
           summary: "A change to {{ $labels.instance }} will be rolled back unless it is confirmed."
 
       - alert: PenstockLinkDown
-        expr: penstock_port_link_up == 0
+        expr: penstock_port_link_up == 0 unless ignoring (device, vlan, zone) penstock_port_info{vlan!=""}
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "Port {{ $labels.port }} of {{ $labels.instance }} has no link."
+
+      # Once for a device, and not for each of its VLANs.
+      - alert: PenstockTrunkDown
+        expr: penstock_device_link_up == 0 and ignoring (port, vlan, zone) penstock_port_info{vlan!=""}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.device }} of {{ $labels.instance }} has no link, so its VLANs are down."
+
+      # A change between the two states must not restart the wait.
+      - alert: PenstockBondDegraded
+        expr: max without (state) (penstock_bond_member_state{state=~"down|negotiating"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Bond {{ $labels.bond }} of {{ $labels.instance }} cannot use {{ $labels.member }};
+            its status says why.
 
       # An idle or waiting peer has no such series. A change of cause must not restart the wait.
       - alert: PenstockPeerDown
@@ -55,7 +73,7 @@ groups:
             Peer {{ $labels.peer }} of {{ $labels.tunnel }} on {{ $labels.instance }} is down;
             its page says why.
 
-      # One that waits for a call counts: IPsec keeps a tunnel up even when it has nothing to send.
+      # One that only responds counts: IPsec keeps a tunnel up even when it has nothing to send.
       - alert: PenstockIpsecDown
         expr: max without (reason) (penstock_ipsec_down{reason!="disabled"})
         for: 5m
@@ -103,7 +121,7 @@ groups:
       # Over one packet a second, and over 1% of those received. Any network has the reasons left out.
       - alert: PenstockDrops
         expr: |
-          rate(penstock_drops_total{reason!~"other_mac|unknown_ethertype|unroutable_address|outside_not_local|outside_refused"}[1m]) > 1
+          rate(penstock_drops_total{reason!~"other_mac|unknown_ethertype|unroutable_address|outside_not_local|outside_refused|unknown_vlan|second_vlan_tag"}[1m]) > 1
           > ignoring (reason) group_left ()
           0.01 * sum without (port) (rate(penstock_port_receive_packets_total[1m]))
         for: 5m

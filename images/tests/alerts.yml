@@ -65,12 +65,39 @@ tests:
     input_series:
       - {series: 'penstock_port_link_up{instance="a",port="wan"}', values: 1 0x8}
       - {series: 'penstock_port_link_up{instance="a",port="lan"}', values: 1x6 0 0 1}
+      - {series: 'penstock_port_info{instance="a",port="wan",device="linux:eth2",zone="outside"}', values: 1x9}
+      - {series: 'penstock_device_link_up{instance="a",device="linux:eth2"}', values: 1 0x8}
+      - {series: 'penstock_device_link_up{instance="a",device="linux:eth3"}', values: 1 0x8}
+      - {series: 'penstock_port_link_up{instance="a",port="v20"}', values: 1 0x8}
+      - {series: 'penstock_port_link_up{instance="a",port="v30"}', values: 1 0x8}
+      - {series: 'penstock_port_info{instance="a",port="v20",device="linux:eth3",vlan="20",zone="inside"}', values: 1x9}
+      - {series: 'penstock_port_info{instance="a",port="v30",device="linux:eth3",vlan="30",zone="both"}', values: 1x9}
     alert_rule_test:
+      - alertname: PenstockTrunkDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, device: "linux:eth3"}
+            exp_annotations: {summary: "linux:eth3 of a has no link, so its VLANs are down."}
       - alertname: PenstockLinkDown
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, port: wan}
             exp_annotations: {summary: Port wan of a has no link.}
+
+  - name: a member that is down and then negotiates in vain, beside a backup and one that recovers
+    interval: 15s
+    input_series:
+      - {series: 'penstock_bond_member_state{instance="a",bond="up",member="pci:1",state="down"}', values: 1x5 0x9}
+      - {series: 'penstock_bond_member_state{instance="a",bond="up",member="pci:1",state="negotiating"}', values: 0x5 1x9}
+      - {series: 'penstock_bond_member_state{instance="a",bond="up",member="pci:2",state="backup"}', values: 1x15}
+      - {series: 'penstock_bond_member_state{instance="a",bond="up",member="pci:2",state="down"}', values: 0x15}
+      - {series: 'penstock_bond_member_state{instance="a",bond="up",member="pci:3",state="negotiating"}', values: 1x5 0x9}
+    alert_rule_test:
+      - alertname: PenstockBondDegraded
+        eval_time: 150s
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, bond: up, member: "pci:1"}
+            exp_annotations: {summary: "Bond up of a cannot use pci:1; its status says why."}
 
   - name: a peer that is down for changing causes, one that came back, and one that is idle
     interval: 15s
@@ -173,6 +200,7 @@ tests:
       - {series: 'penstock_drops_total{instance="a",reason="no_route"}', values: 0+300x30}
       - {series: 'penstock_drops_total{instance="a",reason="replayed"}', values: 0+120x30}
       - {series: 'penstock_drops_total{instance="a",reason="outside_refused"}', values: 0+3000x30}
+      - {series: 'penstock_drops_total{instance="a",reason="unknown_vlan"}', values: 0+3000x30}
       - {series: 'penstock_port_receive_packets_total{instance="b",port="lan"}', values: 0+5x30}
       - {series: 'penstock_drops_total{instance="b",reason="no_route"}', values: 0+5x30}
     alert_rule_test:

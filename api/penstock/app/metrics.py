@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, repeat
 from operator import attrgetter
 from typing import get_args
 
 from penstock.channel.messages import Counters, HugepageCount, PeerRow, TunnelCounters
 from penstock.revisions.vault import Json
-from penstock.views.status import HealthItem, IpsecSummary, Severity, Status
+from penstock.telemetry.rates import queue_names
+from penstock.views.status import HealthItem, IpsecSummary, MemberState, PortState, Severity, Status
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 
@@ -48,6 +49,7 @@ def render_metrics(status: Status, counters: Counters) -> str:
     families += _hugepages(counters.hugepages)
     if telemetry := counters.telemetry:
         families += [*_stages(telemetry), *_interfaces(telemetry, status.ipsec)]
+        families += [*_devices(telemetry["devices"], status.ports), *_bonds(telemetry["devices"])]
         families.append(_latency(telemetry["latency"]))
     families += [*_ipsec(status.ipsec), *_peer_counts(counters.tunnels), *_peers(counters.tunnels)]
     return "".join(families)
@@ -93,19 +95,21 @@ def _stages(telemetry: Json) -> Iterator[str]:
     for name in ("packets", "batches"):
         counts = ((labels, meter[name]) for labels, meter in meters)
         yield _family(f"stage_{name}_total", f"The {name} that a stage has handled.", counts)
+    names = queue_names(telemetry)
+    queues = [(_labels(queue=names[queue["name"]]), queue) for queue in telemetry["queues"]]
     for field, name, meaning in (
         ("fill", "fill", "Batches or packets in a queue."),
         ("room", "capacity", "The most that a queue holds."),
         ("stalls", "stalls_total", "How often a queue was found full."),
     ):
-        samples = ((_labels(queue=queue["name"]), queue[field]) for queue in telemetry["queues"])
+        samples = ((labels, queue[field]) for labels, queue in queues)
         yield _family(f"queue_{name}", meaning, samples)
 
 
 def _traffic(kind: str, entries: list[tuple[str, Json]]) -> Iterator[str]:
     for field, (name, meaning) in _TRAFFIC.items():
         samples = ((labels, entry[field]) for labels, entry in entries)
-        yield _family(f"{kind}_{name}", f"{meaning}, by {kind}.", samples)
+        yield _family(f"{kind}_{name}", f"{meaning}, by {kind.replace('_', ' ')}.", samples)
 
 
 def _interfaces(telemetry: Json, ipsec: list[IpsecSummary]) -> Iterator[str]:
@@ -124,6 +128,49 @@ def _interfaces(telemetry: Json, ipsec: list[IpsecSummary]) -> Iterator[str]:
     yield _family("drops_total", "Packets dropped.", drops)
     events = ((_labels(event=event), count) for event, count in telemetry["handshakes"].items())
     yield _family("handshakes_total", "Steps of WireGuard handshakes.", events)
+
+
+def _devices(devices: list[Json], ports: list[PortState]) -> Iterator[str]:
+    places = (_labels(port=p.name, device=p.device, vlan=p.vlan or "", zone=p.zone) for p in ports)
+    yield _family("port_info", "Always 1; the labels say where a port is.", zip(places, repeat(1)))
+    labelled = [(_labels(device=device["name"]), device) for device in devices]
+    yield from _traffic("device", labelled)
+    links = ((labels, int(device["link_up"])) for labels, device in labelled)
+    yield _family("device_link_up", "Whether a device has a link.", links)
+    losses = (
+        (_labels(device=device["name"], reason=f"device_{field}"), device[field])
+        for device in devices
+        for field in ("overflow", "unusable")
+    )
+    yield _family("device_drops_total", "The part of `drops_total` that a NIC dropped.", losses)
+
+
+def _bonds(devices: list[Json]) -> Iterator[str]:
+    members = [
+        ({"bond": device["name"].removeprefix("bond:"), "member": member["device"]}, member)
+        for device in devices
+        for member in device.get("members", ())
+    ]
+    if not members:
+        return
+    links = ((_labels(**own), int(member["link_up"])) for own, member in members)
+    yield _family("bond_member_link_up", "Whether a bond's member has a link.", links)
+    states = (
+        (_labels(**own, state=state), int(member["state"] == state))
+        for own, member in members
+        for state in get_args(MemberState)
+    )
+    yield _family("bond_member_state", "1 for the state that it is in, 0 for the others.", states)
+    speeds = ((_labels(**own), (member["speed_mbps"] or 0) * 125_000) for own, member in members)
+    yield _family("bond_member_speed_bytes", "Its link's bytes a second; 0 if unknown.", speeds)
+    counters = [(_labels(**own), member["counters"]) for own, member in members]
+    yield from _traffic("bond_member", counters)
+    for field, name, meaning in (
+        ("rx_missed", "receive_missed", "Frames that overflowed its receive queues."),
+        ("rx_errors", "receive_errors", "Frames that it received damaged or too long."),
+        ("tx_errors", "transmit_errors", "Frames that it failed to send."),
+    ):
+        yield _family(f"bond_member_{name}_total", meaning, ((k, c[field]) for k, c in counters))
 
 
 def _latency(latency: Json) -> str:

@@ -49,19 +49,6 @@ def _why_silent(error: OSError | ValueError) -> str:
     return "gave an answer that cannot be read"
 
 
-def _show_devices_by_port(reading: dict[str, Any]) -> None:
-    """The API and the metrics tell of a device's queues and NIC under each of its ports."""
-    devices = {device["name"]: device for device in reading["devices"]}
-    reading["ports"] = [devices[port["device"]] | port for port in reading["ports"]]
-    if "queues" in reading:
-        queues = {queue["name"]: queue for queue in reading["queues"]}
-        of_device = {name: queues.pop(f"device:{name}") for name in devices}
-        of_ports = (
-            of_device[p["device"]] | {"name": f"port:{p['name']}"} for p in reading["ports"]
-        )
-        reading["queues"] = [*of_ports, *queues.values()]
-
-
 class DataplaneClient:
     """Connects for each request, so one client serves any thread, and outlasts a restart."""
 
@@ -115,8 +102,6 @@ class DataplaneClient:
             raise DataplaneUnreachableError(f"The dataplane {_why_silent(error)}.") from None
         if not reply.get("ok"):
             raise DataplaneError(reply.get("error", "The dataplane refused a request."))
-        if "devices" in reply:
-            _show_devices_by_port(reply)
         return reply
 
     @contextmanager

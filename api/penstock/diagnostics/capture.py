@@ -35,12 +35,13 @@ class CaptureProgress(View):
     most_seconds: int
     packets: int = Field(description="Kept so far.")
     most_packets: int
-    lost: int = Field(description="Frames that overflowed a port's queue, unseen by the filter.")
+    lost: int = Field(description="Frames that overflowed a device's queue, and met no filter.")
 
 
 @dataclass(frozen=True)
 class CaptureSettings:
     interfaces: Mapping[str, Kind]
+    devices: Mapping[str, str]  # by port
     filter_text: str
     programs: Mapping[Kind, bytes]
     seconds: int
@@ -78,7 +79,7 @@ class Capture:
             most_seconds=self._settings.seconds,
             packets=report["packets"],
             most_packets=self._settings.packets,
-            lost=sum(report["lost"]),
+            lost=sum(self._lost(report)),
         )
 
     def run(self, request: Callable[..., object], abandoned: threading.Event) -> Captured:
@@ -99,7 +100,7 @@ class Capture:
             self._began = time.monotonic()
             records = self._receive(ours, abandoned)
         packets = sorted(_packets_in(records), key=lambda packet: packet.unix_ns)
-        lost = self._report["lost"]
+        lost = self._lost(self._report)
         interfaces = [
             CapturedInterface(name, kind == "tunnel", count)
             for (name, kind), count in zip(settings.interfaces.items(), lost, strict=True)
@@ -108,6 +109,12 @@ class Capture:
             interfaces, packets, settings.snap_length, settings.filter_text, time.time_ns()
         )
         return Captured(file, len(packets), sum(lost), self._report["ended_by"])
+
+    def _lost(self, report: Mapping[str, Any]) -> list[int]:
+        """By interface. The dataplane gives a device's for each of its ports; they count once."""
+        devices = [self._settings.devices.get(name, name) for name in self._settings.interfaces]
+        counts = enumerate(report["lost"])
+        return [count if devices.index(devices[n]) == n else 0 for n, count in counts]
 
     def _receive(self, reader: socket.socket, abandoned: threading.Event) -> bytes:
         """Takes the reports as they come, and returns the records that follow the last."""

@@ -47,6 +47,12 @@ def compile_filter(compiler: Path, text: str, kinds: Collection[Kind]) -> dict[K
     return {kind: programs[kind] for kind in kinds}
 
 
+def refuse_vlan_terms(text: str) -> None:
+    """For ports that all have a VLAN, where such a filter would silently match nothing."""
+    if re.search(r"\bvlan\b", text):
+        raise _FilterError("a VLAN port's frames are captured without their tag: leave out vlan")
+
+
 def _compile(compiler: Path, text: str, link: str) -> bytes:
     try:
         result = subprocess.run(

@@ -83,13 +83,16 @@ def explain(
 
 def _on_link(address: IPAddress, path: Path, live: LiveState) -> Failure | None:
     if isinstance(path.way, Port) and not live.has_link(path.way):
-        return Failure("link_down", f"Port {path.device} has no link: check its cable.")
+        what = "its bond's members" if path.way.device.kind == "bond" else "its cable"
+        return Failure("link_down", f"Port {path.device} has no link: check {what}.")
     if has_answered_neighbour(path.device, next_hop := path.router or address):
         return None
     who = f"The next hop, {next_hop}," if path.router else str(address)
     protocol = "ARP" if next_hop.version == 4 else "neighbour discovery"
     place = f"{'port' if path.way else 'interface'} {path.device}"
     advice = "check its address, and that it is on and connected"
+    if isinstance(path.way, Port) and path.way.vlan:
+        advice += f", and that the switch tags VLAN {path.way.vlan} towards {path.way.device}"
     return Failure("no_neighbour", f"{who} does not answer {protocol} on {place}: {advice}.")
 
 

@@ -9,7 +9,7 @@ from penstock.errors import PenstockError, log_without_values
 from penstock.health.checks.certificates import expiring_certificates
 from penstock.health.checks.drops import SustainedDrops
 from penstock.health.checks.ipsec import down_ipsec_tunnels
-from penstock.health.checks.links import down_links
+from penstock.health.checks.links import degraded_bonds, down_links
 from penstock.health.checks.peers import DownPeers
 from penstock.health.checks.saturation import saturation
 from penstock.health.facts import Facts
@@ -30,6 +30,7 @@ def _checks() -> dict[str, Check]:
     """A new kind of item needs only its function here."""
     return {
         "links": down_links,
+        "bonds": degraded_bonds,
         "peers": DownPeers(),
         "IPsec tunnels": down_ipsec_tunnels,
         "drops": SustainedDrops(),

@@ -9,12 +9,8 @@ _ETHERNET_HEADER = 14
 
 def interval_of(rates: Rates, time: float, document: Document) -> Interval | None:
     """None if there was too little traffic to tell."""
-    ports = rates.ports.values()
-    # The ports' counts: the stages' have packets that no driver saw, and lack those that were shed.
-    packets = {
-        "rx": sum(port.rx_packets_per_second for port in ports),
-        "tx": sum(port.tx_packets_per_second for port in ports),
-    }
+    # The devices' counts: the stages' have packets that no driver saw, and lack those shed.
+    packets = {"rx": rates.received_per_second, "tx": rates.sent_per_second}
     if min(packets.values()) < LEAST_PACKETS_PER_SECOND:
         return None
     ns = {}
@@ -26,11 +22,12 @@ def interval_of(rates: Rates, time: float, document: Document) -> Interval | Non
     outward = sum(
         each.tx_bits_per_second - each.rx_bits_per_second for each in rates.tunnels.values()
     )
+    received_bytes = sum(device.rx_bits_per_second for device in rates.devices.values()) / 8
     return Interval(
         time=time,
         devices=devices_of(document),
         direction="sealing" if outward >= 0 else "opening",
-        size=sum(port.rx_bits_per_second for port in ports) / 8 / packets["rx"] - _ETHERNET_HEADER,
+        size=received_bytes / packets["rx"] - _ETHERNET_HEADER,
         load=max(core.time.busy for core in rates.cores.values()),
         packets_per_second=packets["tx"],
         ns=ns,

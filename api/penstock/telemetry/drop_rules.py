@@ -48,7 +48,7 @@ _NOISE = Rule("", least_per_second=inf, is_ours=False)
 _OTHER = _lost("The samples of these drops show whose packets they are.")
 _BY_REASONS = {
     "other_mac unknown_ethertype unroutable_address outside_not_local outside_refused"
-    " twin_zone": _NOISE,
+    " twin_zone unknown_vlan second_vlan_tag": _NOISE,
     "frame_truncated frame_too_long bad_ip_header bad_ip_checksum bad_udp_header bad_udp_checksum"
     " bad_fragment bad_message bad_esp bad_mac1 bad_handshake unknown_peer unknown_session"
     " unknown_spi cookie_required handshake_rate_limited handshake_queue_full initiation_too_soon"
@@ -78,7 +78,7 @@ _BY_REASONS = {
     "no_route": _lost("Add a route, or add the destination to a peer or a tunnel."),
     "blackhole": _lost("Remove the route that discards them."),
     "neighbour_timeout neighbour_queue_full": _lost(
-        "Check that the next hop is on, and its address and cable."
+        "Check that the next hop is on, and its address, cable and VLAN."
     ),
     "no_peer": _lost("Enable the peer, or add the destination to a peer's allowed IPs."),
     "source_not_allowed": _lost(
@@ -105,7 +105,7 @@ def users_packets(received: float, drops: Mapping[str, float]) -> float:
 def worst_loss(rates: Rates) -> str | None:
     """The reason for which most of users' traffic is being dropped, if it is a fair part."""
     drops = rates.drops_per_second
-    received = users_packets(sum(p.rx_packets_per_second for p in rates.ports.values()), drops)
+    received = users_packets(rates.received_per_second, drops)
     losses = [
         reason
         for reason, rate in drops.items()

@@ -29,6 +29,8 @@ class DropSample(View):
     interface: str | None = Field(
         default=None, description="The port or tunnel that it came in by, or could not leave by."
     )
+    device: str | None = Field(default=None, description="That of a frame.")
+    vlan: int | None = Field(default=None, description="The tag of a frame that no port has.")
     tunnel: str | None = Field(default=None, description="That it was bound for, or came from.")
     peer: str | None = Field(default=None, description="The name of a peer of that tunnel.")
     protocol: str | None = Field(default=None, description="Such as TCP, ARP or `protocol 99`.")
@@ -63,6 +65,7 @@ class RatesAt(Protocol):
 def read_drops(request: Callable[[str], Json], document: Document) -> dict[str, DropReason]:
     """Every reason, by name. `request` is a dataplane client's, and its errors pass through."""
     tunnels = {tunnel.name: tunnel for tunnel in document.wireguard}
+    devices = {port.name: str(port.device) for port in document.ports}
 
     @cache
     def peer_name(tunnel_name: str | None, key: str | None) -> str | None:
@@ -78,7 +81,7 @@ def read_drops(request: Callable[[str], Json], document: Document) -> dict[str, 
             explanation=reason["explanation"],
             is_sampled=reason["is_sampled"],
             samples=[
-                _sample(raw, peer_name(raw.get("tunnel"), raw.get("public_key")))
+                _sample(raw, peer_name(raw.get("tunnel"), raw.get("public_key")), devices)
                 for raw in reason["samples"]
             ],
         )
@@ -108,9 +111,10 @@ def _mean_rates(history: Iterable[RatesAt], since: float) -> dict[str, float]:
     return {reason: round(total / len(recent), 2) for reason, total in sums.items()}
 
 
-def _sample(raw: Json, peer: str | None) -> DropSample:
+def _sample(raw: Json, peer: str | None, devices: Mapping[str, str]) -> DropSample:
+    """`devices` is by port."""
     fields = {**raw, "time": raw["time_ms"] / 1000, "peer": peer, "protocol": _protocol(raw)}
-    sample = DropSample.model_validate(fields)
+    sample = DropSample.model_validate({"device": devices.get(raw.get("interface", ""))} | fields)
     sample.description = _describe(sample)
     return sample
 
@@ -131,11 +135,21 @@ def _describe(sample: DropSample) -> str:
     if sample.destination:
         source = sample.source and _socket_text(sample.source, sample.source_port)
         destination = _socket_text(sample.destination, sample.destination_port)
-    path = {"from": source, "to": destination, "on": sample.interface}
+    path = {"from": source, "to": destination, "on": _place(sample)}
     words = [sample.protocol or "A packet", *(f"{w} {text}" for w, text in path.items() if text)]
     tunnel = None if sample.tunnel == sample.interface else sample.tunnel
     far_end = {"tunnel": tunnel, "peer": sample.peer}
     return ", ".join([" ".join(words), *(f"{w} {name}" for w, name in far_end.items() if name)])
+
+
+def _place(sample: DropSample) -> str | None:
+    """A port's device matters only to a frame whose tag, or lack of one, is at fault."""
+    if sample.interface and not sample.vlan:
+        return sample.interface
+    port = f" (port {sample.interface})" if sample.interface else ""
+    is_tagged = sample.protocol in ("802.1Q", "802.1ad")
+    tag = f", VLAN {sample.vlan}" if sample.vlan else "" if is_tagged else ", untagged"
+    return sample.device and f"{sample.device}{port}{tag}"
 
 
 def _socket_text(address: str, port: int | None) -> str:

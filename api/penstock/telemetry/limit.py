@@ -26,8 +26,8 @@ class Limit:
 
 
 def is_noticeable(rates: Rates, *reasons: str) -> bool:
-    received = sum(port.rx_packets_per_second for port in rates.ports.values())
-    return sum(rates.drops_per_second[reason] for reason in reasons) > _NOTICEABLE_LOSS * received
+    dropped = sum(rates.drops_per_second[reason] for reason in reasons)
+    return dropped > _NOTICEABLE_LOSS * rates.received_per_second
 
 
 def find_limit(rates: Rates, mode: str, *, has_linux_port: bool) -> Limit | None:
@@ -40,7 +40,7 @@ def find_limit(rates: Rates, mode: str, *, has_linux_port: bool) -> Limit | None
     if mode == "pipeline":
         stage, remedy = _in_pipeline(rates)
     else:
-        stage, remedy = _costliest(busiest), _for_whole_lanes(rates, number)
+        stage, remedy = _costliest(busiest), _for_whole_instances(rates, number)
     cost = rates.stages[stage].cost
     if has_linux_port and cost and cost.driver_ns > cost.ns:
         remedy = "its time goes to Linux's network driver, so bind the NIC as a pci: port"
@@ -72,7 +72,7 @@ def _in_pipeline(rates: Rates) -> tuple[str, str]:
     ), "it has its own core already, so use rss mode and more tunnels"
 
 
-def _for_whole_lanes(rates: Rates, busiest: int) -> str:
+def _for_whole_instances(rates: Rates, busiest: int) -> str:
     if len(rates.cores) == 1:
         return "one core runs every stage, so switch to pipeline mode with more cores"
     if any(core.time.idle >= 2 * _SPARE for core in rates.cores.values()):

@@ -3,9 +3,11 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import accumulate
 from typing import Any
 
+from penstock.config.model import MAX_PORTS
 from penstock.errors import PenstockError
 from penstock.hardware.placement import STAGES
 
@@ -111,14 +113,26 @@ class Rates:
     threads: list[ThreadRates]
     queues: dict[str, QueueRates]
     latency: Latency | None  # None without packets
+    devices: dict[str, TrafficRates]  # with the frames that none of their ports took
     ports: dict[str, TrafficRates]
     tunnels: dict[str, TrafficRates]
     drops_per_second: dict[str, float]  # every reason
     balance: Balance
 
+    @property
+    def received_per_second(self) -> float:
+        return sum(device.rx_packets_per_second for device in self.devices.values())
 
-def rates_between(earlier: Reading, later: Reading, skipped: Iterable[Reading] = ()) -> Rates:
-    """Each reading resets the queues' peaks, so pass any taken in between as `skipped`."""
+    @property
+    def sent_per_second(self) -> float:
+        return sum(device.tx_packets_per_second for device in self.devices.values())
+
+
+def rates_between(
+    earlier: Reading, later: Reading, skipped: Iterable[Reading] = (), most_ports: int = MAX_PORTS
+) -> Rates:
+    """Each reading resets the queues' peaks, so pass any taken in between as `skipped`. Of more
+    than `most_ports`, it has so many of the busiest, and each device's first."""
     span = _Span(earlier, later)
     cores = sorted({thread["core"] for thread in later["threads"]})
     return Rates(
@@ -128,7 +142,8 @@ def rates_between(earlier: Reading, later: Reading, skipped: Iterable[Reading] =
         threads=[span.thread(thread) for thread in span.threads],
         queues=span.queues([*skipped, later]),
         latency=_latency(earlier["latency"], later["latency"]),
-        ports=span.traffic("ports"),
+        devices=span.traffic("devices"),
+        ports=span.traffic("ports", span.busiest_ports(most_ports)),
         tunnels=span.traffic("tunnels") | span.traffic("ipsec"),
         drops_per_second={
             reason: count / span.seconds
@@ -136,6 +151,17 @@ def rates_between(earlier: Reading, later: Reading, skipped: Iterable[Reading] =
         },
         balance=balance_of(later),
     )
+
+
+def first_ports(reading: Reading) -> dict[str, str]:
+    """By device, the port under which the API and the metrics tell what all of its ports share."""
+    return {port["device"]: port["name"] for port in reversed(reading["ports"])}
+
+
+def queue_names(reading: Reading) -> dict[str, str]:
+    """As users know them, by the dataplane's."""
+    own = {queue["name"]: queue["name"] for queue in reading["queues"]}
+    return own | {f"device:{device}": f"port:{p}" for device, p in first_ports(reading).items()}
 
 
 def balance_of(reading: Reading) -> Balance:
@@ -160,7 +186,7 @@ class _Span:
     def __init__(self, earlier: Reading, later: Reading) -> None:
         self._earlier, self._later = earlier, later
         self._cycles: int = later["cycles"] - earlier["cycles"]
-        if self._cycles <= 0 or _seats(earlier) != _seats(later):
+        if self._cycles <= 0 or _layout(earlier) != _layout(later):
             raise UnrelatedReadingsError
         self.seconds: float = self._cycles / later["cycles_per_second"]
         self._ns_per_cycle: float = 1e9 / later["cycles_per_second"]
@@ -188,8 +214,9 @@ class _Span:
     def queues(self, readings: Sequence[Reading]) -> dict[str, QueueRates]:
         before = _by_name(self._earlier["queues"])
         seen = [_by_name(reading["queues"]) for reading in readings]
+        shown_as = queue_names(self._later)
         return {
-            name: QueueRates(
+            shown_as[name]: QueueRates(
                 unit=queue["unit"],
                 room=queue["room"],
                 fill=queue["fill"],
@@ -198,15 +225,23 @@ class _Span:
                 delay_us=self._delay_us(name),
             )
             for name, queue in seen[-1].items()
-            if name in before  # a port may be new
         }
 
-    def traffic(self, kind: str) -> dict[str, TrafficRates]:
+    def busiest_ports(self, most: int) -> Sequence[Reading]:
+        ports: Sequence[Reading] = self._later["ports"]
+        if len(ports) <= most:
+            return ports
+        before = {old["name"]: _packets(old) for old in self._earlier["ports"]} if most else {}
+        busiest = nlargest(most, ports, key=lambda new: _packets(new) - before.get(new["name"], 0))
+        chosen = {port["name"] for port in busiest}.union(first_ports(self._later).values())
+        return [port for port in ports if port["name"] in chosen]
+
+    def traffic(self, kind: str, only: Sequence[Reading] | None = None) -> dict[str, TrafficRates]:
         # A tunnel has a number, which outlasts a rename.
         before = {old.get("number", old["name"]): old for old in self._earlier.get(kind, ())}
         counters = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
         rates = {}
-        for name, new in _by_name(self._later.get(kind, ())).items():
+        for name, new in _by_name(only or self._later.get(kind, ())).items():
             old = before.get(new.get("number", name))
             # A tunnel that was added, or added again, has counted from zero.
             if not old or any(new[counter] < old[counter] for counter in counters):
@@ -237,6 +272,10 @@ class _Span:
         return sum(part["waited"] for part in parts) / batches * self._ns_per_cycle / 1000
 
 
+def _packets(traffic: Mapping[str, int]) -> int:
+    return traffic["rx_packets"] + traffic["tx_packets"]
+
+
 def _shares(time: Mapping[str, int], cycles: int) -> Shares:
     """Work is charged when it ends, and threads on one core overlap: either can exceed the span."""
     busy = min(time["busy"], cycles)
@@ -261,8 +300,10 @@ def _growth(old: Reading, new: Reading, counters: Iterable[str] = ()) -> dict[st
     return growth
 
 
-def _seats(reading: Reading) -> list[tuple[int, set[str]]]:
-    return [(thread["core"], set(thread["stages"])) for thread in reading["threads"]]
+def _layout(reading: Reading) -> object:
+    """What only a restart changes."""
+    seats = [(thread["core"], set(thread["stages"])) for thread in reading["threads"]]
+    return seats, [queue["name"] for queue in reading["queues"]]
 
 
 def _parts(threads: Sequence[_ThreadGrowth], stage: str) -> list[dict[str, int]]:

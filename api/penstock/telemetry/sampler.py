@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from pydantic import Field
 
@@ -22,6 +22,7 @@ from penstock.telemetry.verdict import Verdict
 from penstock.views import View
 
 INTERVAL_SECONDS = 0.2
+_BUSIEST_PORTS = 16  # 1,024 would make the stream 700 kB a second
 _READINGS_JUDGED = 8  # a verdict on each interval would flicker
 _PATIENCE_SECONDS = 2  # a restart may be over by then
 _SLOW_SECONDS = 5  # more, for a dataplane that is there
@@ -48,7 +49,9 @@ class Point(View):
 
 class Sample(View):
     point: Point
-    rates: Rates
+    rates: Rates = Field(
+        description=f"Its `ports` are the {_BUSIEST_PORTS} busiest, and each device's first."
+    )
     verdict: Verdict
 
 
@@ -60,15 +63,15 @@ def _fill(queue: QueueRates) -> float:
 
 def _point(rates: Rates, unbroken_since: float | None) -> Point:
     now = round(time.time(), 3)
-    ports, tunnels, latency = rates.ports.values(), rates.tunnels.values(), rates.latency
+    tunnels, latency = rates.tunnels.values(), rates.latency
     return Point(
         time=now,
         busy={name: round(stage.time.busy, 3) for name, stage in rates.stages.items()},
         queues={name: fill for name, queue in rates.queues.items() if (fill := _fill(queue))},
         sealed_bits=round(sum(tunnel.tx_bits_per_second for tunnel in tunnels)),
         opened_bits=round(sum(tunnel.rx_bits_per_second for tunnel in tunnels)),
-        received_packets=round(sum(port.rx_packets_per_second for port in ports)),
-        sent_packets=round(sum(port.tx_packets_per_second for port in ports)),
+        received_packets=round(rates.received_per_second),
+        sent_packets=round(rates.sent_per_second),
         mean_us=round(latency.mean_us, 1) if latency else None,
         p99_us=latency.p99_us if latency else None,
         drops={reason: round(rate) for reason, rate in rates.drops_per_second.items() if rate},
@@ -93,6 +96,7 @@ class Sampler:
         self._changed = threading.Condition()
         self._points: deque[Point] = deque(past, maxlen=int(HISTORY_SECONDS / INTERVAL_SECONDS))
         self._latest: Sample | None = None
+        self._latest_readings: Sequence[Reading] = ()  # the two that it lies between
         self._has_ended = False
 
     def run(self, until: threading.Event) -> None:
@@ -103,8 +107,9 @@ class Sampler:
             try:
                 readings.append(self._client.request("telemetry"))
                 if len(readings) > 1:
-                    verdict = self._judge(rates_between(readings[0], readings[-1]))
-                    rates = rates_between(readings[-2], readings[-1])
+                    verdict = self._judge(rates_between(readings[0], readings[-1], most_ports=0))
+                    rates = rates_between(readings[-2], readings[-1], most_ports=_BUSIEST_PORTS)
+                    self._latest_readings = readings[-2], readings[-1]
                     follows_gap = len(readings) == 2 or rates.seconds > _GAP_SECONDS
                     self._publish(rates, verdict, follows_gap=follows_gap)
             except (DataplaneTimeoutError, UnrelatedReadingsError):
@@ -138,6 +143,12 @@ class Sampler:
             if self._latest is old or not self._latest:
                 raise UnavailableError("The dataplane is not running; the status says why.")
             return self._latest
+
+    def next_rates(self) -> Rates:
+        """With every port."""
+        self.next_sample()
+        earlier, later = self._latest_readings
+        return rates_between(earlier, later)
 
     def _wake_callers(self) -> None:
         with self._changed:

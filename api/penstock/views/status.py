@@ -11,7 +11,8 @@ from penstock.views import View
 from penstock.views.changes import Pending
 
 _AWAY = "It is a client, such as a laptop, that has left. Then its `reason` is no fault."
-
+_ONLY_FIRST = "Only a device's first port lists them."
+_DRIVER_COUNTERS = f"Its extended ones that are not zero. {_ONLY_FIRST}"
 
 DownReason = Literal[
     "disabled",
@@ -61,17 +62,20 @@ class Lacp(View):
     partner_state: list[str] = Field(description="The switch's flags.")
 
 
+MemberState = Literal["active", "backup", "negotiating", "down"]
+
+
 class BondMember(View):
     device: str = Field(description="As in `pci:ADDRESS`.")
     link_up: bool = Field(description="Whether it has a link.")
     speed_mbps: int | None = Field(description="Of the link, if it is up and the driver tells.")
-    state: Literal["active", "backup", "negotiating", "down"] = Field(
+    state: MemberState = Field(
         description="Only an `active` one carries traffic. `negotiating` waits for LACP to agree."
     )
     driver: str = Field(description="DPDK's.")
     lacp: Lacp | None = Field(description="Null unless LACPDUs arrive.")
     counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
-    driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")
+    driver_counters: dict[str, int] = Field(description=_DRIVER_COUNTERS)
     why_idle: str | None = Field(
         default=None, description="What keeps it from carrying traffic, if that is a fault."
     )
@@ -100,10 +104,11 @@ class CardState(BaseModel):
     rx_path: str | None = Field(description="The driver's receive code, such as `Vector AVX2`.")
     tx_path: str | None = Field(description="Its transmit code.")
     multicast: list[str] = Field(
-        default_factory=list, description="The groups in its multicast filter, if it uses one."
+        default_factory=list,
+        description=f"The groups in its multicast filter, if it uses one. {_ONLY_FIRST}",
     )
     counters: dict[str, int] = Field(description="Packets, bytes, errors and missed frames.")
-    driver_counters: dict[str, int] = Field(description="Its extended ones that are not zero.")
+    driver_counters: dict[str, int] = Field(description=_DRIVER_COUNTERS)
 
 
 class PortState(Traffic):
@@ -213,7 +218,7 @@ class HealthItem(View):
     id: str = Field(description="The same when it comes back, unless its tunnel is renamed.")
     kind: str = Field(description="Such as `peer_down`. Later releases add more.")
     severity: Severity
-    subject: str = Field(description="The name of the peer, tunnel, port or drop reason.")
+    subject: str = Field(description="The peer, tunnel, port, device, bond or drop reason.")
     sentence: str
     remedy: str
     link: str = Field(description="The path of its page in the web UI.")

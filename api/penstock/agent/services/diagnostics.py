@@ -22,7 +22,7 @@ from penstock.diagnostics.capture import (
     Seconds,
     SnapLength,
 )
-from penstock.diagnostics.filters import Kind, compile_filter
+from penstock.diagnostics.filters import Kind, compile_filter, refuse_vlan_terms
 from penstock.diagnostics.log import LogEntry, RecentLog, follow_dataplane, newest_first
 from penstock.diagnostics.ping import Count, PingResult, PingSource, ping, sources_of
 from penstock.errors import PenstockError
@@ -101,6 +101,9 @@ class DiagnosticsService(DiagnosticsOperations):
         snap_length: SnapLength,
     ) -> Captured:
         kinds = self._kinds_of([port], "port") if port else self._kinds_of(interfaces, "interfaces")
+        ports = [p for p in self._agent.current.configuration.document.ports if p.name in kinds]
+        if ports and all(port.vlan for port in ports):
+            refuse_vlan_terms(filter_text)
         if not self._capturing.acquire(blocking=False):
             raise PenstockError("Another capture is running; stop it, or wait until it has ended.")
         try:
@@ -108,7 +111,10 @@ class DiagnosticsService(DiagnosticsOperations):
             if filter_text:
                 compiler = Path(find_penstockd()).with_name("penstock-filter")
                 programs = compile_filter(compiler, filter_text, set(kinds.values()))
-            settings = CaptureSettings(kinds, filter_text, programs, seconds, packets, snap_length)
+            devices = {port.name: str(port.device) for port in ports}
+            settings = CaptureSettings(
+                kinds, devices, filter_text, programs, seconds, packets, snap_length
+            )
             self._running = ticket, (capture := Capture(settings))
             return capture.run(self._client.request, self._agent.jobs.closed)
         finally:

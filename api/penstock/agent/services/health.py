@@ -75,7 +75,7 @@ class HealthService(HealthOperations):
         if len(self._readings) < 2 or not (placement := self._agent.subsystems.dataplane.placement):
             return None
         try:
-            rates = rates_between(self._readings[0], reading)
+            rates = rates_between(self._readings[0], reading, most_ports=0)
         except UnrelatedReadingsError:  # it was restarted between two readings
             self._readings.clear()
             self._running_since = time.monotonic()

@@ -63,21 +63,31 @@ class StatusService(StatusOperations):
         """In the document's order. One that a change is just adding or removing is left out."""
         leased = self._agent.subsystems.leases.addresses
         running = {port["name"]: port for port in live.get("ports", ())}
-        devices = {device["name"]: _shared_by_ports(device) for device in live.get("devices", ())}
-        return [
-            PortState.model_validate(
-                state | devices[state["device"]] | {"zone": p.zone, "lease": leased.get(p.name)}
-            )
-            for p in document.ports
-            if (state := running.get(p.name))
-        ]
+        devices = {device["name"]: _of_device(device) for device in live.get("devices", ())}
+        briefly = {name: _without_long_lists(device) for name, device in devices.items()}
+        found = []
+        for port in document.ports:
+            if state := running.get(port.name):
+                shared = devices.pop(state["device"], None) or briefly[state["device"]]
+                own = {"zone": port.zone, "lease": leased.get(port.name)}
+                found.append(PortState.model_validate(state | shared | own))
+        return found
 
 
-def _shared_by_ports(device: Json) -> Json:
+def _of_device(device: Json) -> Json:
     """Validated once, however many ports the device has."""
     nic, members = device.get("card"), device.get("members")
     return {
         "queues": device["queues"],
         "card": nic and CardState.model_validate(nic),
         "members": members and [BondMember.model_validate(member) for member in members],
+    }
+
+
+def _without_long_lists(shared: Json) -> Json:
+    """For a device's further ports: with 1,024 of them, these would come to megabytes."""
+    nic, members = shared["card"], shared["members"]
+    return shared | {
+        "card": nic and nic.model_copy(update={"multicast": [], "driver_counters": {}}),
+        "members": members and [m.model_copy(update={"driver_counters": {}}) for m in members],
     }

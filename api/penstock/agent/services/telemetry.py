@@ -33,7 +33,7 @@ class TelemetryService(TelemetryOperations):
         threading.Thread(target=self._sample, name="sampler").start()
 
     def rates(self) -> Rates:
-        return self._sampler.next_sample().rates
+        return self._sampler.next_rates()
 
     def next_sample(self, *, outwait_slowness: bool) -> Sample:
         return self._sampler.next_sample(outwait_slowness=outwait_slowness)

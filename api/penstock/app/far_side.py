@@ -1,13 +1,14 @@
 """What the far end of a tunnel must be told, worked out from the public document."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import ip_interface
+from ipaddress import ip_address, ip_interface, ip_network
 
 from pydantic import Field
 
 from penstock.app.context import Visit
-from penstock.config.model import Port, Zone
+from penstock.config.model import Port
 from penstock.config.topology import is_link_scoped
 from penstock.config.values import Endpoint, IPAddress, IPInterface
 from penstock.revisions.vault import Json
@@ -23,6 +24,10 @@ _NO_ENDPOINT = (
     " has a public endpoint, put that in the file."
 )
 _LEASED = "The file's Endpoint is an address from DHCP. If that can change, use a host name."
+_BEHIND_NAT = (
+    "The file's Endpoint is the private address of a one-armed port. Unless the far side can reach"
+    " that, have the firewall forward UDP port {} to it, and give the tunnel a public endpoint."
+)
 
 
 class Export(View):
@@ -37,17 +42,28 @@ def _routable(addresses: Iterable[IPInterface]) -> list[IPInterface]:
     return [address for address in addresses if not is_link_scoped(address)]
 
 
-def _addresses_in(zone: Zone, ports: list[Port]) -> list[IPInterface]:
-    return _routable(address for port in ports if zone in port.zones for address in port.addresses)
+def _leases(visit: Visit, ports: list[Port]) -> list[IPInterface]:
+    states = visit.agent.status.read().ports if any(port.dhcp for port in ports) else []
+    leases = {state.name: ip_interface(state.lease) for state in states if state.lease}
+    return [leases[port.name] for port in ports if port.name in leases]
 
 
-def inside_subnets(ports: list[Port]) -> list[str]:
-    return list(dict.fromkeys(str(address.network) for address in _addresses_in("inside", ports)))
+def inside_subnets(visit: Visit, ports: list[Port]) -> list[str]:
+    """One arm may have its own from DHCP."""
+    inside = [port for port in ports if "inside" in port.zones]
+    addresses = [*(own for port in inside for own in port.addresses), *_leases(visit, inside)]
+    return list(dict.fromkeys(str(address.network) for address in _routable(addresses)))
 
 
-def leased_address(visit: Visit) -> IPAddress | None:
-    leases = (port.lease for port in visit.agent.status.read().ports)
-    return next((ip_interface(lease).ip for lease in leases if lease), None)
+def leased_address(visit: Visit, ports: list[Port]) -> IPAddress | None:
+    return next((lease.ip for lease in _leases(visit, ports)), None)
+
+
+def is_behind_nat(visit: Visit, address: IPAddress, ports: list[Port]) -> bool:
+    """Whether it is one arm's private address, which the site's firewall presumably translates."""
+    arms = [port for port in ports if port.zone == "both"]
+    addresses = [*(own for arm in arms for own in arm.addresses), *_leases(visit, arms)]
+    return not address.is_global and any(own.ip == address for own in addresses)
 
 
 @dataclass(frozen=True)
@@ -57,12 +73,16 @@ class Gateway:
     tunnel: Json
     state: TunnelState
     endpoint: str | None
-    is_leased: bool
+    warnings: list[str]  # about the endpoint
     subnets: list[str]
 
     @property
     def addresses(self) -> list[IPInterface]:
         return _routable(map(ip_interface, self.tunnel["addresses"]))
+
+    @property
+    def is_leased(self) -> bool:
+        return _LEASED in self.warnings
 
     def addresses_of(self, peer: Json) -> list[str]:
         return addresses_of(peer, self.addresses)
@@ -70,21 +90,43 @@ class Gateway:
 
 def read_gateway(visit: Visit, name: str) -> Gateway:
     tunnel, ports = visit.agent.document.entry(["wireguard", name]), visit.agent.document.ports()
-    endpoint, fixed = tunnel.get("public_endpoint"), None
+    endpoint = tunnel.get("public_endpoint")
+    warnings: list[str] = []
     if not endpoint:
-        outside = _addresses_in("outside", ports)
-        fixed = outside[0].ip if outside else None
-    lease = None if endpoint or fixed else leased_address(visit)
-    if address := fixed or lease:
-        endpoint = str(Endpoint(address, tunnel["listen_port"]))
-    return Gateway(
-        tunnel, visit.agent.wireguard.state(name), endpoint, bool(lease), inside_subnets(ports)
-    )
+        endpoint, warnings = _own_endpoint(visit, ports, tunnel["listen_port"])
+    state = visit.agent.wireguard.state(name)
+    return Gateway(tunnel, state, endpoint, warnings, inside_subnets(visit, ports))
 
 
-def _routes(visit: Visit, gateway: Gateway, peer: Json) -> list[str]:
+def _own_endpoint(
+    visit: Visit, ports: list[Port], listen_port: int
+) -> tuple[str | None, list[str]]:
+    """With its warnings. An outside port's address comes before one arm's."""
+    outside = [port for zone in ("outside", "both") for port in ports if port.zone == zone]
+    fixed = next((own.ip for port in outside for own in _routable(port.addresses)), None)
+    if not (address := fixed or leased_address(visit, ports)):
+        return None, [_NO_ENDPOINT]
+    warnings = [] if fixed else [_LEASED]
+    if is_behind_nat(visit, address, ports):
+        warnings.append(_BEHIND_NAT.format(listen_port))
+    return str(Endpoint(address, listen_port)), warnings
+
+
+def _around(endpoint: str | None, subnets: list[str]) -> Iterator[str]:
+    """One arm's subnet holds its address, and wg-quick would route that into the tunnel itself."""
+    host = None
+    with suppress(ValueError):  # a name, or nothing
+        host = ip_address((endpoint or "").rpartition(":")[0].strip("[]"))
+    for subnet in map(ip_network, subnets):
+        if host and host in subnet:
+            yield from map(str, sorted(subnet.address_exclude(ip_network(host))))  # type: ignore[arg-type]
+        else:
+            yield str(subnet)
+
+
+def _routes(visit: Visit, gateway: Gateway, peer: Json, endpoint: str | None) -> list[str]:
     routes = [str(address.network) for address in gateway.addresses]
-    routes += peer.get("file_subnets", gateway.subnets)
+    routes += peer.get("file_subnets", _around(endpoint, gateway.subnets))
     if peer.get("file_other_branches"):
         routes += visit.agent.branches.merged_branch_networks(gateway.state.name, peer["name"])
     return list(dict.fromkeys(routes))
@@ -101,7 +143,7 @@ def export_of(
         gateway_public_key=gateway.state.public_key,
         preshared_key=preshared_key,
         endpoint=endpoint or gateway.tunnel["listen_port"],
-        allowed_ips=_routes(visit, gateway, peer),
+        allowed_ips=_routes(visit, gateway, peer, endpoint),
         # A peer that the gateway cannot initiate to has to keep the way open itself.
         persistent_keepalive=peer["persistent_keepalive"]
         if its_endpoint
@@ -110,12 +152,11 @@ def export_of(
         mtu=gateway.state.mtu,
         title=peer["name"],
     )
-    is_leased = gateway.is_leased and "file_endpoint" not in peer
     return Export(
         file=text,
         qr_code_svg=qr_code_svg(text) if private_key and endpoint else None,
         endpoint=endpoint,
-        warnings=[_LEASED] if is_leased else [] if endpoint else [_NO_ENDPOINT],
+        warnings=[] if "file_endpoint" in peer else gateway.warnings,
     )
 
 

@@ -60,8 +60,8 @@ def delete_port(name: PortName, editor: ThisEditor) -> JSONResponse:
 
 @router.get("/inside-subnets", openapi_extra=needs("viewer"))
 def list_inside_subnets(visit: ThisVisit) -> Page[str]:
-    """Those of the inside ports: what to offer as an IPsec tunnel's `local_subnets`."""
-    return Page[str](items=inside_subnets(visit.agent.document.ports()))
+    """Those of the inside and one-armed ports: what to offer as `local_subnets`."""
+    return Page[str](items=inside_subnets(visit, visit.agent.document.ports()))
 
 
 @router.get("/devices", openapi_extra=needs("viewer"))

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from penstock.app.context import ThisVisit, Visit
-from penstock.app.far_side import leased_address
+from penstock.app.far_side import is_behind_nat, leased_address
 from penstock.app.fields import Form
 from penstock.app.guard import make_router, needs
 from penstock.app.routes.vpn.ipsec import IpsecName
@@ -26,6 +26,10 @@ _NO_ADDRESS = (
     "The far side must initiate, but no outside port has an address yet. Once one has, put it in"
     f" the file in place of {ADDRESS_PLACEHOLDER}."
 )
+_BEHIND_NAT = (
+    "The file has the private address of a one-armed port. Unless the far side can reach that, have"
+    " the firewall forward UDP ports 500 and 4500 to it, and export with the public address."
+)
 
 
 class IpsecExportOptions(Form):
@@ -47,7 +51,7 @@ class IpsecExport(View):
 def _own_address(visit: Visit, tunnel: IpsecConnection) -> IPAddress | None:
     ports, routes = visit.agent.document.entries("ports"), visit.agent.document.entries("routes")
     network = Document.model_validate({"version": 1, "ports": ports, "routes": routes})
-    return Outside(network).address_for(tunnel) or leased_address(visit)
+    return Outside(network).address_for(tunnel) or leased_address(visit, network.ports)
 
 
 def _gateway(visit: Visit, tunnel: IpsecConnection, public: IPAddress | str | None) -> Gateway:
@@ -67,12 +71,16 @@ def ipsec_export_of(
     visit: Visit, tunnel: IpsecConnection, options: IpsecExportOptions | None
 ) -> IpsecExport:
     gateway = _gateway(visit, tunnel, options.gateway_address if options else None)
+    warnings = [_NO_ADDRESS] if far_side_initiates(tunnel) and not gateway.address else []
+    address, ports = gateway.address, visit.agent.document.ports()
+    if isinstance(address, IPAddress) and is_behind_nat(visit, address, ports):
+        warnings.append(_BEHIND_NAT)
     return IpsecExport(
         file=far_side_file(tunnel, gateway),
         gateway_address=str(gateway.address) if gateway.address else None,
         gateway_id=gateway.identity,
         psk=tunnel.psk.get_secret_value() if tunnel.psk else None,
-        warnings=[_NO_ADDRESS] if far_side_initiates(tunnel) and not gateway.address else [],
+        warnings=warnings,
     )
 
 

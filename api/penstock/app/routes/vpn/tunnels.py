@@ -93,5 +93,5 @@ def get_peer_hints(tunnel: TunnelName, visit: ThisVisit) -> PeerHints:
     """What to offer for a new peer."""
     return PeerHints(
         addresses=visit.agent.wireguard.free_addresses(tunnel),
-        subnets=inside_subnets(visit.agent.document.ports()),
+        subnets=inside_subnets(visit, visit.agent.document.ports()),
     )

@@ -14,7 +14,8 @@ MACHINE_WIDE = {"isolate", "hugepages", "no_iommu", "idle", "workers"}
 ONLY_TRIED = {
     *("put_config", "roll_back", "restore_backup", "patch_dataplane", "create_port", "patch_port"),
     *("delete_port", "put_tunnel", "delete_tunnel", "put_peer", "delete_peer"),
-    *("put_ipsec", "delete_ipsec"),
+    *("put_ipsec", "delete_ipsec", "put_port", "create_bond", "put_bond", "patch_bond"),
+    "delete_bond",
 }
 # These would send packets, or wait for some. Each is refused for the name in this field.
 NEVER_RUN = {"ping": "interface", "export_capture": "port"}
@@ -70,7 +71,7 @@ def before_call(_context, case, **_options):
 @schemathesis.hook
 def before_load_schema(_context, schema):
     for path, methods in schema["paths"].items():
-        kind = "peers" if "/peers" in path else "ipsec" if "/ipsec" in path else "ports"
+        kind = next((each for each in ("peers", "ipsec", "bonds") if f"/{each}" in path), "ports")
         names = {
             "tunnel": KNOWN["tunnels"],
             "name": KNOWN[kind],

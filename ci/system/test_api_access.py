@@ -61,7 +61,7 @@ def test_every_route_wants_credentials_and_then_its_role(gateway):
     callers = {role: client_with_role(gateway, role) for role in ROLES}
     guarded = [route for route in routes_of(gateway) if route[2] != "nobody"]
     revision = gateway.api.get("status")["revision"]
-    assert len(guarded) > 40
+    assert len(guarded) > 40 and ("DELETE", "/api/v1/bonds/999999", "admin") in guarded
     for method, path, need in guarded:
         for caller, body in ((stranger, b""), (stranger, b'{"'), (impostor, b"{}")):
             response = caller.request(method, path, content=body, params={"limit": "x"})
@@ -93,6 +93,8 @@ def test_an_operator_changes_peers_tunnels_and_routes(site, gateway):
         lambda document: document["ports"][0].update(mtu=1400),
         lambda document: document["ports"][0]["addresses"].append("10.78.0.1/24"),
         lambda document: document["ports"].reverse(),
+        lambda document: document["ports"][0].update(vlan=20),
+        lambda document: document.update(bonds=[{"name": "b", "members": ["pci:ffff:ff:1f.7"]}]),
         lambda document: document.update(management=certificate_pair()),
     ],
 )

@@ -21,15 +21,18 @@ def test_schemathesis_finds_nothing(new_site, tmp_path):
     gateway, tunnel = new_site.gateway, new_site.tunnel.name
     peers = [new_site.add_peer().document()["name"] for _ in range(3)]
     ipsec = new_site.add_ipsec(initiate=False).name
+    # No port is on it, so nothing looks for its NIC.
+    gateway.document["bonds"] = [{"name": "idle", "members": ["pci:ffff:ff:1f.7"]}]
     gateway.write_config()
     gateway.launch(*OWN_RUN, "env", "PYTHONPROFILEIMPORTTIME=1")
     gateway.wait_until_healthy()
     started = len(gateway.output())
-    hardware = [gateway.api.get(part) for part in ("dataplane", "ports")]
+    hardware = [gateway.api.get(part) for part in ("dataplane", "ports", "bonds")]
     known = {"tunnels": [tunnel], "peers": peers, "ports": ["lan", "wan"], "ipsec": [ipsec]}
+    known["bonds"] = ["idle"]
     (tmp_path / "schemathesis.toml").write_text(
         '[dictionaries.tunnels]\nvalues = ["' + tunnel + '"]\n'
-        f"[dictionaries.names]\nvalues = {json.dumps([*peers, 'lan', ipsec])}\n"
+        f"[dictionaries.names]\nvalues = {json.dumps([*peers, 'lan', 'idle', ipsec])}\n"
         "[parameters]\n"
         '"path.tunnel" = { dictionary = "tunnels", probability = 0.9 }\n'
         '"path.name" = { dictionary = "names", probability = 0.8 }\n'
@@ -49,7 +52,7 @@ def test_schemathesis_finds_nothing(new_site, tmp_path):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Unexpected" not in gateway.output()
-    assert [gateway.api.get(part) for part in ("dataplane", "ports")] == hardware
+    assert [gateway.api.get(part) for part in ("dataplane", "ports", "bonds")] == hardware
     # Without root, the api may be unable to read the place where it is installed.
     late = re.findall(r"^import time:.*\| +(\w+)", gateway.output()[started:], re.MULTILINE)
     assert "import time:" in gateway.output()

@@ -32,15 +32,12 @@ def submit(
     path: str,
     body: object,
     preview_of: Callable[[Json], Iterable[str]] | None = None,
-    based_on: int | None = None,
 ) -> Json:
-    """With `preview_of`, the user is asked even if nothing is interrupted. `based_on` is the
-    revision from which the body was made, and the only one that it may replace."""
+    """With `preview_of`, the user is asked even if nothing is interrupted."""
     from penstock.cli.client import RefusedError
 
     def send(**terms: object) -> Json:
         within = session.confirm_within
-        terms |= {"if_match": f'"{based_on}"'} if based_on else {}
         reply: Json = session.api.call(method, path, body, confirm_within=within, **terms)
         return reply
 

@@ -64,7 +64,7 @@ class Client:
         if tag := query.pop("if_match", None):
             headers["If-Match"] = tag
         given = urlencode({k: v for k, v in query.items() if v is not None}, errors="replace")
-        url = _PREFIX + path + (f"?{given}" if given else "")
+        url = _PREFIX + path + ("&" if "?" in path else "?") * bool(given) + given
         content = None if body is None else json.dumps(body)
         try:
             response = self._http.request(method, url, content=content, headers=headers)

@@ -54,13 +54,15 @@ def _as_typed(name: str) -> str:
     return name
 
 
-def _completer(fetch: Callable[["Client", Json, str], Iterable[Json]]) -> Completer:
+def _completer(
+    fetch: Callable[["Client", Json, str], Iterable[Json]], field: str = "name"
+) -> Completer:
     def complete(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
         session = session_of(context)
         session.timeout = _PATIENCE_SECONDS
         if STANDARD_STREAM not in (session.token_file, session.ca_file):
             with suppress(PenstockError, OSError, click.ClickException):
-                names = (item["name"] for item in fetch(session.api, context.params, begun))
+                names = (item[field] for item in fetch(session.api, context.params, begun))
                 return [_as_typed(n) for n in names if n.startswith(begun) and harmless(n) == n]
         return []
 
@@ -69,6 +71,12 @@ def _completer(fetch: Callable[["Client", Json, str], Iterable[Json]]) -> Comple
 
 tunnel_names = _completer(lambda api, _given, _begun: api.items("wireguard"))
 ipsec_names = _completer(lambda api, _given, begun: api.items("ipsec", search=begun))
+port_names = _completer(lambda api, _given, _begun: api.get("ports"))
+bond_names = _completer(lambda api, _given, _begun: api.get("bonds"))
+device_names = _completer(lambda api, _given, _begun: api.items("devices", shared=True), "device")
+free_nics = _completer(
+    lambda api, _given, _begun: (d for d in api.items("devices") if d["kind"] == "pci"), "device"
+)
 user_names = _completer(lambda api, _given, _begun: api.items("users"))
 peer_names = _completer(
     lambda api, given, begun: api.get(

@@ -21,6 +21,8 @@ from penstock.cli.resources.access.audit import audit
 from penstock.cli.resources.access.certificate import certificate
 from penstock.cli.resources.access.tokens import token
 from penstock.cli.resources.access.users import user
+from penstock.cli.resources.network.bonds import bond
+from penstock.cli.resources.network.ports import port
 from penstock.cli.resources.network.routes import route
 from penstock.cli.resources.observing.drops import drops
 from penstock.cli.resources.observing.events import events
@@ -57,7 +59,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(status, events, top, drops, hardware, selftest, plan, audit),
-        *(peer, tunnel, ipsec, rotate, route, config, convert),
+        *(peer, tunnel, ipsec, rotate, port, bond, route, config, convert),
         *(user, token, certificate, backup, monitoring, completion, appliance),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

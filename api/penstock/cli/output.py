@@ -4,6 +4,7 @@ import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 
 import click
 
@@ -86,6 +87,24 @@ def condition_of(state: Mapping[str, object]) -> str:
         return "away"
     word, reason = word_for(state), state["reason"]
     return word if reason in (None, word) else f"{word}: {str(reason).replace('_', ' ')}"
+
+
+def ranges(numbers: Iterable[int]) -> list[str]:
+    """Such as 0-3 and 8."""
+    grouped = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in run] for _, run in grouped]
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+
+
+def first_few(items: Sequence[str], most: int = 4) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def link_text(is_up: bool, speed_mbps: int | None = None) -> str:
+    if not is_up:
+        return "down"
+    return f"up, {speed_mbps / 1000:g} Gbit/s" if speed_mbps else "up"
 
 
 def size(byte_count: float) -> str:

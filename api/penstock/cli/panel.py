@@ -1,16 +1,16 @@
 """The gateway's telemetry as lines of at most 80 columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from penstock.hardware.placement import STAGES
-from penstock.telemetry.rates import Balance, Latency, Rates, Shares
+from penstock.telemetry.rates import Balance, Latency, Rates, Shares, TrafficRates
 
 BAR_WIDTH = 10
 TIME_COLUMNS = "{:<9} {:<10} {:>5} {:>7} {:>5}"
 WORK_COLUMNS = " {:>11} {:>6} {:>10} {:>9}"
 QUEUE_COLUMNS = "{:<18} {:>7} {:>7} {:>5} {:>11} {:>10}"
-TRAFFIC_COLUMNS = "{:<22} {:>14} {:>11} {:>14} {:>11}"
-MOST_TUNNELS = 10
+TRAFFIC_COLUMNS = "{:<25} {:>14} {:>11} {:>14} {:>11}"
+MOST_PORTS, MOST_TUNNELS = 16, 10
 
 
 def bit_rate(bits_per_second: float) -> str:
@@ -34,24 +34,36 @@ def sections(rates: Rates) -> list[list[str]]:
     ]
 
 
-def traffic(rates: Rates) -> list[str]:
-    """One more section: the ports, and the busiest tunnels."""
-    tunnels = sorted(
-        rates.tunnels.items(), key=lambda t: -t[1].rx_bits_per_second - t[1].tx_bits_per_second
+def traffic(rates: Rates, vlans: Mapping[str, int] | None = None) -> list[str]:
+    """One more section: the busiest ports and tunnels. `vlans` is by port."""
+    vlans = vlans or {}
+    ports = {
+        f"VLAN {vlans[name]} {name}" if name in vlans else f"port {name}": flow
+        for name, flow in rates.ports.items()
+    }
+    tunnels = {f"tunnel {name}": flow for name, flow in rates.tunnels.items()}
+    return [
+        TRAFFIC_COLUMNS.format("traffic", "received", "packets/s", "sent", "packets/s"),
+        *_flows(ports if len(ports) <= MOST_PORTS else _busiest_first(ports), MOST_PORTS),
+        *_flows(_busiest_first(tunnels), MOST_TUNNELS),
+    ]
+
+
+def _busiest_first(flows: Mapping[str, TrafficRates]) -> dict[str, TrafficRates]:
+    return dict(
+        sorted(flows.items(), key=lambda f: -f[1].rx_bits_per_second - f[1].tx_bits_per_second)
     )
-    lines = [TRAFFIC_COLUMNS.format("traffic", "received", "packets/s", "sent", "packets/s")]
-    for kind, entries in (("port", [*rates.ports.items()]), ("tunnel", tunnels[:MOST_TUNNELS])):
-        lines += [
-            TRAFFIC_COLUMNS.format(
-                f"{kind} {name}",
-                *(bit_rate(flow.rx_bits_per_second), f"{flow.rx_packets_per_second:,.0f}"),
-                *(bit_rate(flow.tx_bits_per_second), f"{flow.tx_packets_per_second:,.0f}"),
-            )
-            for name, flow in entries
-        ]
-    if len(tunnels) > MOST_TUNNELS:
-        lines.append(f"and {len(tunnels) - MOST_TUNNELS:,} more, with less traffic")
-    return lines
+
+
+def _flows(flows: Mapping[str, TrafficRates], most: int) -> Iterator[str]:
+    for name, flow in list(flows.items())[:most]:
+        yield TRAFFIC_COLUMNS.format(
+            name,
+            *(bit_rate(flow.rx_bits_per_second), f"{flow.rx_packets_per_second:,.0f}"),
+            *(bit_rate(flow.tx_bits_per_second), f"{flow.tx_packets_per_second:,.0f}"),
+        )
+    if len(flows) > most:
+        yield f"and {len(flows) - most:,} more, with less traffic"
 
 
 def _balance(balance: Balance) -> str:

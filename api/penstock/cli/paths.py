@@ -1,6 +1,6 @@
 """Where things are in the API."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 
 def _segment(name: str) -> str:
@@ -22,6 +22,19 @@ def peer_path(tunnel: str, name: str) -> str:
 
 def ipsec_path(tunnel: str) -> str:
     return f"ipsec/{_segment(tunnel)}"
+
+
+def port_path(name: str) -> str:
+    return f"ports/{_segment(name)}"
+
+
+def bond_path(name: str) -> str:
+    return f"bonds/{_segment(name)}"
+
+
+def route_path(route: dict[str, str]) -> str:
+    known_by = [(name, route[name]) for name in ("to", "via", "interface") if name in route]
+    return f"routes?{urlencode(known_by)}"
 
 
 def user_path(name: str) -> str:

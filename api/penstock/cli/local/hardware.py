@@ -1,11 +1,10 @@
 """`penstock hardware`."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 
 import click
 
-from penstock.cli.output import facts, size, table
+from penstock.cli.output import facts, first_few, link_text, ranges, size, table
 from penstock.cli.session import Json, Session, uses_gateway
 
 
@@ -16,10 +15,14 @@ def hardware(session: Session) -> None:
 
     Each NIC comes with what holds it back, and with the reason if it cannot be a pci: port.
     """
-    session.show(session.api.get("hardware"), inventory_lines)
+    inventory = session.api.get("hardware")
+    session.show(
+        inventory, lambda found: inventory_lines(found, session.api.get("status")["ports"])
+    )
 
 
-def inventory_lines(inventory: Json) -> Iterator[str]:
+def inventory_lines(inventory: Json, ports: Sequence[Json] = ()) -> Iterator[str]:
+    """`ports` are those of a running gateway's status."""
     cores = inventory["cores"]
     physical = {min([core["id"], *core["siblings"]]) for core in cores}
     yield from facts(
@@ -37,21 +40,14 @@ def inventory_lines(inventory: Json) -> Iterator[str]:
     yield from ["", *table(map(_node_row, nodes), "There are no NUMA nodes.")]
     yield from ["", *table(map(_pool_row, pools), "This kernel has no hugepages.")]
     for nic in inventory["nics"]:
-        yield from ["", *_nic_lines(nic)]
+        yield from ["", *_nic_lines(nic, ports)]
     if not inventory["nics"]:
         yield from ["", "There are no NICs on PCI."]
 
 
-def _ranges(numbers: list[int]) -> str:
-    """As Linux writes them: 0-3,8-11."""
-    grouped = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
-    runs = [[number for _, number in run] for _, run in grouped]
-    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-
-
 def _node_row(node: Json) -> Json:
     memory = size(node["memory_mib"] << 20)
-    return {"node": node["id"], "memory": memory, "cores": _ranges(node["cores"]) or None}
+    return {"node": node["id"], "memory": memory, "cores": ",".join(ranges(node["cores"])) or None}
 
 
 def _pool_row(pool: Json) -> Json:
@@ -66,15 +62,20 @@ def _pcie(link: Json | None) -> str | None:
 def _link(nic: Json) -> str:
     if nic["link_up"] is None:
         return f"unknown: {nic['link_unknown_because']}"
-    if not nic["link_up"]:
-        return "down"
-    return f"up, {nic['speed_mbps'] / 1000:g} Gbit/s" if nic["speed_mbps"] else "up"
+    return link_text(nic["link_up"], nic["speed_mbps"])
 
 
-def _nic_lines(nic: Json) -> Iterator[str]:
+def _nic_lines(nic: Json, ports: Sequence[Json]) -> Iterator[str]:
+    names, device = set(nic["ports"]), f"pci:{nic['address']}"
+    own = [port for port in ports if port["name"] in names]
+    states = [
+        m["state"] for port in own[:1] for m in port["members"] or () if m["device"] == device
+    ]
     slot, best = _pcie(nic["pcie"]), _pcie(nic["pcie_best"])
     details = {
-        "Port": nic["port"],
+        "Ports" if len(nic["ports"]) > 1 else "Port": first_few(nic["ports"]) or None,
+        "VLANs": first_few(ranges(p["vlan"] for p in own if p["vlan"])) or None,
+        "Member of": nic["bond"] and ", ".join([f"bond {nic['bond']}", *states]),
         "Interface": nic["interface"],
         "Used by the host": nic["is_management"] or None,
         "MAC": nic["mac"],

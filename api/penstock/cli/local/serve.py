@@ -125,7 +125,7 @@ def _stored_configuration(store: Store) -> Configuration:
 
 
 def _inside_addresses(document: Document) -> list[IPAddress]:
-    ports = [port for port in document.ports if port.zone == "inside"]
+    ports = [port for port in document.ports if "inside" in port.zones]
     return [a.ip for p in ports for a in p.addresses] + [
         a.ip for tunnel in document.wireguard for a in tunnel.addresses
     ]

@@ -1,15 +1,13 @@
 """`penstock route`."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from ipaddress import ip_network
 
 import click
 
-from penstock.cli.changing import given, outcome_lines, submit
+from penstock.cli.changing import change, change_fields, given
 from penstock.cli.output import table
+from penstock.cli.paths import route_path
 from penstock.cli.session import Json, Session, changes_config, uses_gateway
-from penstock.config.problems import ConfigError
 from penstock.errors import PenstockError
 
 _interface = click.option(
@@ -45,7 +43,7 @@ def add(session: Session, **fields: str | None) -> None:
     \b
       penstock route add 0.0.0.0/0 --via 192.0.2.254
     """
-    _replace(session, lambda listed: [*(item["route"] for item in listed), given(**fields)])
+    change(session, "POST", "routes", given(**fields))
 
 
 @route.command()
@@ -57,14 +55,7 @@ def add(session: Session, **fields: str | None) -> None:
 @changes_config
 def edit(session: Session, destination: str, zone: str | None, **fields: str | None) -> None:
     """Change a route, as one change."""
-    if not (changes := given(**fields)):
-        raise click.UsageError("Give an option that says what to change.")
-
-    def edited(listed: list[Json]) -> list[Json]:
-        meant = _find(listed, destination, zone)
-        return [item["route"] | changes if item is meant else item["route"] for item in listed]
-
-    _replace(session, edited)
+    change_fields(session, _path_of(session, destination, zone), given(**fields))
 
 
 @route.command()
@@ -73,41 +64,24 @@ def edit(session: Session, destination: str, zone: str | None, **fields: str | N
 @changes_config
 def delete(session: Session, destination: str, zone: str | None) -> None:
     """Delete a route."""
-
-    def without(listed: list[Json]) -> list[Json]:
-        meant = _find(listed, destination, zone)
-        return [item["route"] for item in listed if item is not meant]
-
-    _replace(session, without)
+    change(session, "DELETE", _path_of(session, destination, zone))
 
 
-def _find(listed: list[Json], destination: str, zone: str | None) -> Json:
+def _path_of(session: Session, destination: str, zone: str | None) -> str:
     try:
         to = str(ip_network(destination.strip(), strict=False))
     except ValueError:
         raise click.UsageError("DESTINATION is a prefix, such as 10.4.0.0/16.") from None
-    match [item for item in listed if item["route"]["to"] == to and zone in (None, item["zone"])]:
-        case [meant]:
-            return meant
-        case []:
+    listed = session.api.items("routing-table", search=to, limit=5000)
+    alike = {item["zone"]: item["route"] for item in listed if item["route"]["to"] == to}
+    # One arm's route serves both zones, unless one has a route of its own.
+    meant = [alike.get(zone) or alike.get("both")] if zone else list(alike.values())
+    match meant:
+        case [dict(route)]:
+            return route_path(route)
+        case [] | [None]:
             raise PenstockError(f"There is no route to {to}; `penstock route list` shows them.")
     raise PenstockError(f"Both zones have a route to {to}: give --zone.")
-
-
-def _replace(session: Session, edit: Callable[[list[Json]], list[Json]]) -> None:
-    """The list is replaced whole, so only the revision that was read may be replaced."""
-    from penstock.cli.client import RefusedError
-
-    revision = session.api.get("status")["revision"]
-    routes = edit(list(session.api.items("routing-table", limit=5000)))
-    try:
-        reply = submit(session, "PUT", "routes", routes, based_on=revision)
-    except RefusedError as error:
-        if not error.problems:
-            raise
-        # A place in the list would mean nothing to one who gave a single route.
-        raise ConfigError([replace(problem, location=()) for problem in error.problems]) from None
-    session.show(reply, lambda reply: outcome_lines(session, reply))
 
 
 def _row(item: Json) -> Json:

@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from penstock.cli.output import say_json
-from penstock.cli.resources.observing.status import health_in_a_word, health_lines
+from penstock.cli.resources.observing.status import health_in_a_word, health_lines, member_lines
 from penstock.cli.screen import Screen
 from penstock.cli.session import Json, Session, uses_gateway
 from penstock.errors import PenstockError
@@ -80,4 +80,6 @@ def _sections(reading: Json, state: Json) -> list[list[str]]:
     rates = TypeAdapter(Rates).validate_python(reading)
     totals, *tables = panel.sections(rates)
     title = f"{time.strftime('%H:%M:%S')}  over the last {rates.seconds:.1f} s"
-    return [[title, *_health(state), *totals], *tables, panel.traffic(rates)]
+    vlans = {port["name"]: port["vlan"] for port in state["ports"] if port["vlan"]}
+    tables += [panel.traffic(rates, vlans), member_lines(state["ports"])]
+    return [[title, *_health(state), *totals], *filter(None, tables)]

@@ -5,7 +5,7 @@ import os
 import select
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -68,14 +68,17 @@ def _new_passphrase(file: Path | None) -> str:
         ) from None
 
 
-def _devices(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> Json:
-    devices = {}
-    for pair in pairs:
-        port, _, device = pair.partition("=")
-        if not port or not device or port in devices:
-            raise click.BadParameter("give each port once, as in wan=pci:0000:3b:00.0")
-        devices[port] = device
-    return devices
+def _pairs(noun: str, example: str) -> Callable[..., Json]:
+    def read(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> Json:
+        values = {}
+        for pair in pairs:
+            name, _, value = pair.partition("=")
+            if not name or not value or name in values:
+                raise click.BadParameter(f"give each {noun} once, as in {example}")
+            values[name] = value
+        return values
+
+    return read
 
 
 @backup.command()
@@ -84,9 +87,16 @@ def _devices(_context: click.Context, _option: click.Parameter, pairs: tuple[str
     "--device",
     "devices",
     multiple=True,
-    callback=_devices,
+    callback=_pairs("port", "wan=pci:0000:3b:00.0"),
     metavar="PORT=DEVICE",
-    help="That port's device on this machine. Repeat it for each.",
+    help="That port's device on this machine. Ports that share one move together.",
+)
+@click.option(
+    "--members",
+    multiple=True,
+    callback=_pairs("bond", "uplink=pci:0000:3b:00.0,pci:0000:5e:00.0"),
+    metavar="BOND=NIC,NIC",
+    help="That bond's members on this machine.",
 )
 @click.option("--keep-dataplane", is_flag=True, help="Keep this machine's mode, cores and pages.")
 @click.option("--no-accounts", is_flag=True, help="Do not add the backup's users and tokens.")
@@ -102,6 +112,7 @@ def restore(
     session: Session,
     file: Path,
     devices: Json,
+    members: Json,
     keep_dataplane: bool,
     no_accounts: bool,
     revive: tuple[str, ...],
@@ -117,9 +128,11 @@ def restore(
     """
     given = _with_passphrase(file, passphrase_file)
     if not session.as_json:  # first, since a refusal for a missing device needs it most
-        say(_port_lines(session.api.call("POST", "backup/inspect", given), devices), err=True)
+        contents = session.api.call("POST", "backup/inspect", given)
+        say(_port_lines(contents, devices, members), err=True)
     request = given | {
         "devices": devices,
+        "members": {bond: nics.split(",") for bond, nics in members.items()},
         "keep_dataplane": keep_dataplane,
         "accounts": not no_accounts,
         "revive": revive,
@@ -140,7 +153,7 @@ def restore(
 def inspect(session: Session, file: Path, passphrase_file: Path | None) -> None:
     """List a backup's ports beside this machine's devices, and its accounts."""
     contents = session.api.call("POST", "backup/inspect", _with_passphrase(file, passphrase_file))
-    session.show(contents, lambda c: [*_port_lines(c, {}), *_account_lines(c, "Would add")])
+    session.show(contents, lambda c: [*_port_lines(c, {}, {}), *_account_lines(c, "Would add")])
 
 
 def _with_passphrase(file: Path, passphrase_file: Path | None) -> Json:
@@ -175,17 +188,33 @@ def _read(file: Path) -> Json:
     return content
 
 
-def _port_lines(contents: Json, chosen: Json) -> Iterator[str]:
-    def row(port: Json) -> Json:
-        missing = f"not found: give --device {shlex.quote(port['name'])}=DEVICE"
+def _port_lines(contents: Json, chosen: Json, members: Json) -> Iterator[str]:
+    ports = contents["ports"]
+    moves = {port["device"]: chosen[port["name"]] for port in ports if port["name"] in chosen}
+    first_on = {port["device"]: port["name"] for port in reversed(ports)}
+
+    def port_row(port: Json) -> Json:
+        here = device = port["device"]
+        if not (port["is_here"] or device.startswith("bond:")):
+            here = f"not found: give --device {shlex.quote(first_on[device])}=DEVICE"
         return {"port": port["name"], "zone": port["zone"], "addresses": port["addresses"]} | {
-            "in the backup": port["device"],
-            "here": chosen.get(port["name"], port["device"] if port["is_here"] else missing),
+            "VLAN": port["vlan"],
+            "in the backup": device,
+            "here": chosen.get(port["name"], moves.get(device, here)),
         }
 
+    def bond_row(bond: Json) -> Json:
+        here = nics = [member["device"] for member in bond["members"]]
+        if not all(member["is_here"] for member in bond["members"]):
+            here = [f"not found: give --members {shlex.quote(bond['name'])}=NIC,NIC"]
+        shown = members.get(bond["name"], moves.get(f"bond:{bond['name']}", here))
+        return {"bond": bond["name"], "mode": bond["mode"], "in the backup": nics, "here": shown}
+
     yield f"The backup of {moment(contents['created'])}:"
-    yield from table(map(row, contents["ports"]), "It has no ports.")
+    yield from table(map(port_row, ports), "It has no ports.")
     yield ""
+    if contents["bonds"]:
+        yield from [*table(map(bond_row, contents["bonds"]), ""), ""]
     devices = (
         {"device here": d["device"], "port now": d["port"], "description": d["description"]}
         for d in contents["devices"]

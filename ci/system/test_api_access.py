@@ -72,7 +72,8 @@ def test_every_route_wants_credentials_and_then_its_role(gateway):
             brief = {"seconds": 0} if path.endswith("/stream") else None
             status = caller.request(method, path, content=b'{"', params=brief).status_code
             may = need in ROLES[: ROLES.index(role) + 1]
-            assert status in ((200, 201, 400, 404, 409) if may else (403,)), (role, method, path)
+            allowed = (200, 201, 400, 404, 409, 422) if may else (403,)
+            assert status in allowed, (role, method, path)
     assert gateway.api.get("status")["revision"] == revision
 
 

@@ -43,7 +43,7 @@ def capturing_icmp(api, port):
     frames += rdpcap(io.BytesIO(reply.result().content))
 
 
-def test_ports_bonds_and_routes_come_change_and_go(gateway, cli):
+def test_ports_bonds_and_routes_come_change_and_go(gateway, cli, tmp_path):
     api, before = gateway.api, gateway.api.get("config")
     place = "--device", TRUNK, "--zone", "both"
     assert "VLAN 20" in cli.refusal("port", "add", "arm", *place, "--vlan", 20)
@@ -62,6 +62,7 @@ def test_ports_bonds_and_routes_come_change_and_go(gateway, cli):
     cli("route", "add", "10.77.0.0/16", "--via", "10.7.0.1", "--yes")
     cli("route", "edit", "10.77.0.0/16", "--zone", "inside", "--via", "10.7.0.2", "--yes")
     assert api.get("routes")[-1] == {"to": "10.77.0.0/16", "via": "10.7.0.2"}
+    assert "[" not in cli.refusal("route", "add", "10.8.0.0/16", "--via", "203.0.113.1")
     cli("route", "delete", "10.77.0.0/16", "--yes")
 
     cli("bond", "add", "spare", "--member", ABSENT_NIC)
@@ -79,6 +80,12 @@ def test_ports_bonds_and_routes_come_change_and_go(gateway, cli):
         **asked,
     )
     assert completing().split() == ["plain,bond:idle"]
+
+    cli("backup", "create", backup := tmp_path / "backup", "--no-encrypt")
+    moved = "--members", "idle=pci:ffff:ff:1f.6", "--no-accounts", "--yes"
+    cli("backup", "restore", backup, *moved)
+    assert api.get("bonds/idle")["members"] == ["pci:ffff:ff:1f.6"]
+    assert "give --members idle=NIC,NIC" in cli("backup", "inspect", backup)
 
     cli("bond", "remove", "idle")
     cli("port", "remove", "arm", "--yes")

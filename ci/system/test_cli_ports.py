@@ -48,7 +48,7 @@ def test_ports_bonds_and_routes_come_change_and_go(gateway, cli, tmp_path):
     place = "--device", TRUNK, "--zone", "both"
     assert "VLAN 20" in cli.refusal("port", "add", "arm", *place, "--vlan", 20)
     cli("port", "add", "arm", *place, "--vlan", 40, "--address", "10.7.0.5/24", "--yes")
-    cli("port", "set", "arm", "--vlan", "", "--yes")
+    cli("port", "edit", "arm", "--vlan", "", "--yes")
     listed = [line.split()[:5] for line in cli("port", "list", "--device", TRUNK).splitlines()]
     assert listed[2:] == [
         ["guests", TRUNK, "30", "inside", "up"],
@@ -66,7 +66,7 @@ def test_ports_bonds_and_routes_come_change_and_go(gateway, cli, tmp_path):
     cli("route", "delete", "10.77.0.0/16", "--yes")
 
     cli("bond", "add", "spare", "--member", ABSENT_NIC)
-    cli("bond", "set", "spare", "--mode", "active-backup", "--rename", "idle")
+    cli("bond", "edit", "spare", "--mode", "active-backup", "--rename", "idle")
     assert cli("bond", "list").split()[4:] == ["idle", "active-backup", "-", ABSENT_NIC]
     assert api.call("PUT", "bonds/idle", api.get("bonds/idle") | {"mode": "lacp"})["applied"]
     offered = {device["device"]: device for device in cli.json("port", "devices")}
@@ -87,8 +87,8 @@ def test_ports_bonds_and_routes_come_change_and_go(gateway, cli, tmp_path):
     assert api.get("bonds/idle")["members"] == ["pci:ffff:ff:1f.6"]
     assert "give --members idle=NIC,NIC" in cli("backup", "inspect", backup)
 
-    cli("bond", "remove", "idle")
-    cli("port", "remove", "arm", "--yes")
+    cli("bond", "delete", "idle")
+    cli("port", "delete", "arm", "--yes")
     assert api.get("config") == before
 
 

@@ -66,12 +66,12 @@ def add(session: Session, **fields: object) -> None:
     change(session, "POST", "bonds", given(**fields))
 
 
-@bond.command("set")
+@bond.command()
 @_known_bond
 @click.option("--rename", "name", metavar="NAME", help="Its new name. Its ports follow.")
 @_settings(is_new=False)
 @changes_config
-def set_bond(session: Session, bond: str, **fields: object) -> None:
+def edit(session: Session, bond: str, **fields: object) -> None:
     """Change the settings that are given. The members replace the old ones."""
     change_fields(session, bond_path(bond), given(**fields))
 
@@ -79,7 +79,7 @@ def set_bond(session: Session, bond: str, **fields: object) -> None:
 @bond.command()
 @_known_bond
 @changes_config
-def remove(session: Session, bond: str) -> None:
+def delete(session: Session, bond: str) -> None:
     """Remove a bond that no port uses."""
     change(session, "DELETE", bond_path(bond))
 

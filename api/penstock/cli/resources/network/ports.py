@@ -85,16 +85,16 @@ def add(session: Session, **fields: object) -> None:
     change(session, "POST", "ports", given(**fields))
 
 
-@port.command("set")
+@port.command()
 @_known_port
 @click.option("--rename", "name", metavar="NAME", help="Its new name.")
 @_settings(is_new=False)
 @changes_config
-def set_port(session: Session, port: str, **fields: object) -> None:
+def edit(session: Session, port: str, **fields: object) -> None:
     """Change the settings that are given. '' clears one.
 
     \b
-      penstock port set guests --vlan 21
+      penstock port edit guests --vlan 21
     """
     change_fields(session, port_path(port), given(**fields))
 
@@ -102,7 +102,7 @@ def set_port(session: Session, port: str, **fields: object) -> None:
 @port.command()
 @_known_port
 @changes_config
-def remove(session: Session, port: str) -> None:
+def delete(session: Session, port: str) -> None:
     """Remove a port. A device's last one gives it back to Linux."""
     change(session, "DELETE", port_path(port))
 

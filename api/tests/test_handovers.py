@@ -10,6 +10,7 @@ import pytest
 from penstock.config.blocks import block_text
 from penstock.config.checks.bare_zeros import find_bare_zeros
 from penstock.config.load import validate
+from penstock.config.model import Document
 from penstock.config.problems import ConfigError
 from penstock.revisions import difference
 from penstock.revisions.configuration import build
@@ -216,9 +217,9 @@ def test_where_the_management_port_moves_to(change, data):
 
 
 def test_a_bare_zero_is_asked_about_wherever_a_prefix_is_typed(data, peer, cloud):
-    assert not list(find_bare_zeros(data, validate(data)))
+    assert not list(find_bare_zeros(data, validate(data), Document(version=1)))
     data["routes"][0]["to"], cloud["local_subnets"] = " 0.0.0.0", ["0.0.0.0"]
     peer["allowed_ips"] = "10.2.0.0/16, ::, 0.0.0.0/32"
-    problems = list(find_bare_zeros(data, validate(data)))
+    problems = list(find_bare_zeros(data, validate(data), Document(version=1)))
     assert [p.location[-1] for p in problems] == ["to", "local_subnets", "allowed_ips"]
     assert "Did you mean 0.0.0.0/0" in str(ConfigError(problems)) and "::/0" in problems[2].cause

@@ -5,6 +5,7 @@ from unittest.mock import Mock
 from test_revisions import key
 
 from penstock.config.model import Document, Peer, Tunnel
+from penstock.config.prefixes.peers import peer_index
 from penstock.dataplane import claims, configure
 from penstock.dataplane.endpoint_journal import EndpointJournal, Learned
 from penstock.dataplane.endpoints import Endpoints
@@ -29,13 +30,14 @@ def test_the_others_are_not_looked_at_and_keep_their_names_and_endpoints(tmp_pat
     def follow(old, new):
         changes = from_known(old, new)
         with claims.reserving(client, changes):
-            configure.set_peers(client, changes)
-        learned.follow(client, changes)
-        endpoints.follow(Document(version=1), changes)
+            configure.set_peers(client, new, changes)
+        learned.follow(client, new, changes)
+        endpoints.follow(Document(version=1, wireguard=new), changes)
 
     before = Tunnel(name="wg0", peers=peers)
     after = Tunnel(name="wg0", peers=[*peers[:50], moved := peer(51, "new"), *peers[51:]])
     follow([], [before])
+    peer_index(after, peer_index(before))  # as validation does
     resolver.reset_mock()
     touched = set()
 

@@ -1,6 +1,7 @@
 """The model of where a prefix leads, derived edit by edit, against a naive one made anew."""
 
 import base64
+import copy
 import random
 import sys
 from collections import Counter
@@ -9,15 +10,20 @@ from ipaddress import collapse_addresses, ip_address, ip_network
 import pytest
 
 from penstock.config.blocks import block_of, block_text, host_block
-from penstock.config.load import validate
+from penstock.config.model import Document
+from penstock.config.prefixes import ordered
 from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.problems import ConfigError
 from penstock.host import routes
 from penstock.host.layout import plan_layout
 from penstock.host.rules import Slot
 from penstock.host.tuntap import PortLink
-from penstock.revisions.difference import Step
+from penstock.revisions.configuration import build
+from penstock.revisions.difference import compare
+from penstock.revisions.edits import Edit, apply_edit, locate
 from penstock.revisions.handovers import find_handovers
+from penstock.revisions.store import EMPTY
+from penstock.revisions.vault import Vault
 
 SLOT = Slot(0)
 SPACE = ip_network("10.7.0.0/27")
@@ -31,16 +37,23 @@ def peer_of(number, *prefixes, **fields):
     return {"name": f"p{number}", "public_key": key, "allowed_ips": list(prefixes), **fields}
 
 
-def sharing(document):
-    """As data, with the document's own routes and peers in it."""
-    data = {"version": 1, "routes": [*document.routes]}
-    data["ports"] = [port.model_dump(mode="json") for port in document.ports]
-    data["wireguard"] = [
-        tunnel.model_dump(mode="json", exclude={"peers", "private_key"})
-        | {"peers": [*tunnel.peers]}
-        for tunnel in document.wireguard
-    ]
-    return data
+class Builder:
+    """With no store."""
+
+    def __init__(self):
+        self._secrets = {}
+        self._vault = Vault(b"key", self._secrets.get)
+
+    def __call__(self, data, previous):
+        made = build(data, self._vault, previous)
+        self._secrets.update(made.new_secrets)
+        return made
+
+    def outcome(self, data, previous):
+        try:
+            return self(data, previous), []
+        except ConfigError as error:
+            return None, error.problems
 
 
 def layout_of(document, previous=None):
@@ -48,30 +61,50 @@ def layout_of(document, previous=None):
     return plan_layout(document, SLOT, links, previous)
 
 
-def edit(data, chance):
-    tunnel = chance.choice(data["wireguard"])
+def edited(public, chance):
+    """As the API edits: in the middle of a list too, if that is put whole."""
+    tunnel, port = chance.choice(public["wireguard"]), chance.choice(public["ports"])
     peer = peer_of(chance.randrange(30), *chance.sample(POOL, 2), enabled=chance.random() < 0.7)
     if chance.random() < 0.15:
         flaws = {"name": "p1"}, {"allowed_ips": "?"}, {"file_addresses": "10.1.0.2/24"}
         peer |= chance.choice(flaws)
     route = {"to": chance.choice(POOL), "via": chance.choice([*HOPS, *HOPS, "10.1.0.2"][:9])}
-    entries, entry = chance.choice([(tunnel["peers"], peer), (data["routes"], route)])
+    at = ["wireguard", tunnel["name"]]
+    path, entry = chance.choice([([*at, "peers"], peer), (["routes"], route)])
+    entries = locate(public, path)[1]
     place = chance.randrange(len(entries) + 1)
-    match chance.randrange(14):
+    one = [*path, name_of(chance.choice(entries))] if entries else None
+    match chance.randrange(16):
         case 0:
-            tunnel["route_allowed_ips"] = not tunnel["route_allowed_ips"]
+            edit = "merge", at, {"route_allowed_ips": not tunnel["route_allowed_ips"]}
         case 1:
-            chance.choice(data["ports"])["zone"] = chance.choice(["inside", "outside", "both"])
+            zone = chance.choice(["inside", "outside", "both"])
+            edit = "merge", ["ports", port["name"]], {"zone": zone}
         case 2:
-            data["ports"][0]["addresses"] = [f"10.1.0.{chance.choice([1, 2, 8])}/24"]
+            edit = (
+                "merge",
+                ["ports", "lan"],
+                {"addresses": [f"10.1.0.{chance.choice([1, 2, 8])}/24"]},
+            )
         case 3:
-            chance.shuffle(entries)
+            edit = "replace", path, chance.sample(entries, len(entries))
         case 4:
-            entries += entries[:1]
-        case 5 | 6 | 7:
-            del entries[place : place + 1]
-        case kind:
-            entries[place : place + kind % 2] = [entry]
+            edit = "replace", path, entries + entries[:1]
+        case 5 | 6 | 7 if one:
+            edit = "delete", one, None
+        case 8 | 9 | 10 if one:
+            edit = "merge", one, entry
+        case 11 | 12:
+            edit = "replace", path, [*entries[:place], entry, *entries[place:]]
+        case 13:
+            edit = "replace", ["wireguard"], public["wireguard"][::-1]
+        case _:
+            edit = "append", path, entry
+    return apply_edit(public, Edit(action=edit[0], path=edit[1], value=edit[2]))[0]
+
+
+def name_of(entry):
+    return entry.get("name") or f"{entry['to']} {entry['via']}"
 
 
 def naive_claims(document):
@@ -137,56 +170,54 @@ def check_against_the_naive_model(document, layout):
     backstop = sorted(layout.routes[SLOT.backstop_table])
     assert backstop == list(map(block_of, collapse_addresses(tunnelled)))
     held = {p for zone, p, _, kind in claims if zone == "inside" and kind != "allowed"}
-    assert layout.held == set(map(block_of, held))
+    assert set(layout.held) == set(map(block_of, held))
     for tunnel in document.wireguard:
         index = destinations.peers[tunnel.name]
-        assert index.enabled == {peer.public_key: peer for peer in tunnel.peers if peer.enabled}
-        assert index.disabled_blocks == {b for p in tunnel.peers if not p.enabled for b in p.blocks}
+        enabled = [(peer.public_key, peer) for peer in tunnel.peers if peer.enabled]
+        assert [*tunnel.active_peers.items()] == enabled and len(tunnel.active_peers) == len(
+            enabled
+        )
+        assert [*index.names_by_block.blocks] == sorted(b for p in tunnel.peers for b in p.blocks)
         assert index.allowed_ip_count == sum(len(peer.allowed_ips) for peer in tunnel.peers)
 
 
-def outcome(data, previous=None):
-    try:
-        return validate(data, previous=previous), []
-    except ConfigError as error:
-        return None, error.problems
-
-
-def as_text(data):
-    """With nothing in it that has been seen before."""
-
-    def dumped(entries):
-        return [e if isinstance(e, dict) else e.model_dump(mode="json") for e in entries]
-
-    tunnels = [tunnel | {"peers": dumped(tunnel["peers"])} for tunnel in data["wireguard"]]
-    return data | {"routes": dumped(data["routes"]), "wireguard": tunnels}
+def without_keys(data):
+    tunnels = [tunnel | {"private_key": None} for tunnel in data["wireguard"]]
+    return Document.model_validate(data | {"wireguard": tunnels})
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_edits_give_what_a_naive_model_does(data, seed):
-    chance, refused = random.Random(seed), 0
+def test_edits_give_what_a_fresh_build_and_a_naive_model_do(data, seed, monkeypatch):
+    monkeypatch.setattr(ordered, "_RUN", 2)
+    chance, refused, builder = random.Random(seed), 0, Builder()
     data["routes"], data["ports"][0]["addresses"] = [], ["10.1.0.1/24"]
+    data["wireguard"][0]["peers"] = []
     data["wireguard"].append({"name": "wg1", "listen_port": 1})
-    old = validate(data)
-    before = layout_of(old)
+    old = builder(data, EMPTY)
+    before = layout_of(old.document)
     for _ in range(150):
-        data = sharing(old)
+        data = old.public
         for _ in range(chance.choice([1, 1, 3])):
-            edit(data, chance)
-        (new, problems), (anew, expected) = outcome(data, old), outcome(as_text(data))
+            data = edited(data, chance)
+        new, problems = builder.outcome(data, old)
+        anew, expected = builder.outcome(copy.deepcopy(data), copy.deepcopy(old.public))
         assert problems == expected
         if not any("'?'" in problem.cause for problem in problems):
-            assert naive_is_valid(type(old).model_validate(as_text(data))) == (not problems)
+            assert naive_is_valid(without_keys(data)) == (not problems)
         if problems:
             refused += 1
             continue
-        after, whole = layout_of(new, before), layout_of(anew)
-        assert new == anew and after == whole
-        check_against_the_naive_model(new, after)
+        after, whole = layout_of(new.document, before), layout_of(anew.document)
+        assert (new.document, new.public, after) == (anew.document, anew.public, whole)
+        check_against_the_naive_model(new.document, after)
+        for path in (["routes"], ["wireguard", "wg0", "peers"]):
+            for place, entry in enumerate(locate(new.public, path)[1]):
+                found = locate(new.public, [*path, name_of(entry)])
+                assert found[0][-1] == place or found[1] == entry
         plain = [{n: dict(table) for n, table in side.routes.items()} for side in (before, whole)]
         for commands in (routes.additions, routes.removals):
             assert sorted(commands(before.routes, after.routes)) == sorted(commands(*plain))
-        check_against_the_naive_model(old, before)  # which nothing may have changed
+        check_against_the_naive_model(old.document, before)  # which nothing may have changed
         old, before = new, after
     assert 15 < refused < 120
 
@@ -197,9 +228,13 @@ def lines_run_by_a_change(data, count, change):
     data["routes"] = [
         {"to": f"10.{50 + n // 256}.{n % 256}.0/24", "via": "10.1.0.9"} for n in range(count)
     ]
-    old = validate(data)
-    before, data, lines = layout_of(old), sharing(old), Counter()
-    change(data["wireguard"][0]["peers"], data["routes"])
+    data["wireguard"][1:] = [{"name": f"t{n}", "listen_port": n} for n in range(1, count // 10)]
+    vlan = {"zone": "inside", "device": "linux:trunk"}
+    data["ports"][2:] = [vlan | {"name": f"v{n}", "vlan": n} for n in range(1, count // 10)]
+    builder, lines = Builder(), Counter()
+    old = builder(data, EMPTY)
+    links = {port.name: PortLink(1500, "02:00:00:00:00:01") for port in old.document.ports}
+    before = plan_layout(old.document, SLOT, links)
 
     def count_line(frame, *_):
         lines[frame.f_code.co_filename] += 1
@@ -208,9 +243,9 @@ def lines_run_by_a_change(data, count, change):
     tracer = sys.gettrace()
     sys.settrace(count_line)
     try:
-        new = validate(data, previous=old)
-        after = layout_of(new, before)
-        find_handovers(old, new, [Step("change", "port", {}, {})])
+        new = builder(apply_edit(old.public, change)[0], old)
+        after = plan_layout(new.document, SLOT, links, before)
+        find_handovers(old.document, new.document, compare(old.public, new.public))
         commands = routes.additions(before.routes, after.routes)
         commands += routes.removals(before.routes, after.routes)
     finally:
@@ -222,12 +257,14 @@ def lines_run_by_a_change(data, count, change):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda peers, _: peers.pop(50),
-        lambda peers, _: peers.append(peer_of(9999, "10.0.0.0/8")),
-        lambda _, routes: routes.insert(50, {"to": "10.128.0.0/9", "via": "10.1.0.9"}),
+        Edit(action="delete", path=["wireguard", "wg0", "peers", "p50"]),
+        Edit(
+            action="append", path=["wireguard", "wg0", "peers"], value=peer_of(9999, "10.0.0.0/8")
+        ),
+        Edit(action="append", path=["routes"], value={"to": "10.128.0.0/9", "via": "10.1.0.9"}),
     ],
 )
 def test_a_change_walks_neither_the_peers_nor_the_routes(data, change):
-    """The maps' shards are visited, and by 1,500 entries nearly all exist."""
-    fewer, more = (lines_run_by_a_change(data, count, change) for count in (1500, 3500))
+    """Nor, but for a few sums, the tunnels and the ports."""
+    fewer, more = (lines_run_by_a_change(data, count, change) for count in (200, 2200))
     assert more - fewer < 2000

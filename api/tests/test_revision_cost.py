@@ -13,6 +13,8 @@ from test_revisions import BY, commit, new_peer
 
 from penstock import revisions
 from penstock.config.checks import limits
+from penstock.config.mtu import tunnel_mtus
+from penstock.config.per_frame import have_one_frame
 from penstock.config.problems import ConfigError
 from penstock.errors import NotFoundError, PenstockError
 from penstock.revisions import store as store_module
@@ -85,10 +87,36 @@ def test_one_edit_runs_and_stores_no_more_in_a_large_document(store, tmp_path, d
             current, lines = lines_run_by(store, current, edit)
             costs[size].append(lines)
         assert store.document(store.latest) == current.public
-        assert current.peers == build(current.public, store.vault, current.public).peers
+        assert current.document == build(current.public, store.vault, current.public).document
     assert all(large < small * 1.1 for small, large in zip(*costs.values(), strict=True)), costs
     sizes = rows(tmp_path, "SELECT length(delta) FROM revisions")[-len(EDITS) :]
     assert max(sizes)[0] < 350
+
+
+def test_the_first_change_after_a_start_reads_no_revision(store, tmp_path, data, monkeypatch):
+    stored = commit(store, data).public
+    with closing(store_module.Store(tmp_path / "config.db")) as reopened:
+        first = build(reopened.document(1), reopened.vault, stored)
+        reopened.recognise(first.public)
+        reopened.recognise(first.public | {"routes": []})  # which is not what is stored
+        with monkeypatch.context() as patch:
+            patch.delattr(store_module, "apply_revision")
+            new = commit(reopened, apply_edit(first.public, EDITS[2])[0], first)
+        assert reopened.document(2) == new.public
+
+
+def test_a_route_still_moves_an_ipsec_tunnel_to_another_ports_mtu(store, data, cloud):
+    narrow = {"zone": "outside", "device": "linux:b", "addresses": ["203.0.113.1/29"]}
+    data["ports"].append(narrow | {"name": "dsl"})
+    cloud["remote"] = "198.51.100.7"
+    old, mtus = commit(store, data), {"lan": 1500, "wan": 1500, "dsl": 1300}
+    edit = Edit(
+        action="append", path=["routes"], value={"to": "198.51.100.0/24", "via": "203.0.113.2"}
+    )
+    new = build(apply_edit(old.public, edit)[0], store.vault, old)
+    assert have_one_frame(old.document, new.document)
+    before, after = (tunnel_mtus(side.document, mtus)[cloud["name"]] for side in (old, new))
+    assert after < 1300 < before
 
 
 def test_one_prefix_among_thousands_stores_only_that_prefix(store, tmp_path, data, peer):

@@ -138,7 +138,7 @@ def test_format_2_opens_and_takes_revisions_of_the_next(tmp_path):
             "Changed IPsec tunnel 'cloud'",
             "Removed peer 'Zürich'",
         ]
-        bond = {"name": "uplink", "members": ["pci:0000:3b:00.0"]}
+        bond = {"name": "uplink", "members": ["pci:0000:af:00.0"]}
         new = commit(store, latest.public | {"bonds": [bond]}, latest)
         assert [store.document(number) for number in range(1, 7)] == [*stored, new.public]
 

@@ -19,7 +19,6 @@ from penstock.config.model import Document
 from penstock.config.problems import MAX_PROBLEMS, ConfigError, ConflictError, Location, Problem
 from penstock.config.reading import syntax
 from penstock.config.reading.cuts import read_note
-from penstock.config.reuse import Reuse
 from penstock.config.shape import SECRET_NAMES
 from penstock.config.unchecked import removes
 from penstock.config.values import BROKEN_TEXT
@@ -107,26 +106,32 @@ def read_text(text: str, interpret: Callable[[object], Result]) -> Result:
         raise ConfigError(located) from None
 
 
-def validate(
-    data: object,
+def validate(data: object, also: Check | None = None) -> Document:
+    refuse_excess(data)
+    return checked(parsed(data), also)
+
+
+def parsed(data: object, locate: Callable[[Location], Location] = tuple) -> Document:
+    """Each field is judged by itself. `locate` says where in the whole a part of `data` is."""
+    if data is None:
+        raise ConfigError([Problem((), "is empty: it needs at least `version: 1` and `ports`")])
+    try:
+        return Document.model_validate(data)
+    except ValidationError as error:
+        details = error.errors(include_input=False, include_url=False)[:MAX_PROBLEMS]
+        raise ConfigError([_problem(d, locate(d["loc"])) for d in details]) from None
+
+
+def checked(
+    document: Document,
     also: Check | None = None,
     before: dict[str, Any] | None = None,
     previous: Document | None = None,
 ) -> Document:
     """`before` and `previous` are the valid document that it is to replace, as stored and as
     returned from here. With the first, a clash is reported at what has changed. With the second,
-    the `Peer` and `Route` objects that `data` has from it cost next to nothing."""
-    if data is None:
-        raise ConfigError([Problem((), "is empty: it needs at least `version: 1` and `ports`")])
-    refuse_excess(data, previous)
-    reuse = Reuse(data, previous)
-    try:
-        document = Document.model_validate(reuse.rest)
-    except ValidationError as error:
-        details = error.errors(include_input=False, include_url=False)[:MAX_PROBLEMS]
-        raise ConfigError([_problem(d, reuse.locate(d["loc"])) for d in details]) from None
-    reuse.restore(document)
-    if faults := list(find_faults(document)):
+    what the two share is not checked again."""
+    if faults := list(find_faults(document, previous)):
         raise ConfigError(faults)
     if conflicts := find_conflicts(document, previous):
         raise ConflictError(blame(conflicts, document, before) if before else conflicts)

@@ -1,5 +1,6 @@
 """The document. Rules that span several fields are in `checks`, and `marks` explains the marks."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
@@ -22,7 +23,7 @@ from penstock.config.blocks import Block, block_of
 from penstock.config.certificates import led_by_key
 from penstock.config.keys import generate_private_key
 from penstock.config.marks import Called, Entries, Kept, Operators
-from penstock.config.prefixes.peers import peer_index
+from penstock.config.prefixes.peers import NO_PEERS, EnabledPeers, peer_index
 from penstock.config.tls import server_context
 from penstock.config.values import (
     REVEAL_SECRETS,
@@ -50,7 +51,7 @@ from penstock.config.values import (
 )
 
 MAX_WORKERS = 112
-MAX_LANES = 64
+MAX_INSTANCES = 64
 MAX_DEVICES = 16
 MAX_PORTS = 1024
 MAX_BOND_MEMBERS = 8
@@ -339,20 +340,10 @@ class Tunnel(Section):
         """Without an `mtu`, a narrow outside port lowers it."""
         return self.mtu or WIREGUARD_MTU
 
-    @cached_property
-    def blocks(self) -> frozenset[Block]:
-        """The allowed IPs of all peers, disabled ones too."""
-        return frozenset(peer_index(self).names_by_block)
-
-    @cached_property
-    def active_peers(self) -> dict[str, Peer]:
+    @property
+    def active_peers(self) -> Mapping[str, Peer]:
         """By public key."""
-        return peer_index(self).enabled if self.enabled else {}
-
-    @cached_property
-    def disabled_blocks(self) -> frozenset[Block]:
-        """The allowed IPs of the peers that are not active."""
-        return peer_index(self).disabled_blocks if self.enabled else self.blocks
+        return EnabledPeers(peer_index(self) if self.enabled else NO_PEERS)
 
 
 # An IPsec tunnel is negotiated anew when any other field changes.

@@ -13,6 +13,7 @@ from penstock.config.model import (
     IpsecConnection,
     Tunnel,
 )
+from penstock.config.per_frame import per_frame
 from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.prefixes.outside import Outside
 from penstock.config.topology import Interface
@@ -57,14 +58,37 @@ class _Room:
 
 def tunnel_mtus(document: Document, port_mtus: Mapping[str, int]) -> dict[str, int]:
     """By name. For IPsec it is what fits any SA: the dataplane alone knows the one in use."""
+    return _tunnel_mtus(document, port_mtus, _uplink_routes(document))
+
+
+def find_fragmenting(document: Document, device_mtus: Mapping[str, int]) -> list[Advice]:
+    """`device_mtus` has those of the `linux:` ports, by name, as far as they are known."""
+    return _all_fragmenting(document, device_mtus, _uplink_routes(document))
+
+
+def _uplink_routes(document: Document) -> object:
+    """The routes that have a say: they pick an IPsec tunnel's outside port."""
+    return destinations_of(document).tables["outside"] if document.ipsec else None
+
+
+@per_frame
+def _tunnel_mtus(
+    document: Document, port_mtus: Mapping[str, int], _routes: object
+) -> dict[str, int]:
     return {
         tunnel.name: _mtu(tunnel, interface, room)
         for tunnel, interface, room in _rooms(document, port_mtus)
     }
 
 
-def find_fragmenting(document: Document, device_mtus: Mapping[str, int]) -> Iterator[Advice]:
-    """`device_mtus` has those of the `linux:` ports, by name, as far as they are known."""
+@per_frame
+def _all_fragmenting(
+    document: Document, device_mtus: Mapping[str, int], _routes: object
+) -> list[Advice]:
+    return list(_fragmenting(document, device_mtus))
+
+
+def _fragmenting(document: Document, device_mtus: Mapping[str, int]) -> Iterator[Advice]:
     port_mtus = {p.name: DEFAULT_PORT_MTU for p in document.ports if p.device.kind != "linux"}
     port_mtus |= {**device_mtus, **{p.name: p.mtu for p in document.ports if p.mtu}}
     for tunnel, interface, room in _rooms(document, port_mtus):

@@ -1,16 +1,39 @@
-"""Successive documents share the entries that they have in common. This finds the others."""
+"""Successive documents share the entries that they have in common. This finds the others.
 
-from collections.abc import Callable
-from typing import TypeVar
+Every step of a change asks here, from the edit to the dataplane, and works on the answer alone.
+"""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, Self, SupportsIndex, TypeVar
 
 Item = TypeVar("Item")
 
 
-def differing_slices(old: list[Item], new: list[Item]) -> tuple[slice, slice]:
-    """What is left of each without their common beginning and end.
+class Shared(list[Item]):
+    """A list that is never changed, and so can know where it differs from the one before it."""
 
-    Python compares shared entries by identity, in C, so 65,000 of them take well under 1 ms.
-    """
+    _origin: tuple[weakref.ref["Shared[Item]"], slice, slice] | None = None
+
+    @classmethod
+    def spliced(cls, old: list[Item], gone: slice, come: Sequence[Item]) -> Self:
+        new = cls(old)
+        new[gone] = come
+        if isinstance(old, Shared):
+            new._origin = weakref.ref(old), gone, slice(gone.start, gone.start + len(come))
+        return new
+
+    def __reduce_ex__(self, _protocol: SupportsIndex) -> tuple[Any, ...]:
+        """A copy may be changed, so it is a plain list."""
+        return list, (), None, iter(self)
+
+
+def differing_slices(old: list[Item], new: list[Item]) -> tuple[slice, slice]:
+    """What is left of each without their common beginning and end."""
+    if old is new:
+        return slice(len(old), len(old)), slice(len(old), len(old))
+    if isinstance(new, Shared) and new._origin and new._origin[0]() is old:
+        return new._origin[1:]
     shorter = min(len(old), len(new))
     head = _longest(shorter, lambda a, b: old[a:b] == new[a:b])
     tail = _longest(

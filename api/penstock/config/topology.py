@@ -48,10 +48,10 @@ class Interface:
         return [network for network in networks if network.prefixlen < network.max_prefixlen]
 
 
-def _carries_ipv6(tunnel: Tunnel) -> bool:
+def carries_ipv6(tunnel: Tunnel) -> bool:
     return (
         any(address.version == 6 for address in tunnel.addresses)
-        or max(peer_index(tunnel).names_by_block.blocks[-1:], default=0) >= FIRST_IPV6
+        or peer_index(tunnel).names_by_block.blocks.last >= FIRST_IPV6
     )
 
 
@@ -72,7 +72,7 @@ def interfaces_of(document: Document) -> list[Interface]:
             "inside",
             tunnel.addresses,
             ("wireguard", index),
-            has_ipv6=_carries_ipv6(tunnel),
+            has_ipv6=carries_ipv6(tunnel),
             is_tunnel=True,
         )
         for index, tunnel in enumerate(document.wireguard)

@@ -1,10 +1,11 @@
 """Keeps a prefix whose peer is disabled, or whose route has gone, from falling to a wider one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from penstock.config.blocks import Block, block_text
+from penstock.config.prefixes.maps import differing_keys
 from penstock.dataplane.client import DataplaneClient
 from penstock.dataplane.peer_changes import PeerChange
 
@@ -48,16 +49,17 @@ def hold(client: DataplaneClient, blocks: Iterable[Block]) -> None:
 
 @contextmanager
 def holding(
-    client: DataplaneClient, old: frozenset[Block] | None, new: frozenset[Block]
+    client: DataplaneClient, old: Mapping[Block, bool] | None, new: Mapping[Block, bool]
 ) -> Iterator[None]:
     """Goes around a change of routes and its commit. A prefix that is held without a route is
     unreachable, so one that comes or goes is not held meanwhile."""
-    if old is not None and (going := old - new):
+    differing = () if old is None else differing_keys(old, new)
+    if going := [block for block in differing if block not in new]:
         client.request("routes.hold", prefixes=_texts(going), remove=True)
     yield
     if old is None:
         hold(client, new)
-    elif coming := new - old:
+    elif coming := [block for block in differing if block in new]:
         client.request("routes.hold", prefixes=_texts(coming), add=True)
 
 

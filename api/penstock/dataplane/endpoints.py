@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from penstock.config.model import Document, Peer
+from penstock.config.per_frame import per_frame
 from penstock.config.values import IPAddress
 from penstock.dataplane import configure
 from penstock.dataplane.client import DataplaneClient
@@ -26,6 +27,7 @@ _PEERS_PER_ROUND = 1_000  # keeps a quiet gateway quiet
 log = logging.getLogger(__name__)
 
 
+@per_frame
 def outside_families(document: Document) -> set[int]:
     """The IP versions over which a peer can be reached."""
     ports = [port for port in document.ports if "outside" in port.zones]
@@ -63,7 +65,7 @@ class Endpoints:
 
     def follow(self, document: Document, changes: Sequence[PeerChange]) -> None:
         """After the dataplane has."""
-        left, to_ask = self._take_out(changes), set()
+        left, to_ask = self._take_out({t.name for t in document.wireguard}, changes), set()
         for change in changes:
             for key, peer in change.active.items():
                 if not (host := peer.host_name):
@@ -85,14 +87,14 @@ class Endpoints:
         for host in to_ask:
             self._resolver.ask(host, families)
 
-    def _take_out(self, changes: Sequence[PeerChange]) -> set[str]:
+    def _take_out(self, tunnels: set[str], changes: Sequence[PeerChange]) -> set[str]:
         """The peers that change or go. Returns the names that may have lost some."""
-        kept, left = continued(changes), set()
+        kept, left = continued(tunnels, changes), set()
         if kept != self._tunnels:
             left = set(self._names)
             for name in self._names.values():
                 name.members = {at: peer for at, peer in name.members.items() if at[0] in kept}
-        self._tunnels = {change.tunnel.name for change in changes}
+        self._tunnels = tunnels
         for change in changes:
             for key, peer in change.installed.items():
                 if peer and (host := peer.host_name) and host in self._names:

@@ -22,15 +22,17 @@ class LearnedEndpoints:
         self._journal = EndpointJournal(path)
         self._tunnels: dict[str, Tunnel] = {}
 
-    def follow(self, client: DataplaneClient, changes: Sequence[PeerChange]) -> None:
+    def follow(
+        self, client: DataplaneClient, tunnels: Sequence[Tunnel], changes: Sequence[PeerChange]
+    ) -> None:
         """After the dataplane has."""
-        kept, known = continued(changes), self._tunnels.keys()
-        self._tunnels = {change.tunnel.name: change.tunnel for change in changes}
+        known, self._tunnels = self._tunnels.keys(), {tunnel.name: tunnel for tunnel in tunnels}
         entries = self._journal.entries
         if not entries:
             return
+        kept = continued(self._tunnels, changes)
         outdated = set() if kept and kept == known else {e for e in entries if e[0] not in kept}
-        to_restore: dict[str, list[Json]] = {name: [] for name in self._tunnels}
+        to_restore: dict[str, list[Json]] = {change.tunnel.name: [] for change in changes}
         for change in changes:
             name, before = change.tunnel.name, change.installed
             outdated.update((name, peer.public_key) for peer in change.old or ())

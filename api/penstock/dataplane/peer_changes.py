@@ -1,12 +1,12 @@
 """Which peers a change touches, so that no step of it has to walk the others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from penstock.config.blocks import Block
 from penstock.config.model import Peer, Tunnel
-from penstock.config.sharing import differing_slices
+from penstock.config.sharing import differing_entries, differing_slices
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,12 @@ def _active(tunnel: Tunnel, peers: Sequence[Peer]) -> dict[str, Peer]:
     return {peer.public_key: peer for peer in peers if peer.enabled} if tunnel.enabled else {}
 
 
-def from_known(known: Sequence[Tunnel], tunnels: Sequence[Tunnel]) -> list[PeerChange]:
-    """The dataplane has the `known` tunnels' peers as they are described, and no others."""
-    by_name = {tunnel.name: tunnel for tunnel in known}
-    return [_between(by_name.get(tunnel.name), tunnel) for tunnel in tunnels]
+def from_known(known: list[Tunnel], tunnels: list[Tunnel]) -> list[PeerChange]:
+    """The dataplane has the `known` tunnels' peers as they are described, and no others.
+    A tunnel that stays as it is has no change."""
+    gone, come = differing_entries(known, tunnels)
+    by_name = {tunnel.name: tunnel for tunnel in gone}
+    return [_between(by_name.get(tunnel.name), tunnel) for tunnel in come]
 
 
 def from_unknown(tunnel: Tunnel, installed_keys: Sequence[str]) -> PeerChange:
@@ -53,11 +55,11 @@ def _between(before: Tunnel | None, after: Tunnel) -> PeerChange:
         return PeerChange(after, after.peers, [], {}, is_whole=True)
     old, new = before.peers, after.peers
     if before.enabled == after.enabled:
-        gone, come = (slice(0), slice(0)) if old is new else differing_slices(old, new)
+        gone, come = differing_slices(old, new)
         old, new = old[gone], new[come]
     return PeerChange(after, new, old, _active(before, old), is_whole=False)
 
 
-def continued(changes: Sequence[PeerChange]) -> set[str]:
-    """The tunnels whose other peers stay as they are."""
-    return {change.tunnel.name for change in changes if not change.is_whole}
+def continued(names: Iterable[str], changes: Sequence[PeerChange]) -> set[str]:
+    """Of all the tunnels, those whose other peers stay as they are."""
+    return set(names).difference(change.tunnel.name for change in changes if change.is_whole)

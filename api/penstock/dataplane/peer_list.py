@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from penstock.config.blocks import make_block
 from penstock.config.model import Tunnel
+from penstock.config.prefixes.peers import peer_index
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.dataplane.configure import read_peers
 from penstock.dataplane.roaming import is_away
@@ -44,8 +45,9 @@ def select_peers(
     states: Json = {}
     with suppress(DataplaneError):
         states, _ = read_peers(client, tunnel.name, [keys[i] for i in places])
+    active = tunnel.active_peers
     for key, state in states.items():
-        peer = tunnel.active_peers.get(key)
+        peer = active.get(key)
         if peer and is_away(peer, state.get("down"), state.get("outage")):
             state["down"] = "away"
     rank = _BY_STATE[field]
@@ -58,7 +60,7 @@ def _matches(
     if not search.text:
         return list(range(len(entries)))
     keys = _last_seen_at(client, tunnel, search.in_endpoint) if search.in_endpoint else set()
-    if blocks := search.overlapping(tunnel.blocks):
+    if blocks := search.overlapping(peer_index(tunnel).names_by_block):
         keys |= {peer.public_key for peer in tunnel.peers if not blocks.isdisjoint(peer.blocks)}
     return [i for i, e in enumerate(entries) if e["public_key"] in keys or search.is_in(_fields(e))]
 
@@ -86,13 +88,14 @@ def _natural(name: str) -> list[Any]:
 def free_addresses(tunnel: Tunnel) -> list[str]:
     """In each of the tunnel's subnets, the first that neither it nor a peer has to itself."""
     own = {address.ip for address in tunnel.addresses}
+    taken = peer_index(tunnel).names_by_block
     found: list[str] = []
     for subnet in dict.fromkeys(address.network for address in tunnel.addresses):
         length = subnet.max_prefixlen
         free = (
             f"{host}/{length}"
             for host in subnet.hosts()
-            if make_block(host.version, int(host), length) not in tunnel.blocks and host not in own
+            if make_block(host.version, int(host), length) not in taken and host not in own
         )
         found += islice(free, 1)
     return found

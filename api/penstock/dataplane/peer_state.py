@@ -17,9 +17,9 @@ _ADVICE = {
     "dataplane_down": "The dataplane is not running this peer just now; see the gateway's status.",
     "name_not_resolved": "The name of its endpoint has no address: {}.",
     "no_route": "No outside port has a route to its endpoint: add a route.",
-    "no_neighbour": "The next hop to its endpoint does not answer ARP or ND: check the cable and"
-    " the route.",
-    "no_reply": "It does not answer. Check the endpoint, the firewalls on the way, and that each"
+    "no_neighbour": "The next hop to its endpoint does not respond to ARP or ND: check the cable"
+    " and the route.",
+    "no_reply": "It does not respond. Check the endpoint, the firewalls on the way, and that each"
     " end has the other's public key.",
     "unknown_key": "Its address initiates with the public key {}, which no enabled peer has:"
     " correct this peer's key.",

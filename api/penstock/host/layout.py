@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from penstock.config.blocks import Block, block_of, family_of, span_of
 from penstock.config.model import Document
 from penstock.config.mtu import tunnel_mtus
+from penstock.config.per_frame import per_frame
+from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.topology import Interface
 from penstock.config.values import IPInterface
 from penstock.host import routes, rules, sysctl, tuntap
@@ -23,9 +25,10 @@ class Layout:
     rules: dict[int, set[Rule]]  # by family
     routes: Tables
     plan: RoutePlan = field(default_factory=RoutePlan, compare=False)
+    rules_basis: object = field(default=None, compare=False)  # all that the rules follow from
 
     @property
-    def held(self) -> frozenset[Block]:
+    def held(self) -> Mapping[Block, bool]:
         """The prefixes that the dataplane must keep unreachable while Linux has no route."""
         return self.plan.destinations.held
 
@@ -60,24 +63,41 @@ def plan_layout(
 ) -> Layout:
     """With `previous`, this and `move_routes` between the two cost only as much as the change."""
     plan = (previous.plan if previous else RoutePlan()).followed_by(document)
-    mtus = tunnel_mtus(document, {name: link.mtu for name, link in ports.items()})
-    devices = {port.device.name for port in document.ports if port.device.kind == "linux"}
+    families = sysctl.families()
+    basis = slot, plan.destinations.frame, {f: rules.route_facts(f, plan) for f in families}
+    if previous and previous.rules_basis == basis:
+        planned_rules = previous.rules
+    else:
+        devices = {port.device.name for port in document.ports if port.device.kind == "linux"}
+        planned_rules = {
+            f: rules.plan_rules(f, slot, plan, devices, document.ipsec) for f in families
+        }
     return Layout(
         slot,
-        tuntaps={
-            i.name: TunTap(i, mtus[i.name]) if i.is_tunnel else TunTap(i, *ports[i.name])
-            for i in plan.destinations.interfaces
-        },
-        rules={
-            family: rules.plan_rules(family, slot, plan, devices, document.ipsec)
-            for family in sysctl.families()
-        },
+        tuntaps=_tuntaps(document, ports, tunnel_mtus(document, _port_mtus(document, ports))),
+        rules=planned_rules,
         routes={
             slot.backstop_table: plan.backstop,
             **{slot.tables[zone]: table for zone, table in plan.tables.items()},
         },
         plan=plan,
+        rules_basis=basis,
     )
+
+
+@per_frame
+def _port_mtus(_document: Document, ports: Mapping[str, PortLink]) -> dict[str, int]:
+    return {name: link.mtu for name, link in ports.items()}
+
+
+@per_frame
+def _tuntaps(
+    document: Document, ports: Mapping[str, PortLink], mtus: Mapping[str, int]
+) -> dict[str, TunTap]:
+    return {
+        i.name: TunTap(i, mtus[i.name]) if i.is_tunnel else TunTap(i, *ports[i.name])
+        for i in destinations_of(document).interfaces
+    }
 
 
 def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:

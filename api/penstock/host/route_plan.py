@@ -1,6 +1,6 @@
 """The routes that a document wants in Linux, derived from those that the last one wanted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, product
@@ -41,8 +41,10 @@ class RoutePlan:
 
     def followed_by(self, document: Document) -> "RoutePlan":
         destinations = destinations_of(document)
-        sources = _sources(document, destinations.interfaces)
-        keeps_sources = all(self.sources.get(key, new) == new for key, new in sources.items())
+        sources, keeps_sources = self.sources, True
+        if destinations.frame is not self.destinations.frame:
+            sources = _sources(document, destinations.interfaces)
+            keeps_sources = all(self.sources.get(key, new) == new for key, new in sources.items())
 
         @cache
         def target_of(zone: Zone, claim: Claim, family: int) -> Target:
@@ -106,7 +108,7 @@ def _needs_backstop(inside: ZoneTable, block: Block) -> bool:
     return bool(claim and claim.is_tunnel) and length_of(block) > LONGEST_DEFAULT[family_of(block)]
 
 
-def _collapse(inside: ZoneTable, blocks: list[Block]) -> list[Block]:
+def _collapse(inside: ZoneTable, blocks: Iterable[Block]) -> list[Block]:
     needy = [block for block in blocks if _needs_backstop(inside, block)]
     return [
         merged

@@ -8,8 +8,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import compress, count, repeat
-from operator import eq, indexOf, itemgetter
 from typing import Any, Literal
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -17,10 +15,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from penstock.config.marks import Entries
 from penstock.config.problems import ConfigError, Location, Problem, quote
 from penstock.config.shape import DOCUMENT, Shape
+from penstock.config.sharing import Shared
 from penstock.config.unchecked import NONE, text_in
 from penstock.config.values import InterfaceName
 from penstock.errors import NotFoundError, PenstockError
 from penstock.revisions.keeping import may_stay
+from penstock.revisions.listing import places_of
 from penstock.revisions.renames import with_references_renamed
 from penstock.revisions.vault import Json
 
@@ -28,8 +28,6 @@ from penstock.revisions.vault import Json
 _SHOWN_BESIDE = ("state", "outcome")
 _INTERFACE_NAME: TypeAdapter[str] = TypeAdapter(InterfaceName)
 _VALUE = Shape()
-# By kind, where an entry was last found: one request looks for the same several times.
-_last_found: dict[str, int] = {}
 
 
 class Edit(BaseModel):
@@ -65,24 +63,15 @@ def _full_name(entries: Entries, entry: Json) -> str:
 
 def _find(entries: Entries, node: list[Json], name: str) -> int:
     key, *others = entries.known_by
-    if not others:
-        last = _last_found.get(entries.kind, 0)
-        if last < len(node) and node[last][key] == name:
-            return last
-        with suppress(ValueError):
-            _last_found[entries.kind] = index = indexOf(map(itemgetter(key), node), name)
-            return index
-    else:
-        firsts = map(dict.get, node, repeat(key))
-        alike = compress(count(), map(eq, firsts, repeat(name.partition(" ")[0])))
-        names = {index: _full_name(entries, node[index]) for index in alike}
-        fitting = [index for index in names if names[index] == name][:1]
-        fitting = fitting or [index for index in names if names[index].startswith(f"{name} ")]
-        if len(fitting) > 1:
-            fields = " or ".join(f"`{other}`" for other in others)
-            raise PenstockError(f"Several {entries.noun}s fit {quote(name)}: give {fields} too.")
-        if fitting:
-            return fitting[0]
+    alike = places_of(node, key, name.partition(" ")[0] if others else name)
+    names = {index: _full_name(entries, node[index]) for index in alike}
+    fitting = [index for index in names if names[index] == name][:1]
+    fitting = fitting or [index for index in names if names[index].startswith(f"{name} ")]
+    if len(fitting) > 1:
+        fields = " or ".join(f"`{other}`" for other in others)
+        raise PenstockError(f"Several {entries.noun}s fit {quote(name)}: give {fields} too.")
+    if fitting:
+        return fitting[0]
     raise NotFoundError(f"There is no {entries.noun} {quote(name)}.")
 
 
@@ -110,11 +99,12 @@ def apply_edit(document: Json, edit: Edit) -> tuple[object, Location]:
     if location and isinstance(value, dict):
         value = {name: field for name, field in value.items() if name not in _SHOWN_BESIDE}
     if edit.action == "append" and isinstance(node, list):
-        return _put(document, location, [*node, value]), (*location, len(node))
+        longer = Shared.spliced(node, slice(len(node), len(node)), [value])
+        return _put(document, location, longer), (*location, len(node))
     if edit.action == "delete" and location and isinstance(index := location[-1], int):
-        siblings = locate(document, edit.path[:-1])[1].copy()
-        del siblings[index]
-        return _put(document, location[:-1], siblings), ()
+        siblings = locate(document, edit.path[:-1])[1]
+        shorter = Shared.spliced(siblings, slice(index, index + 1), [])
+        return _put(document, location[:-1], shorter), ()
     if edit.action == "merge" and isinstance(node, dict) and isinstance(value, dict):
         nulls = {name: _for_null(shape, node, name) for name in value if value[name] is None}
         return _put(document, location, node | value | nulls), location
@@ -143,6 +133,8 @@ def _stays(shape: Shape, name: str, value: Json) -> bool:
 def _put(node: Any, location: Location, value: object) -> object:
     if not location:
         return value
-    copy = node.copy()
-    copy[location[0]] = _put(node[location[0]], location[1:], value)
-    return copy
+    step = location[0]
+    part = _put(node[step], location[1:], value)
+    if isinstance(step, int):
+        return Shared.spliced(node, slice(step, step + 1), [part])
+    return node | {step: part}

@@ -1,6 +1,5 @@
 """The prefixes that change hands between two documents."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import ip_network
@@ -118,7 +117,7 @@ class _Zone:
         if self._zone == "outside":
             return rerouted
         found = rerouted | successors.of_renamed_peers
-        for name in old.peers.keys() | new.peers.keys():
+        for name in {name for name, _ in old.peers.items() ^ new.peers.items()}:
             before, after = (side.peers.get(name, NO_PEERS).names_by_block for side in self._sides)
             found |= differing_keys(before, after)
         nested: set[Block] = set()
@@ -137,8 +136,7 @@ def _is_filled(block: Block, tables: list[PrefixTable[Any]]) -> bool:
     address, end = block - length_of(block), end_of(block)
     while address < end:
         start = max(address, block + 1)
-        places = ((t.blocks, bisect_left(t.blocks, start)) for t in tables)
-        first = min((blocks[at] for blocks, at in places if at < len(blocks)), default=end)
+        first = min(next(table.blocks.starting_at(start), end) for table in tables)
         if first - length_of(first) != address:
             return False
         address = end_of(first)

@@ -1,5 +1,6 @@
 """A secret that a document leaves out stays with whatever had it, and `none` removes it."""
 
+from collections import defaultdict
 from typing import Any
 
 from penstock.config.marks import Kept
@@ -65,10 +66,10 @@ def as_given(public: Any, data: Any, shape: Shape = DOCUMENT) -> Any:
 
 def _keep(shape: Shape, data: Any, old: Any, location: Location) -> Any:
     if shape.item and isinstance(data, list):
-        return _in_list(shape, data, old or [], location)
+        return _in_list(shape, data, old if isinstance(old, list) else [], location)
     if not isinstance(data, dict):
         return data
-    old = old or {}
+    old = old if isinstance(old, dict) else {}  # `data` may have a map where a list belongs
     if shape.item:
         return {k: _keep(shape.item, v, old.get(k), (*location, k)) for k, v in data.items()}
     section = dict(data)
@@ -99,16 +100,21 @@ def _in_list(shape: Shape, new: list[Any], old: list[Any], location: Location) -
     overlap = overlap_of(shape, old, new)
     places = predecessors_in(shape, old, new, overlap)
     was: dict[int, Any] = {i: old[places[i]] if i in places else {} for i in overlap.come}
-    kept = list(new)
-    for index, predecessor in was.items():
-        kept[index] = _keep(shape.item, new[index], predecessor, (*location, index))
+    kept = {i: _keep(shape.item, new[i], before, (*location, i)) for i, before in was.items()}
     if shape is _TUNNELS:
         removed = [old[place] for place in set(overlap.gone).difference(places.values())]
         _keep_for_peers(kept, was, removed)
-    return kept
+    return _with(new, kept)
 
 
-def _keep_for_peers(tunnels: list[Any], was: dict[int, Json], removed: list[Json]) -> None:
+def _with(entries: list[Any], kept: dict[int, Any]) -> list[Any]:
+    """The very same list if nothing was left out, as after most edits."""
+    if all(entry == entries[index] for index, entry in kept.items()):
+        return entries
+    return [kept.get(index, entry) for index, entry in enumerate(entries)]
+
+
+def _keep_for_peers(tunnels: dict[int, Any], was: dict[int, Json], removed: list[Json]) -> None:
     """A peer may move to another tunnel, so those of all changed tunnels are paired at once.
     Changes those tunnels, which are copies, in place."""
     earlier = [HomedPeer(tunnel["name"], peer) for tunnel in removed for peer in tunnel["peers"]]
@@ -119,14 +125,14 @@ def _keep_for_peers(tunnels: list[Any], was: dict[int, Json], removed: list[Json
         overlap = overlap_of(_PEERS, old, new)
         earlier += [HomedPeer(home, old[place]) for place in overlap.gone]
         later |= {(index, place): HomedPeer(home, new[place]) for place in overlap.come}
-        if overlap.come:
-            tunnels[index]["peers"] = list(new)
     found = dict(zip(later, peer_predecessors(earlier, list(later.values())), strict=True))
     _refuse_guessing(earlier, later, found)
+    kept: dict[int, dict[int, Any]] = defaultdict(dict)
     for (index, place), peer in later.items():
         before, location = found[index, place], ("wireguard", index, "peers", place)
-        kept = _keep(_PEERS.entry, peer.entry, before and before.entry, location)
-        tunnels[index]["peers"][place] = kept
+        kept[index][place] = _keep(_PEERS.entry, peer.entry, before and before.entry, location)
+    for index, peers in kept.items():
+        tunnels[index]["peers"] = _with(tunnels[index]["peers"], peers)
 
 
 def _refuse_guessing(

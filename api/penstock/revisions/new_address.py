@@ -1,6 +1,7 @@
 """Where a change that takes away the address of its own request can be confirmed."""
 
 from penstock.config.model import Document
+from penstock.config.per_frame import have_one_frame
 from penstock.config.topology import interfaces_of, is_link_scoped
 from penstock.config.values import IPAddress, IPInterface
 from penstock.revisions.difference import Step
@@ -11,7 +12,7 @@ def find_new_addresses(
     old: Document, new: Document, steps: list[Step], via: Connection | None
 ) -> list[str] | None:
     """None if the request's address stays. Empty if no new one is known, or would be served."""
-    if via is None or via.client.is_loopback:
+    if via is None or via.client.is_loopback or have_one_frame(old, new):
         return None
     addresses = _successors(old, new, steps, via.server)
     if addresses is None or any(own.ip == via.server for own in addresses):

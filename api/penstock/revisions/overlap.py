@@ -1,17 +1,18 @@
 """Which entries two lists have in common. The work in Python grows only with what differs."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar
 
-from penstock.config.sharing import differing_slices
+from penstock.config.sharing import Shared, differing_slices
+
+Entries = TypeVar("Entries", bound=Shared[Any])
 
 
 class Overlap:
     """Entries that have moved are found by identity, or else by `label` and equality."""
 
     def __init__(self, old: list[Any], new: list[Any], label: Callable[[Any], Hashable]) -> None:
-        ends = slice(len(old), len(old))
-        before, after = (ends, ends) if old is new else differing_slices(old, new)
+        before, after = differing_slices(old, new)
         self.start, self.stop = before.start, before.stop  # of what differs in `old`
         places = dict(zip(map(id, old[before]), range(self.start, self.stop), strict=True))
         # For each place in what differs of `new`, that of the same entry in `old`.
@@ -30,10 +31,13 @@ class Overlap:
                 self.come.append(index)
         self.gone = sorted(left)  # places in `old`
 
-    def carry(self, values: Sequence[Any]) -> list[Any]:
-        """From a value for each entry of `old`, one for each of `new`: None where it has come."""
-        carried = list(values)
-        carried[self.start : self.stop] = [
-            None if place is None else values[place] for place in self.origins.values()
-        ]
-        return carried
+    @property
+    def is_whole(self) -> bool:
+        return self.start == self.stop and not self.origins
+
+    def carry(self, values: list[Any], come: Mapping[int, Any], kind: type[Entries]) -> Entries:
+        """From a value for each entry of `old`, and those that `come`, one for each of `new`."""
+        if self.is_whole and isinstance(values, kind):
+            return values
+        between = [come[i] if place is None else values[place] for i, place in self.origins.items()]
+        return kind.spliced(values, slice(self.start, self.stop), between)

@@ -55,7 +55,7 @@ class Store:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._is_on_disk = path.exists()
-        self._appended: Json | None = None
+        self._stored: Json | None = None  # the latest revision, as its row leaves it
         self._database = Database(path if self._is_on_disk else None, MIGRATIONS, _FAULTS)
         self._key: str = self._fact("vault_key") or os.urandom(32).hex()
         self.vault = Vault(bytes.fromhex(self._key), self._secret)
@@ -120,7 +120,7 @@ class Store:
             base, size = self._chain_to_extend(number - 1) or (number, 0)
             if base == number:
                 previous = {}
-            elif previous is not self._appended:
+            elif previous is not self._stored:
                 # It may have gained defaults since it was stored, and a delta must fit exactly.
                 previous = self._as_stored(number - 1)
             delta = json.dumps(
@@ -134,7 +134,12 @@ class Store:
             for pair in new.new_secrets.items():
                 self._database.run("INSERT OR IGNORE INTO secrets VALUES (?, ?)", *pair)
             self._set_fact("fallback", fallback)
-        self._appended = new.public
+        self._stored = new.public
+
+    def recognise(self, public: Json) -> None:
+        """At a start, so that the first change need not read the latest revision again."""
+        if public is not self._stored and public == self._as_stored(self.latest):
+            self._stored = public
 
     def _chain_to_extend(self, number: int) -> tuple[int, int] | None:
         """The first revision and the size of the chain that ends there, unless it is full."""

@@ -3,7 +3,7 @@
 `Destinations` knows which prefixes and next hops break that. This finds the fields, and the words.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from ipaddress import ip_interface
 from typing import Any, NamedTuple
 
@@ -34,7 +34,8 @@ class _Party(NamedTuple):
 _Firsts = dict[IPNetwork, _Party]
 
 
-def find_rival_destinations(document: Document) -> Iterator[Problem]:
+def find_rival_destinations(document: Document, changed: Mapping[int, Tunnel]) -> Iterator[Problem]:
+    """Only in the `changed` tunnels can two peers have come to share a prefix."""
     destinations = destinations_of(document)
     contested = frozenset[Block]().union(*(t.contested for t in destinations.tables.values()))
     firsts: dict[Zone, _Firsts] = {zone: {} for zone in ZONES}
@@ -48,7 +49,7 @@ def find_rival_destinations(document: Document) -> Iterator[Problem]:
             if block_of(route.to) in contested or next_hop_of(route) in destinations.unusable_hops:
                 yield from _route(route, ("routes", index), destinations, firsts)
         yield from _remote_subnets(document, firsts["inside"])
-    for index, tunnel in enumerate(document.wireguard):
+    for index, tunnel in enumerate(document.wireguard) if contested else changed.items():
         yield from _allowed_ips(tunnel, ("wireguard", index), contested, firsts["inside"])
 
 

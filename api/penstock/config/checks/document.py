@@ -12,9 +12,10 @@ from penstock.config.checks.devices import find_device_conflicts
 from penstock.config.checks.ipsec import find_clashes
 from penstock.config.checks.peers import find_repeated_peers, find_unfit_addresses
 from penstock.config.checks.repeats import find_repeats
-from penstock.config.model import MAX_LANES, MIN_IPV6_MTU, Dataplane, Document, System
+from penstock.config.model import MAX_INSTANCES, MIN_IPV6_MTU, Dataplane, Document, System
 from penstock.config.prefixes.destinations import ZONES, destinations_of
 from penstock.config.problems import MAX_PROBLEMS, Location, Problem, between, clash
+from penstock.config.sharing import differing_slices
 from penstock.config.topology import Interface, is_link_scoped
 from penstock.config.values import IPNetwork
 
@@ -23,8 +24,26 @@ Problems = Iterator[Problem]
 
 def find_conflicts(document: Document, previous: Document | None = None) -> list[Problem]:
     """A valid `previous` document changes nothing but the time that this takes."""
-    interfaces = destinations_of(document, previous).interfaces
+    new, old = destinations_of(document, previous), previous and destinations_of(previous)
+    passed = old if old and old.frame is new.frame else None
+    _, span = differing_slices(
+        previous.wireguard if previous and passed else [], document.wireguard
+    )
+    tunnels = dict(enumerate(document.wireguard[span], span.start))
+    keeps_ends = passed and passed.tables["outside"] is new.tables["outside"]
     problems = chain(
+        () if passed else _in_frame(document, new.interfaces),
+        *(find_repeated_peers(tunnel, ("wireguard", n)) for n, tunnel in tunnels.items()),
+        find_unfit_addresses(document, tunnels, passed.peers if passed else {}),
+        find_rival_destinations(document, tunnels),
+        () if keeps_ends else find_clashes(document, new.interfaces),
+    )
+    return list(islice(problems, MAX_PROBLEMS))
+
+
+def _in_frame(document: Document, interfaces: list[Interface]) -> Problems:
+    """These rules may read neither the peers nor the routes."""
+    return chain(
         _cores(document.dataplane),
         _management_gateway(document.system),
         _dhcp_zones(document),
@@ -34,12 +53,7 @@ def find_conflicts(document: Document, previous: Document | None = None) -> list
         _repeated_addresses(interfaces),
         _ipv6_mtus(document, interfaces),
         _overlapping_subnets(interfaces),
-        *(find_repeated_peers(t, ("wireguard", n)) for n, t in enumerate(document.wireguard)),
-        find_unfit_addresses(document, previous),
-        find_rival_destinations(document),
-        find_clashes(document, interfaces),
     )
-    return list(islice(problems, MAX_PROBLEMS))
 
 
 def find_address_conflict(document: Document) -> Problem | None:
@@ -48,7 +62,7 @@ def find_address_conflict(document: Document) -> Problem | None:
     problems = chain(
         _repeated_addresses(interfaces),
         _overlapping_subnets(interfaces),
-        find_rival_destinations(document),
+        find_rival_destinations(document, {}),
     )
     return next(problems, None)
 
@@ -87,8 +101,8 @@ def _repeated_addresses(interfaces: list[Interface]) -> Problems:
 def _cores(settings: Dataplane) -> Problems:
     yield from _repeated_cores(settings.cores, ("dataplane", "cores"))
     mode = ("dataplane", "mode")
-    if settings.mode == "rss" and len(settings.cores) > MAX_LANES:
-        cause = f"rss mode takes at most {MAX_LANES} cores, not {len(settings.cores)}"
+    if settings.mode == "rss" and len(settings.cores) > MAX_INSTANCES:
+        cause = f"rss mode takes at most {MAX_INSTANCES} cores, not {len(settings.cores)}"
         yield between(cause, ("dataplane", "cores"), mode)
     if not settings.stage_cores:
         return

@@ -11,6 +11,7 @@ from penstock.config.certificates import holder_of, is_key_of
 from penstock.config.model import Document, IpsecConnection
 from penstock.config.prefixes.outside import Outside
 from penstock.config.problems import Location, Problem, between, clash, quote
+from penstock.config.sharing import differing_slices
 from penstock.config.topology import Interface, is_link_scoped
 from penstock.config.values import IPAddress
 
@@ -20,9 +21,10 @@ MAX_IDENTITY_BYTES = 160  # strongSwan cuts one short at 512 characters, and may
 Faults = Iterator[tuple[str, str]]  # each a field and a cause
 
 
-def find_faults(document: Document) -> Iterator[Problem]:
-    """What is wrong with a tunnel, whatever else the document holds."""
-    for index, tunnel in enumerate(document.ipsec):
+def find_faults(document: Document, previous: Document | None) -> Iterator[Problem]:
+    """What is wrong with a tunnel, whatever else the document holds. `previous` is valid."""
+    _, span = differing_slices(previous.ipsec if previous else [], document.ipsec)
+    for index, tunnel in enumerate(document.ipsec[span], span.start):
         for check in (_authentication, _identities, _ends, _subnets):
             yield from (Problem(("ipsec", index, field), cause) for field, cause in check(tunnel))
 

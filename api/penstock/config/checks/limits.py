@@ -2,6 +2,7 @@
 that is quick, and one too many is then refused for the limit, whatever else is wrong with it."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from penstock.config.model import (
@@ -13,14 +14,11 @@ from penstock.config.model import (
     MAX_SUBNETS,
     MAX_TUNNELS,
     Document,
-    Peer,
-    Tunnel,
 )
 from penstock.config.prefixes.destinations import destinations_of
-from penstock.config.prefixes.peers import PeerIndex, predecessors
 from penstock.config.problems import ConfigError, Location, Problem
 from penstock.config.sharing import differing_slices
-from penstock.config.unchecked import list_in, text_in
+from penstock.config.unchecked import list_in
 
 _IN_EACH = (
     ("ports", "addresses", "addresses", MAX_ADDRESSES),
@@ -30,15 +28,18 @@ _IN_EACH = (
 )
 
 
-def refuse_excess(data: object, previous: Document | None = None) -> None:
-    """The `Peer` objects that `data` has from `previous` are not counted again."""
-    for location, count, what, limit in _counts(data, previous):
+def refuse_excess(data: object, before: object = None, previous: Document | None = None) -> None:
+    """`previous` is a valid document, and `before` the same as data. What `data` shares with that
+    is not counted again."""
+    for location, count, what, limit in _counts(data, before, previous):
         if count > limit:
             cause = f"there would be {count:,} {what}; the limit is {limit:,}"
             raise ConfigError([Problem(location, cause)])
 
 
-def _counts(data: object, previous: Document | None) -> Iterator[tuple[Location, int, str, int]]:
+def _counts(
+    data: object, before: object, previous: Document | None
+) -> Iterator[tuple[Location, int, str, int]]:
     wireguard, ipsec = list_in(data, "wireguard"), list_in(data, "ipsec")
     yield ("ports",), len(list_in(data, "ports")), "ports", MAX_PORTS
     yield ("routes",), len(list_in(data, "routes")), "routes", MAX_ROUTES
@@ -51,29 +52,26 @@ def _counts(data: object, previous: Document | None) -> Iterator[tuple[Location,
         MAX_TUNNELS,
     )
     for section, field, what, limit in _IN_EACH:
-        for index, item in enumerate(list_in(data, section)):
+        items = list_in(data, section)
+        _, span = differing_slices(list_in(before, section), items)
+        for index, item in enumerate(items[span], span.start):
             yield (section, index, field), _length(item, field), what, limit
-    peers = [t.peers if isinstance(t, Tunnel) else list_in(t, "peers") for t in wireguard]
-    yield ("wireguard",), sum(map(len, peers)), "peers in all", MAX_PEERS
-    predecessor = predecessors(destinations_of(previous).peers if previous else {})
-    allowed_ips = sum(
-        _allowed_ips(peers[place], predecessor(_name_of(tunnel), place))
-        for place, tunnel in enumerate(wireguard)
-    )
+    known = destinations_of(previous).peers.values() if previous else ()
+    pairs = list(zip_longest(*_differing(before, data, "wireguard")))
+    more = sum(len(list_in(new, "peers")) - len(list_in(old, "peers")) for old, new in pairs)
+    yield ("wireguard",), sum([len(i.peers) for i in known]) + more, "peers in all", MAX_PEERS
+    allowed_ips = sum([index.allowed_ip_count for index in known])
+    for old, new in pairs:
+        gone, come = _differing(old, new, "peers")
+        allowed_ips += sum(_length(peer, "allowed_ips") for peer in come)
+        allowed_ips -= sum(_length(peer, "allowed_ips") for peer in gone)
     yield ("wireguard",), allowed_ips, "allowed IPs in all", MAX_ALLOWED_IPS
 
 
-def _name_of(tunnel: object) -> str:
-    return tunnel.name if isinstance(tunnel, Tunnel) else text_in(tunnel, "name")
-
-
-def _allowed_ips(peers: list[Any], known: PeerIndex) -> int:
-    before, after = differing_slices(known.peers, peers)
-    fewer, more = (
-        sum(len(p.allowed_ips) if isinstance(p, Peer) else _length(p, "allowed_ips") for p in side)
-        for side in (known.peers[before], peers[after])
-    )
-    return known.allowed_ip_count - fewer + more
+def _differing(old: object, new: object, field: str) -> tuple[list[Any], list[Any]]:
+    before, after = list_in(old, field), list_in(new, field)
+    gone, come = differing_slices(before, after)
+    return before[gone], after[come]
 
 
 def _length(section: object, field: str) -> int:

@@ -1,12 +1,12 @@
 """Rules for a tunnel's peers. Its index says which of them are worth a look."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from penstock.config.keys import public_key_of
 from penstock.config.model import Document, Peer, Tunnel
 from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.prefixes.maps import differing_keys
-from penstock.config.prefixes.peers import NO_PEERS, peer_index
+from penstock.config.prefixes.peers import NO_PEERS, PeerIndex, peer_index
 from penstock.config.problems import Location, Problem, between, clash, quote
 from penstock.config.topology import Interface
 from penstock.config.values import IPAddress, IPInterface, is_subnet_edge
@@ -24,8 +24,10 @@ def find_repeated_peers(tunnel: Tunnel, location: Location) -> Iterator[Problem]
         return Problem((*location, "peers", index, "public_key"), cause)
 
     peers = peer_index(tunnel)
-    by_key = peers.names_by_key
-    suspects = peers.by_name.contested.union(*map(by_key.of, (*by_key.contested, *own_keys)))
+    doubtful_keys = *peers.by_key.contested, *own_keys
+    suspects = peers.by_name.contested.union(
+        peer.name for key in doubtful_keys for peer in peers.by_key.of(key)
+    )
     names: dict[str, int] = {}
     keys: dict[str, int] = {}
     for index, peer in peers.placed(suspects):
@@ -46,13 +48,12 @@ def find_repeated_peers(tunnel: Tunnel, location: Location) -> Iterator[Problem]
             )
 
 
-def find_unfit_addresses(document: Document, previous: Document | None) -> Iterator[Problem]:
-    """In what a peer's file gives its far end. `previous` is valid."""
-    interfaces = destinations_of(document).interfaces
-    owners = {a.ip: interface for interface in interfaces for a in interface.routable_addresses}
-    known = destinations_of(previous) if previous else None
-    passed = known.peers if known and known.interfaces == interfaces else {}
-    for index, tunnel in enumerate(document.wireguard):
+def find_unfit_addresses(
+    document: Document, tunnels: Mapping[int, Tunnel], passed: Mapping[str, PeerIndex]
+) -> Iterator[Problem]:
+    """In what a peer's file gives its far end. Those in `passed` were fit in the same frame."""
+    owners = destinations_of(document).frame.owners
+    for index, tunnel in tunnels.items():
         peers, before = peer_index(tunnel), passed.get(tunnel.name, NO_PEERS)
         unfit = {
             name

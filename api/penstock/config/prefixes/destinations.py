@@ -6,17 +6,23 @@ A port, tunnel or peer that is disabled keeps its claims. A document need not be
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum, auto
-from operator import is_
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from penstock.config.blocks import Block, block_of, host_block, length_of, make_block
-from penstock.config.model import Document, Route, Zone
-from penstock.config.prefixes.maps import Index, differing_keys
-from penstock.config.prefixes.peers import NO_PEERS, PeerIndex, peer_index, predecessors
+from penstock.config.model import Document, Tunnel, Zone
+from penstock.config.prefixes.maps import Index, SharedMap, differing_keys
+from penstock.config.prefixes.peers import NO_PEERS, PeerIndex, peer_index
 from penstock.config.prefixes.table import PrefixTable
 from penstock.config.problems import quote
-from penstock.config.sharing import differing_entries
-from penstock.config.topology import Exits, Interface, NextHop, interfaces_of, next_hop_of
+from penstock.config.sharing import differing_entries, differing_slices
+from penstock.config.topology import (
+    Exits,
+    Interface,
+    NextHop,
+    carries_ipv6,
+    interfaces_of,
+    next_hop_of,
+)
 
 ZONES: tuple[Zone, ...] = get_args(Zone)
 
@@ -97,26 +103,41 @@ class _Changes(NamedTuple):
     come: list[_Entry]
 
 
+class Frame:
+    """Stands for all of a document but its peers and routes. While only those change, successive
+    documents have the very same frame, and what follows from it alone need not be done again."""
+
+    def __init__(self, interfaces: list[Interface], claims: Iterable[_Entry]) -> None:
+        self.interfaces = interfaces
+        self.exits = Exits(interfaces)
+        self.claims = frozenset(claims)
+        self.owners = {a.ip: each for each in interfaces for a in each.routable_addresses}
+        self.results: dict[object, tuple[object, Any]] = {}  # for `per_frame`
+
+
 class Destinations:
     """Never changed once `destinations_of` has returned it, so any thread may read it."""
 
     def __init__(self) -> None:
-        self.interfaces: list[Interface] = []
-        self.exits = Exits([])
+        self.frame = Frame([], ())
         self.tables = {zone: ZoneTable() for zone in ZONES}
         self.peers: dict[str, PeerIndex] = {}  # by WireGuard tunnel
         self.routed_tunnels: set[str] = set()  # those whose allowed IPs are claims
         self.unusable_hops: frozenset[NextHop] = frozenset()  # their routes claim nothing
         # Inside subnets and static routes, which Linux drops with their interface.
-        self.held: frozenset[Block] = frozenset()
+        self.held: SharedMap[Block, bool] = SharedMap()
         # Those of them that lead into a tunnel, where a wider allowed IP may pick the peer.
         self.into_tunnels: PrefixTable[Claim] = PrefixTable()
-        self._made_from: tuple[object, ...] = ()
-        self._routes: list[Route] = []
+        self._sections: dict[str, Any] = {"routes": [], "wireguard": []}  # of its document
         self._by_hop: Index[NextHop, Block] = Index()
-        self._of_interfaces: frozenset[_Entry] = frozenset()
-        self._of_settings: frozenset[_Entry] = frozenset()
-        self._allowed: dict[tuple[str, int], PeerIndex] = {}
+
+    @property
+    def interfaces(self) -> list[Interface]:
+        return self.frame.interfaces
+
+    @property
+    def exits(self) -> Exits:
+        return self.frame.exits
 
     def owner_of(self, zone: Zone, block: Block) -> Owner | None:
         """Of those of its addresses that are in no longer prefix. None if they lead nowhere."""
@@ -128,9 +149,9 @@ class Destinations:
 
     def _followed_by(self, document: Document) -> "Destinations":
         new, changes = Destinations(), _Changes([], [])
-        new._made_from = _lists_of(document)
+        new._sections = _sections_of(document)
         new._follow_peers(self, document, changes)
-        new._follow_interfaces(self, document, changes)
+        new._follow_frame(self, document, changes)
         new._follow_routes(self, document, changes)
         for zone, table in self.tables.items():
             gone, come = ([(b, claim) for z, b, claim in side if z == zone] for side in changes)
@@ -140,52 +161,42 @@ class Destinations:
         )
         new.held, inside = self.held, new.tables["inside"]
         if doubtful := {b for side in changes for _, b, claim in side if claim.origin in _HELD}:
-            held = (b for b in doubtful if any(claim.origin in _HELD for claim in inside.of(b)))
-            new.held = self.held.difference(doubtful).union(held)
+            new.held = self.held.updated(
+                {b: any(claim.origin in _HELD for claim in inside.of(b)) or None for b in doubtful}
+            )
         return new
 
     def _follow_peers(self, old: "Destinations", document: Document, changes: _Changes) -> None:
-        predecessor = predecessors(old.peers)
-        for place, tunnel in enumerate(document.wireguard):
-            index = peer_index(tunnel, predecessor(tunnel.name, place))
-            # Until the checks have seen them, two tunnels may have one name.
-            key = tunnel.name, place if tunnel.name in self.peers else 0
-            self.peers[tunnel.name] = index
+        gone, come = differing_entries(old._sections["wireguard"], document.wireguard)
+        left: dict[str, Tunnel] = {tunnel.name: tunnel for tunnel in gone}
+        with_peers = {id(tunnel.peers): tunnel for tunnel in gone}  # in spite of a rename
+        self.peers, self.routed_tunnels = old.peers.copy(), old.routed_tunnels - left.keys()
+        for name in left:
+            del self.peers[name]
+        for tunnel in come:
+            was = left.pop(tunnel.name, None)
+            like = with_peers.get(id(tunnel.peers), was)
+            self.peers[tunnel.name] = peer_index(tunnel, peer_index(like) if like else NO_PEERS)
             if tunnel.route_allowed_ips:
                 self.routed_tunnels.add(tunnel.name)
-                self._allowed[key] = index
-        for key in old._allowed.keys() | self._allowed.keys():
-            before, after = (s._allowed.get(key, NO_PEERS).names_by_block for s in (old, self))
-            claim = Claim(Origin.ALLOWED_IP, key[0], is_tunnel=True)
-            for block in differing_keys(before, after):
-                if block not in after:
-                    changes.gone.append(("inside", block, claim))
-                elif block not in before:
-                    changes.come.append(("inside", block, claim))
+            _follow_allowed_ips(tunnel.name, was, tunnel, changes)
+        for name, tunnel in left.items():
+            _follow_allowed_ips(name, tunnel, None, changes)
 
-    def _follow_interfaces(
-        self, old: "Destinations", document: Document, changes: _Changes
-    ) -> None:
-        self.interfaces = interfaces_of(document)
-        if self.interfaces == old.interfaces:
-            self.interfaces, self.exits = old.interfaces, old.exits
-            self._of_interfaces = old._of_interfaces
-        else:
-            self.exits = Exits(self.interfaces)
-            self._of_interfaces = frozenset(_connected(self.interfaces))
-        self._of_settings = frozenset(_remote_subnets_and_lease(document))
-        for before, after in (
-            (old._of_interfaces, self._of_interfaces),
-            (old._of_settings, self._of_settings),
-        ):
-            changes.gone.extend(before - after)
-            changes.come.extend(after - before)
+    def _follow_frame(self, old: "Destinations", document: Document, changes: _Changes) -> None:
+        if _have_one_frame(old._sections, self._sections):
+            self.frame = old.frame
+            return
+        interfaces = interfaces_of(document)
+        claims = *_connected(interfaces), *_remote_subnets_and_lease(document)
+        self.frame = Frame(interfaces, claims)
+        changes.gone.extend(old.frame.claims - self.frame.claims)
+        changes.come.extend(self.frame.claims - old.frame.claims)
 
     def _follow_routes(self, old: "Destinations", document: Document, changes: _Changes) -> None:
-        self._routes = document.routes
         gone, come = (
             [(next_hop_of(route), block_of(route.to)) for route in side]
-            for side in differing_entries(old._routes, document.routes)
+            for side in differing_entries(old._sections["routes"], document.routes)
         )
         kept = old._by_hop.changed(gone, ())
         self._by_hop = kept.changed((), come)
@@ -209,7 +220,7 @@ def destinations_of(document: Document, previous: Document | None = None) -> Des
     """They are worked out once, and kept with the document. That costs only as much as its
     difference from `previous`, or from the document that it is a `model_copy` of."""
     known: Destinations | None = vars(document).get(_KEPT_AS)
-    if known and all(map(is_, known._made_from, _lists_of(document))):
+    if known and all(vars(document)[name] is part for name, part in known._sections.items()):
         return known
     earlier = destinations_of(previous) if previous else known or Destinations()
     made = vars(document)[_KEPT_AS] = earlier._followed_by(document)
@@ -221,8 +232,40 @@ def origin_of_route(by: Interface, zone: Zone, block: Block) -> Origin:
     return Origin.ONE_ARMED_DEFAULT if gives_way else Origin.ROUTE
 
 
-def _lists_of(document: Document) -> tuple[object, ...]:
-    return document.ports, document.routes, document.wireguard, document.ipsec
+def _sections_of(document: Document) -> dict[str, Any]:
+    return {name: section for name, section in vars(document).items() if name != _KEPT_AS}
+
+
+def _have_one_frame(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    others = new.keys() - {"routes", "wireguard"}
+    if not all(old.get(name) is new[name] or old.get(name) == new[name] for name in others):
+        return False
+    sides = old["wireguard"], new["wireguard"]
+    before, after = (
+        [_frame_of(tunnel) for tunnel in tunnels[span]]
+        for tunnels, span in zip(sides, differing_slices(*sides), strict=True)
+    )
+    return before == after
+
+
+def _frame_of(tunnel: Tunnel) -> list[object]:
+    own = (getattr(tunnel, name) for name in type(tunnel).model_fields if name != "peers")
+    return [carries_ipv6(tunnel), *own]
+
+
+def _follow_allowed_ips(
+    name: str, old: Tunnel | None, new: Tunnel | None, changes: _Changes
+) -> None:
+    before, after = (
+        (peer_index(side) if side and side.route_allowed_ips else NO_PEERS).names_by_block
+        for side in (old, new)
+    )
+    claim = Claim(Origin.ALLOWED_IP, name, is_tunnel=True)
+    for block in differing_keys(before, after):
+        if block not in after:
+            changes.gone.append(("inside", block, claim))
+        elif block not in before:
+            changes.come.append(("inside", block, claim))
 
 
 def _way_of(interface: Interface | None) -> object:

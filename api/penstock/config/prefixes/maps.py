@@ -3,7 +3,8 @@ it, and finding where the two differ, costs as much as the change and not as muc
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from copy import copy
-from itertools import chain
+from itertools import chain, compress
+from operator import is_not
 from typing import Any, Self, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -11,28 +12,30 @@ Value = TypeVar("Value")
 
 _SHARDS = 509  # a prime, since blocks end alike
 _EMPTY: dict[Any, Any] = {}
+_NO_SHARDS = [_EMPTY] * _SHARDS
 
 
 class SharedMap(Mapping[Key, Value]):  # noqa: PLW1641, as no mapping has a hash
     """It has no order, and None is not a value."""
 
     def __init__(self) -> None:
-        self._shards: dict[int, dict[Key, Value]] = {}
+        self._shards: list[dict[Key, Value]] = _NO_SHARDS
+        self._size = 0
 
     def __getitem__(self, key: Key) -> Value:
-        return self._shards.get(hash(key) % _SHARDS, _EMPTY)[key]
+        return self._shards[hash(key) % _SHARDS][key]
 
     def get(self, key: Key, default: Any = None) -> Any:
-        return self._shards.get(hash(key) % _SHARDS, _EMPTY).get(key, default)
+        return self._shards[hash(key) % _SHARDS].get(key, default)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._shards.get(hash(key) % _SHARDS, _EMPTY)
+        return key in self._shards[hash(key) % _SHARDS]
 
     def __iter__(self) -> Iterator[Key]:
-        return chain.from_iterable(self._shards.values())
+        return chain.from_iterable(self._shards)
 
     def __len__(self) -> int:
-        return sum(map(len, self._shards.values()))
+        return self._size
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Mapping) and not differing_keys(self, other)
@@ -43,7 +46,7 @@ class SharedMap(Mapping[Key, Value]):  # noqa: PLW1641, as no mapping has a hash
         for key, value in changes.items():
             number = hash(key) % _SHARDS
             if (shard := copied.get(number)) is None:
-                known = self._shards.get(number, _EMPTY)
+                known = self._shards[number]
                 if known.get(key) == value:
                     continue
                 shard = copied[number] = known.copy()
@@ -52,7 +55,10 @@ class SharedMap(Mapping[Key, Value]):  # noqa: PLW1641, as no mapping has a hash
             else:
                 shard[key] = value
         successor = copy(self)
-        successor._shards = self._shards | copied
+        successor._shards = self._shards.copy()
+        for number, shard in copied.items():
+            successor._size += len(shard) - len(self._shards[number])
+            successor._shards[number] = shard
         return successor
 
 
@@ -62,12 +68,11 @@ def differing_keys(old: Mapping[Key, Any], new: Mapping[Key, Any]) -> set[Key]:
         return set()
     parts = [(old, new)]
     if isinstance(old, SharedMap) and isinstance(new, SharedMap):
-        numbers = old._shards.keys() | new._shards.keys()
-        parts = [(old._shards.get(n, _EMPTY), new._shards.get(n, _EMPTY)) for n in numbers]
+        pairs = zip(old._shards, new._shards, strict=True)
+        parts = list(compress(pairs, map(is_not, old._shards, new._shards)))
     return {
         key
         for before, after in parts
-        if before is not after
         for key in {*before, *after}
         if (one := before.get(key)) is not (other := after.get(key)) and one != other
     }
@@ -79,7 +84,7 @@ class Index(SharedMap[Key, tuple[Value, ...]]):
     contested: frozenset[Key] = frozenset()  # the keys that have more than they may
 
     def of(self, key: Key) -> tuple[Value, ...]:
-        return self._shards.get(hash(key) % _SHARDS, _EMPTY).get(key, ())
+        return self._shards[hash(key) % _SHARDS].get(key, ())
 
     def changed(self, gone: Iterable[tuple[Key, Value]], come: Iterable[tuple[Key, Value]]) -> Self:
         touched: dict[Key, list[Value]] = {}

@@ -1,6 +1,6 @@
 """A tunnel's peers by name, key and allowed IP, derived from those of the tunnel that it was."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import attrgetter
@@ -22,10 +22,9 @@ class PeerIndex:
     peers: list["Peer"] = field(default_factory=list)
     by_name: Index[str, "Peer"] = field(default_factory=Index)
     with_file_addresses: Index[str, "Peer"] = field(default_factory=Index)  # by name
-    names_by_key: Index[str, str] = field(default_factory=Index)
+    by_key: Index[str, "Peer"] = field(default_factory=Index)
     names_by_block: PrefixTable[str] = field(default_factory=PrefixTable)
-    enabled: dict[str, "Peer"] = field(default_factory=dict)  # by public key
-    disabled_blocks: frozenset[Block] = frozenset()
+    enabled_count: int = 0
     allowed_ip_count: int = 0
 
     def peer_for(self, block: Block) -> "Peer | None":
@@ -40,18 +39,8 @@ class PeerIndex:
 
     def _followed_by(self, peers: list["Peer"]) -> "PeerIndex":
         gone, come = differing_entries(self.peers, peers)
-        # What two peers share cannot be taken from just one of them.
-        if len(gone) > len(peers) or self.names_by_key.contested or self.names_by_block.contested:
+        if len(gone) > len(peers):
             return PeerIndex()._followed_by(peers)
-        enabled, disabled = self.enabled, self.disabled_blocks
-        if gone or come:
-            arrivals = {peer.public_key: peer for peer in come if peer.enabled}
-            enabled = enabled | arrivals
-            for key in {peer.public_key for peer in gone if peer.enabled} - arrivals.keys():
-                del enabled[key]
-        if not all(peer.enabled for peer in (*gone, *come)):
-            lost, won = ([b for p in s if not p.enabled for b in p.blocks] for s in (gone, come))
-            disabled = disabled.difference(lost).union(won)
         sides = gone, come
         fewer, more = (sum(len(peer.allowed_ips) for peer in side) for side in sides)
         return PeerIndex(
@@ -60,17 +49,34 @@ class PeerIndex:
             self.with_file_addresses.changed(
                 *([(p.name, p) for p in side if p.file_addresses] for side in sides)
             ),
-            self.names_by_key.changed(*([(p.public_key, p.name) for p in side] for side in sides)),
+            self.by_key.changed(*([(p.public_key, p) for p in side] for side in sides)),
             self.names_by_block.changed(
                 *([(block, p.name) for p in side for block in p.blocks] for side in sides)
             ),
-            enabled,
-            disabled,
+            self.enabled_count - sum(p.enabled for p in gone) + sum(p.enabled for p in come),
             self.allowed_ip_count - fewer + more,
         )
 
 
 NO_PEERS = PeerIndex()
+
+
+class EnabledPeers(Mapping[str, "Peer"]):
+    """By public key, in the document's order."""
+
+    def __init__(self, index: PeerIndex) -> None:
+        self._index = index
+
+    def __getitem__(self, key: str) -> "Peer":
+        if (peer := self._index.by_key[key][0]).enabled:
+            return peer
+        raise KeyError(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return (peer.public_key for peer in self._index.peers if peer.enabled)
+
+    def __len__(self) -> int:
+        return self._index.enabled_count
 
 
 def peer_index(tunnel: "Tunnel", previous: PeerIndex = NO_PEERS) -> PeerIndex:
@@ -80,9 +86,3 @@ def peer_index(tunnel: "Tunnel", previous: PeerIndex = NO_PEERS) -> PeerIndex:
         index = index._followed_by(tunnel.peers)
     vars(tunnel)[_KEPT_AS] = index
     return index
-
-
-def predecessors(indexes: dict[str, PeerIndex]) -> Callable[[str, int], PeerIndex]:
-    """Finds what a tunnel probably had, by its name or else by its place in the document."""
-    by_place = dict(enumerate(indexes.values()))
-    return lambda name, place: indexes.get(name) or by_place.get(place, NO_PEERS)

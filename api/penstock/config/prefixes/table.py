@@ -1,13 +1,14 @@
 """An index by prefix, which also knows which prefixes hold which."""
 
-from bisect import bisect_left, insort
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Self
 
-from penstock.config.blocks import Block, length_of, span_of, widened
+from penstock.config.blocks import Block, end_of, length_of, widened
 from penstock.config.prefixes.maps import Index, Value
+from penstock.config.prefixes.ordered import OrderedBlocks
 
-_SORT_ANEW = 200  # changes, from which one sort is quicker than moving the list for each
+_SORT_ANEW = 2000  # changes, from which one sort is quicker than making each
 
 
 class PrefixTable(Index[Block, Value]):
@@ -15,7 +16,7 @@ class PrefixTable(Index[Block, Value]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.blocks: list[Block] = []  # sorted
+        self.blocks = OrderedBlocks()
         self._lengths: list[int] = []  # that a block has or has had, from the longest
 
     def holders(self, block: Block) -> Iterator[Block]:
@@ -28,9 +29,9 @@ class PrefixTable(Index[Block, Value]):
         values = self.of(block) or next(map(self.of, self.holders(block)), ())
         return values[0] if values else None
 
-    def within(self, block: Block) -> list[Block]:
+    def within(self, block: Block) -> Iterator[Block]:
         """With the block itself, if it is here."""
-        return self.blocks[span_of(block, self.blocks)]
+        return takewhile(end_of(block).__gt__, self.blocks.starting_at(block))
 
     def _with(self, touched: dict[Block, list[Value]]) -> Self:
         for values in touched.values():
@@ -38,12 +39,7 @@ class PrefixTable(Index[Block, Value]):
         successor = super()._with(touched)
         successor._lengths = sorted({*self._lengths, *map(length_of, touched)}, reverse=True)
         if len(touched) >= _SORT_ANEW:
-            successor.blocks = sorted(successor)
+            successor.blocks = OrderedBlocks.of(successor)
         elif moved := [b for b, values in touched.items() if bool(values) != (b in self)]:
-            blocks = successor.blocks = self.blocks.copy()
-            for block in moved:
-                if touched[block]:
-                    insort(blocks, block)
-                else:
-                    del blocks[bisect_left(blocks, block)]
+            successor.blocks = self.blocks.toggled(moved)
         return successor

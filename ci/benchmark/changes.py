@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from benchmark import one_change
 from benchmark.figures import Figure
 from benchmark.rounds import Effort
 from benchmark.topology import idle_peers, two_port_gateway
@@ -33,15 +34,9 @@ def _timed(action: Callable[[], object]) -> float:
     return time.monotonic() - began
 
 
-def _stored_bytes(gateway: Gateway) -> int:
-    """What the agent has sent to the disk."""
-    with open(f"/proc/{gateway.process.pid}/io") as counters:
-        return next(int(line.split()[1]) for line in counters if line.startswith("write_bytes"))
-
-
 def _peer_changes(gateway: Gateway, group: str, target: float) -> Iterator[Figure]:
     (tunnel,) = gateway.tunnels
-    api, before = gateway.api, _stored_bytes(gateway)
+    api = gateway.api
     times: dict[str, list[float]] = {"Adding": [], "Editing": [], "Deleting": []}
     for number, peer in enumerate(idle_peers(tunnel, len(tunnel.peers) + ROUNDS)[-ROUNDS:]):
         body = peer.document()
@@ -56,8 +51,6 @@ def _peer_changes(gateway: Gateway, group: str, target: float) -> Iterator[Figur
         yield Figure(
             group=group, name=f"{action} a peer", value=median, unit="ms", at_most=target, note=note
         )
-    written = (_stored_bytes(gateway) - before) / (len(times) * ROUNDS) / 2**10
-    yield Figure(group=group, name="Written to the disk for a change", value=written, unit="KiB")
 
 
 def _scrape(gateway: Gateway, group: str, peers: int) -> Figure:
@@ -123,3 +116,4 @@ def measure(effort: Effort) -> Iterator[Figure]:
                     at_most=RESTART_TARGET_SECONDS,
                 )
             gateway.stop()
+    yield from one_change.measure(effort)

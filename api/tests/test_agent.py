@@ -208,7 +208,8 @@ def test_only_changed_peers_are_sent_in_batches_and_removals_come_last(data, tun
 
     def requests(installed):
         sent = Recorder()
-        configure.set_peers(sent, from_known(installed, validate(data).wireguard))
+        tunnels = validate(data).wireguard
+        configure.set_peers(sent, tunnels, from_known(installed, tunnels))
         return sent
 
     tunnel["peers"] = peers(range(1, 1002))

@@ -92,7 +92,8 @@ def test_choices_disturb_nothing_and_are_not_stored_unless_made():
         def request(self, operation, **_):
             pytest.fail(f"The dataplane was asked for {operation}.")
 
-    set_peers(Untouched(), from_known(old.document.wireguard, new.document.wireguard))
+    tunnels = new.document.wireguard
+    set_peers(Untouched(), tunnels, from_known(old.document.wireguard, tunnels))
 
 
 def test_other_branches_are_merged_exactly_and_searched():

@@ -164,7 +164,7 @@ class Agent:
         if not as_stored:
             require_fit_keys(data, self.store.vault)
             require_in_date(new.public, [old.configuration.public])
-            if zeros := list(find_bare_zeros(data, new.document)):
+            if zeros := list(find_bare_zeros(data, new.document, old.configuration.document)):
                 raise ConfigError(zeros)
         steps = difference.compare(old.configuration.public, new.public)
         self._authorise(new, steps, terms)
@@ -251,6 +251,7 @@ class Agent:
         self.health.set_renaming(False)
         self._follow_file()
         self._retry.began()
+        self.store.recognise(new.public)
         self._tell_appliance(new)
         if self.appliance and (placement := self._dataplane.placement):
             self.appliance.plan_next_boot(self.machine.boot_needs(new.document, placement))

@@ -127,9 +127,11 @@ def list_peers(client: DataplaneClient, tunnel: str) -> list[str]:
     return list(client.request("peers.list", tunnel=tunnel)["public_keys"])
 
 
-def set_peers(client: DataplaneClient, changes: Sequence[PeerChange]) -> None:
+def set_peers(
+    client: DataplaneClient, tunnels: Sequence[Tunnel], changes: Sequence[PeerChange]
+) -> None:
     gone = {c.tunnel.name: list(c.installed.keys() - c.active.keys()) for c in changes}
-    tunnels, room = [c.tunnel for c in changes], MAX_PEERS - sum(map(len, gone.values()))
+    room = MAX_PEERS - sum(map(len, gone.values()))
     # Otherwise removal comes last, so that a prefix which changes hands is never unclaimed.
     if sum(len(t.peers) for t in tunnels) > room < sum(len(t.active_peers) for t in tunnels):
         _remove_peers(client, gone)

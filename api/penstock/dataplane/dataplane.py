@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from penstock.config.model import Document, Tunnel
+from penstock.config.per_frame import have_one_frame
 from penstock.config.topology import interfaces_of
 from penstock.dataplane import claims, configure, peer_changes, ports
 from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
@@ -98,11 +99,18 @@ class Dataplane(Subsystem):
     def needs_restart(self, new: Configuration) -> bool:
         if not self.process.is_usable:
             return True
+        if self._keeps_frame(new):
+            return False
         record = self._record
         return not will_do(record.footing, footing_of(new.public, own_mtus(record.links)))
 
+    def _keeps_frame(self, new: Configuration) -> bool:
+        return bool(self._in_force and have_one_frame(self._in_force.document, new.document))
+
     def check(self, new: Configuration) -> None:
         """Raises what would surely go wrong, and changes nothing."""
+        if self.process.is_usable and self._keeps_frame(new):
+            return
         record = self.process.record
         here = record if record and record.namespace == this_namespace() else None
         interfaces = interfaces_of(new.document)
@@ -126,6 +134,7 @@ class Dataplane(Subsystem):
     def apply(self, new: Configuration, revision: int, *, initiate: bool) -> None:
         """If it `needs_restart`, `end` comes first. After a failure the state is unknown, and any
         configuration can be applied to it."""
+        keeps_frame = self._keeps_frame(new)
         previous, self._in_force = self._in_force, None
         self._host.mender.pause()
         try:
@@ -141,7 +150,8 @@ class Dataplane(Subsystem):
                 raise PenstockError(f"penstockd {fate} while it was being configured.") from None
             raise
         self._named_by = new.public
-        self.process.note_if_possible(outline=outline_of(new.public))
+        if not keeps_frame:
+            self.process.note_if_possible(outline=outline_of(new.public))
         self._in_force = _InForce(new.document, planned)
         self.mtus = planned.mtus
         self._host.keep(new.document, planned, self._record.indexes, self._record.links)
@@ -210,7 +220,7 @@ class Dataplane(Subsystem):
         configure.set_ipsec(client, document.ipsec, [])
         self._note_indexes(planned)
         changes = peer_changes.from_known([], document.wireguard)
-        self._set_peers(changes)
+        self._set_peers(document.wireguard, changes)
         claims.hold(client, planned.held)
         # The dataplane needs no route for what a peer claims, and thousands take Linux a while.
         first = planned.without_routes_to(_claimed_blocks(changes))
@@ -272,7 +282,10 @@ class Dataplane(Subsystem):
                     layout.reconcile(planned)
             else:
                 self._update_all(previous, document, planned)
-            self.process.note(tuntaps=set(planned.tuntaps), sockets=set(sockets.paths_of(document)))
+            if not (before and before.tuntaps is planned.tuntaps):
+                self.process.note(
+                    tuntaps=set(planned.tuntaps), sockets=set(sockets.paths_of(document))
+                )
             self._client.request("commit", revision=revision)
         return planned
 
@@ -310,13 +323,13 @@ class Dataplane(Subsystem):
             ]
         else:
             changes = peer_changes.from_known(known, document.wireguard)
-        self._set_peers(changes)
+        self._set_peers(document.wireguard, changes)
         self.endpoints.follow(document, changes)
 
-    def _set_peers(self, changes: list[PeerChange]) -> None:
+    def _set_peers(self, tunnels: list[Tunnel], changes: list[PeerChange]) -> None:
         with claims.reserving(self._client, changes):
-            configure.set_peers(self._client, changes)
-        self._learned.follow(self._client, changes)
+            configure.set_peers(self._client, tunnels, changes)
+        self._learned.follow(self._client, tunnels, changes)
 
     def _note_indexes(self, planned: Layout) -> None:
         present = read_indexes()
@@ -334,6 +347,8 @@ def _claimed_blocks(changes: list[PeerChange]) -> set[int]:
 
 
 def _differs_only_in_peers_and_routes(old: _InForce, document: Document, planned: Layout) -> bool:
+    if old.layout.tuntaps is planned.tuntaps and old.layout.rules is planned.rules:
+        return True
     if old.port_settings != ports.settings_of(document, planned.mtus):
         return False
     before, after = (

@@ -10,7 +10,7 @@ from itertools import cycle, islice
 from typing import Literal
 
 from penstock.config.advice import Advice
-from penstock.config.model import MAX_LANES, MAX_WORKERS, Dataplane, Document, StageCores
+from penstock.config.model import MAX_INSTANCES, MAX_WORKERS, Dataplane, Document, StageCores
 from penstock.hardware.costs.choice import Choice, choose
 from penstock.host.cpu import Cpu, PhysicalCore
 from penstock.views.status import Thread
@@ -53,7 +53,7 @@ def place_threads(document: Document, cpu: Cpu, port_nodes: Sequence[int] = ()) 
     mode = _choose_mode(settings, len(cores), choice)
     if mode == "pipeline":
         return _pipeline(_share_out(cores, settings.workers, choice))
-    instances = cores[: MAX_LANES if mode == "rss" else 1]
+    instances = cores[: MAX_INSTANCES if mode == "rss" else 1]
     return Placement(mode, [Thread(core, n, STAGES) for n, core in enumerate(instances)])
 
 

@@ -7,7 +7,7 @@ So whoever holds a slot can remove what a crash left in it, with no record of wh
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from ipaddress import ip_network
-from typing import Any
+from typing import Any, NamedTuple
 
 from penstock.config.blocks import block_of, block_text, host_block, length_of, make_block
 from penstock.config.checks.ipsec import IKE_PORTS
@@ -51,6 +51,20 @@ class Slot:
         return f"slot/{self.number}"
 
 
+class RouteFacts(NamedTuple):
+    """All that a family's rules take from the peers and routes."""
+
+    has_outside_default: bool
+    has_any: bool
+    hidden_subnets: list[str]
+
+
+def route_facts(family: int, plan: RoutePlan) -> RouteFacts:
+    everything = make_block(family, 0, 0)
+    has_any = any(plan.has_route_within(zone, everything) for zone in plan.tables)
+    return RouteFacts(everything in plan.tables["outside"], has_any, _hidden_subnets(family, plan))
+
+
 def plan_rules(
     family: int,
     slot: Slot,
@@ -59,12 +73,12 @@ def plan_rules(
     ipsec: Collection[IpsecConnection] = (),
 ) -> set[Rule]:
     """The rules for `devices` hold even if their nftables tables are flushed."""
-    interfaces, everything = plan.destinations.interfaces, make_block(family, 0, 0)
+    interfaces, facts = plan.destinations.interfaces, route_facts(family, plan)
     texts = _bound_rules(family, slot, interfaces, IKE_PORTS if ipsec else ())
-    if everything not in plan.tables["outside"]:
+    if not facts.has_outside_default:
         texts += _protected_address_rules(family, slot, interfaces, ipsec)
-    if any(plan.has_route_within(zone, everything) for zone in plan.tables):
-        texts += _sourceless_rules(family, slot, _hidden_subnets(family, plan))
+    if facts.has_any:
+        texts += _sourceless_rules(family, slot, facts.hidden_subnets)
     first = _BOUND + slot.number * _PRIORITIES_PER_SLOT
     return in_slot(slot, texts) | {(first, ("iif", device, "blackhole")) for device in devices}
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from penstock.agent.agent import Agent
 from penstock.channel.operations import HealthOperations
 from penstock.config.model import Document, Peer
+from penstock.config.prefixes.destinations import destinations_of
 from penstock.dataplane.client import READERS, DataplaneClient, DataplaneError
 from penstock.health.checks.gateway import of_fault
 from penstock.health.facts import Facts
@@ -84,5 +85,5 @@ class HealthService(HealthOperations):
         return find_limit(rates, placement.mode, has_linux_port=has_linux_port)
 
     def _peer_named(self, tunnel: str, name: str) -> Peer | None:
-        known = self._agent.current.configuration.peers.get(tunnel, {}).get(name)
-        return known[1] if known else None
+        peers = destinations_of(self._agent.current.configuration.document).peers.get(tunnel)
+        return next(iter(peers.by_name.of(name)), None) if peers else None

@@ -19,8 +19,8 @@ class SecretService(SecretOperations):
 
     def preshared_key(self, tunnel: str, peer: str) -> str | None:
         configuration = self._agent.current.configuration
-        locate(configuration.public, ["wireguard", tunnel, "peers", peer])
-        key = configuration.peers[tunnel][peer][1].preshared_key
+        (_, index, _, place), _ = locate(configuration.public, ["wireguard", tunnel, "peers", peer])
+        key = configuration.document.wireguard[int(index)].peers[int(place)].preshared_key
         return key.get_secret_value() if key else None
 
     def ipsec_tunnel(self, name: str) -> Json:

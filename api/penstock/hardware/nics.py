@@ -1,9 +1,9 @@
 """The NICs behind a document's ports. Ports may share a device, and a bond has several NICs."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from penstock.config.model import Document, Port
+from penstock.config.per_frame import per_frame
 from penstock.config.problems import Location
 from penstock.config.values import Device
 from penstock.hardware.kernel import Kernel
@@ -35,14 +35,17 @@ def ports_by_device(document: Document) -> dict[Device, list[Port]]:
     return devices
 
 
-def _named_nics(document: Document) -> Iterator[tuple[Device, Device, list[Port], Location]]:
+@per_frame
+def _named_nics(document: Document) -> list[tuple[Device, Device, list[Port], Location]]:
+    named: list[tuple[Device, Device, list[Port], Location]] = []
     first_port = {port.device: i for i, port in reversed(list(enumerate(document.ports)))}
     for device, ports in ports_by_device(document).items():
-        yield device, device, ports, ("ports", first_port[device], "device")
+        named.append((device, device, ports, ("ports", first_port[device], "device")))
         for index, bond in enumerate(document.bonds):
             if device == Device("bond", bond.name):
                 for place, member in enumerate(bond.members):
-                    yield member, device, ports, ("bonds", index, "members", place)
+                    named.append((member, device, ports, ("bonds", index, "members", place)))
+    return named
 
 
 def dpdk_nics(kernel: Kernel, document: Document) -> list[UsedNic]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from penstock.config.model import DEFAULT_PORT_MTU, Document, Port
+from penstock.config.per_frame import per_frame
 from penstock.errors import PenstockError
 from penstock.host import devices, ingress_filter, layout, preflight, rules, sysctl, tuntap
 from penstock.host.links import Link, read_links
@@ -20,6 +21,7 @@ def _lock_name(device: str) -> str:
     return f"device/{device}"
 
 
+@per_frame
 def linux_devices(document: Document) -> dict[str, Port]:
     """By Linux's names, each with the port that asks for the largest MTU."""
     devices: dict[str, Port] = {}
@@ -33,6 +35,7 @@ def own_mtus(links: Mapping[str, PortLink]) -> dict[str, int]:
     return {device: link.mtu for device, link in links.items()}
 
 
+@per_frame
 def port_links(document: Document, links: Mapping[str, PortLink]) -> dict[str, PortLink]:
     """By port, from the devices' own."""
     return {

@@ -8,6 +8,7 @@ from pydantic import BaseModel, IPvAnyAddress
 
 from penstock.config.blocks import host_block
 from penstock.config.model import FILE_FIELDS, KEEPS_SAS, Document
+from penstock.config.per_frame import have_one_frame, per_frame
 from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.topology import Interface
 from penstock.config.values import IPAddress
@@ -107,7 +108,10 @@ def find_lock_out(
         return None
     before, after = _way(old, via, find_renames(old.public, new.public)), _way(new, via, {})
     if _DATAPLANE in before and _DATAPLANE in after:
-        after[_DATAPLANE] = not restarts and will_do(footing_of(old.public), footing_of(new.public))
+        after[_DATAPLANE] = not restarts and (
+            have_one_frame(old.document, new.document)
+            or will_do(footing_of(old.public), footing_of(new.public))
+        )
     for part in {**before, **after}:
         if before.get(part) != after.get(part):
             return f"It changes {part}, which this request depends on."
@@ -120,9 +124,9 @@ def _way(configuration: Configuration, via: Connection, renames: Renames) -> dic
     entries = {e["name"]: e for kind in ("ports", "wireguard", "ipsec") for e in public[kind]}
     destinations = destinations_of(document)
     interfaces = destinations.interfaces
-    used = _having(via.server, document, interfaces)
+    used = [*_having(document, via.server)]
     # Linux would keep the replies for itself, whichever way the request came.
-    is_taken = any(via.client == own.ip for i in interfaces for own in i.addresses)
+    is_taken = _is_own(document, via.client)
     way: dict[str, Any] = {"who has the client's address": is_taken}
     if not used:  # it came by the management port, which Penstock leaves alone
         return way
@@ -145,8 +149,16 @@ def _way(configuration: Configuration, via: Connection, renames: Renames) -> dic
     return way
 
 
-def _having(server: IPAddress, document: Document, interfaces: list[Interface]) -> list[Interface]:
+@per_frame
+def _is_own(document: Document, address: IPAddress) -> bool:
+    interfaces = destinations_of(document).interfaces
+    return any(address == own.ip for i in interfaces for own in i.addresses)
+
+
+@per_frame
+def _having(document: Document, server: IPAddress) -> list[Interface]:
     """An address that the document does not know may be a one-armed port's lease."""
+    interfaces = destinations_of(document).interfaces
     if own := [i for i in interfaces if any(server == address.ip for address in i.addresses)]:
         return own
     if server.version != 4 or any(server == address.ip for address in document.system.addresses):

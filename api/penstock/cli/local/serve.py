@@ -1,5 +1,6 @@
 """`penstock serve`: check everything, then change the machine, then undo it."""
 
+import gc
 import logging
 import resource
 import time
@@ -149,6 +150,7 @@ def _serve(agent: Agent, url: str, start: Callable[[], None]) -> None:
         if agent.subsystems.dataplane.is_adopted:
             log.info("Adopting the running dataplane")
         start()
+        gc.freeze()  # or a full collection walks every peer, and holds up a change for a second
         _announce(agent.current.configuration.document, url)
         agent.supervise()
     except StopRequested:

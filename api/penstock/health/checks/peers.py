@@ -9,7 +9,8 @@ from dataclasses import replace
 from urllib.parse import urlencode
 
 from penstock.config.model import Peer, Tunnel
-from penstock.config.sharing import differing_slices
+from penstock.config.prefixes.maps import differing_keys
+from penstock.config.prefixes.peers import NO_PEERS, peer_index
 from penstock.dataplane.client import DataplaneError, DataplaneUnreachableError
 from penstock.dataplane.peer_state import advice_for, unknown_keys_by_address, why_down
 from penstock.dataplane.roaming import is_roaming_client
@@ -52,21 +53,20 @@ class DownPeers:
     def _follow(self, tunnels: list[Tunnel]) -> None:
         """Looks only at the peers that differ. The next survey comes early only if a change has
         outdated what is listed."""
-        before = {tunnel.name: tunnel.peers for tunnel in self._tunnels if tunnel.enabled}
-        after = {tunnel.name: tunnel.peers for tunnel in tunnels if tunnel.enabled}
+        before = {tunnel.name: peer_index(tunnel) for tunnel in self._tunnels if tunnel.enabled}
+        after = {tunnel.name: peer_index(tunnel) for tunnel in tunnels if tunnel.enabled}
         self._tunnels, listed = tunnels, {finding.key for finding in self._findings}
         if before.keys() != after.keys():
             self._due = 0
         for name in before | after:
-            old, new = before.get(name, []), after.get(name, [])
-            gone, come = differing_slices(old, new)
-            for peer in old[gone]:
-                self._with_host_names.pop((name, peer.public_key), None)
-                if f"{name}:{peer.public_key}" in listed:
+            old, new = (side.get(name, NO_PEERS).by_key for side in (before, after))
+            for key in differing_keys(old, new):
+                self._with_host_names.pop((name, key), None)
+                if f"{name}:{key}" in listed:
                     self._due = 0
-            for peer in new[come]:
-                if peer.enabled and peer.host_name:
-                    self._with_host_names[name, peer.public_key] = peer
+                for peer in new.of(key):
+                    if peer.enabled and peer.host_name:
+                        self._with_host_names[name, key] = peer
 
     def _find(self, facts: Facts) -> Iterator[Finding]:
         tunnels = {tunnel.name: tunnel for tunnel in facts.document.wireguard}

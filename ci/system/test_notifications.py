@@ -10,7 +10,7 @@ from penstock.config.blocks import block_of
 from penstock.host.layout import Layout
 from penstock.host.repairs.drift import Intent
 from penstock.host.repairs.notifications import Doubt, Notifications
-from penstock.host.routes import BLACKHOLE
+from penstock.host.routes import BLACKHOLE, Target
 from penstock.host.rules import Slot
 
 OURS = "blackhole 10.2.0.0/16 table 770000 protocol 112"
@@ -27,6 +27,7 @@ def doubt_after():
         box = bench.namespace("box")
         box.ip("tuntap add dev wg0 mode tun", "link set wg0 up")
         routes = {770000: {block_of(ip_network("10.2.0.0/16")): BLACKHOLE}}
+        routes[770000][block_of(ip_network("10.4.0.0/16"))] = Target("wg0", "10.5.0.3")
         index = box.show("link show wg0")[0]["ifindex"]
         intent = Intent(Layout(Slot(0), {}, {}, routes), {"wg0": index}, {})
         with box.entered():
@@ -45,6 +46,14 @@ def test_the_agents_own_routes_and_others_work_cost_no_comparison(doubt_after):
     assert doubt_after("route delete 10.9.0.1 table 770000") == Doubt.NONE
     assert doubt_after(*many("add", "main"), *many("delete", "main")) == Doubt.NONE
     assert doubt_after("tuntap add dev theirs mode tap", "link delete theirs") == Doubt.NONE
+
+
+def test_a_replaced_route_is_in_doubt_unless_it_is_as_wanted(doubt_after):
+    route = "route replace 10.4.0.0/16 table 770000 dev wg0"
+    doubt_after("address add 10.5.0.1/24 dev wg0", f"{route} via 10.5.0.2 protocol 112")
+    assert doubt_after(f"{route} via 10.5.0.3 protocol 112") == Doubt.NONE
+    for other in ("via 10.5.0.3", "via 10.5.0.2 protocol 112", "protocol 112"):
+        assert doubt_after(f"{route} {other}") == Doubt.ALL
 
 
 def test_routes_are_compared_only_if_some_may_have_gone(doubt_after):

@@ -108,13 +108,15 @@ class Mender:
 
     def _conclude(self, comparison: _Comparison) -> None:
         self._comparison = None
-        if comparison.intent is not self._intent:
+        # After a change, a difference may be that change. None at all still means that all is well.
+        result = comparison.result
+        if comparison.intent is not self._intent and (result.exception() or result.result()):
             self._doubt = max(self._doubt, comparison.doubt)
             self._overtaken += 1
             return
         self._overtaken = 0
         try:
-            self._found = comparison.result.result()
+            self._found = result.result()
         except (PenstockError, OSError, ValueError) as error:
             self._set_fault(f"Cannot read the network's set-up: {describe(error)}")
             self._schedule(comparison.doubt, 1)

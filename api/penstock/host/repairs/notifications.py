@@ -6,10 +6,12 @@ import socket
 import struct
 from collections.abc import Iterator
 from enum import IntEnum
-from ipaddress import IPv6Network
+from ipaddress import IPv6Network, ip_address
 
 from penstock.config.blocks import Block, block_of, make_block
+from penstock.host.commands import PROTOCOL
 from penstock.host.repairs.drift import LINK_LOCAL, Intent
+from penstock.host.routes import Target
 
 _HEADER, _ATTRIBUTE = struct.Struct("=IH10x"), struct.Struct("=HH")
 _LINK = struct.Struct("=4xiII")  # index, flags, the flags that changed
@@ -24,6 +26,7 @@ _NFTABLES_GROUP = 7
 _NEWLINK, _DELLINK, _DELADDR, _NEWROUTE, _DELROUTE = 16, 17, 21, 24, 25
 _NEWRULE, _DELRULE, _NEWNETCONF = 32, 33, 80
 _RTMSG_BYTES, _RTA_DST, _RTA_OIF, _RTA_TABLE = 12, 1, 4, 15
+_RTA_GATEWAY, _RTA_PREFSRC, _RTN_UNICAST = 5, 7, 1
 _HIGH_TABLE, _LOCAL_TABLE = 252, 255  # the first stands for any table above 255
 _IFF_UP, _ALL_FLAGS = 1, 0xFFFFFFFF
 _LINK_LOCAL_BLOCK = block_of(IPv6Network(LINK_LOCAL))
@@ -120,7 +123,7 @@ def _split(data: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
 
 def _judge(kind: int, body: bytes, intent: Intent) -> Doubt:
     if kind in (_NEWROUTE, _DELROUTE):
-        return Doubt.ALL if _is_wanted_route(body, intent) else Doubt.NONE
+        return Doubt.ALL if _disturbs_route(kind, body, intent) else Doubt.NONE
     if kind in (_NEWRULE, _DELRULE):
         return Doubt.ALL_BUT_ROUTES
     (index,) = struct.unpack_from("=i", body, 8 if kind >= _NEWNETCONF else 4)
@@ -141,12 +144,22 @@ def _is_set_down(body: bytes) -> bool:
     return bool(changed != _ALL_FLAGS and changed & ~flags & _IFF_UP)
 
 
-def _is_wanted_route(body: bytes, intent: Intent) -> bool:
+def _disturbs_route(kind: int, body: bytes, intent: Intent) -> bool:
     attributes = dict(_split(body[_RTMSG_BYTES:], _ATTRIBUTE))
     (table,) = struct.unpack("=I", attributes[_RTA_TABLE])
     first = int.from_bytes(attributes.get(_RTA_DST, b""))
     block: Block = make_block(4 if body[0] == socket.AF_INET else 6, first, body[1])
+    (index,) = struct.unpack("=i", attributes.get(_RTA_OIF, bytes(4)))
     if table == _LOCAL_TABLE:
-        return struct.unpack("=i", attributes.get(_RTA_OIF, bytes(4)))[0] in intent.indexes.values()
+        return index in intent.indexes.values()
     wanted = intent.layout.routes.get(table)
-    return wanted is not None and (block in wanted or block == _LINK_LOCAL_BLOCK)
+    if wanted is None or not (target := wanted.get(block)):
+        return wanted is not None and block == _LINK_LOCAL_BLOCK
+    # The agent hears its own replacements too, which are no reason to read every route.
+    is_own = kind == _NEWROUTE and (body[5], body[7]) == (PROTOCOL, _RTN_UNICAST)
+    via, source = (
+        str(ip_address(attributes[name])) if name in attributes else None
+        for name in (_RTA_GATEWAY, _RTA_PREFSRC)
+    )
+    is_alike = index == intent.indexes.get(target.device or "")
+    return not (is_own and is_alike and target == Target(target.device, via, source))

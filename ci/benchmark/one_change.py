@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from ipaddress import IPv4Address
 from statistics import mean, median
@@ -51,7 +52,9 @@ def _route(number: int) -> dict[str, str]:
 def started(bench: Bench, size: Size) -> Gateway:
     gateway = two_port_gateway(bench, "linux", "single")
     gateway.tunnels[0].peers += idle_peers(gateway.tunnels[0], size.peers)
-    gateway.tunnels += idle_tunnels(size.tunnels - 1)
+    gateway.tunnels += [
+        replace(t, name=bench.tunnel_name()) for t in idle_tunnels(size.tunnels - 1)
+    ]
     gateway.document["routes"] += map(_route, range(size.routes))
     for vlan in range(1, size.ports - 1):
         own = [f"{IPv4Address('172.16.0.1') + 256 * vlan}/24"]

@@ -31,7 +31,9 @@ def build(
     before = previous.public if isinstance(previous, Configuration) else previous
     known = old.document if old else None
     refuse_excess(data, before if old else None, known)
-    draft = make_draft(DOCUMENT, keep_secrets(data, before), (before, known) if old else None, vault)
+    draft = make_draft(
+        DOCUMENT, keep_secrets(data, before), (before, known) if old else None, vault
+    )
     document = parsed(draft.data, draft.locate)
     draft.complete(document)
     checked(document, also, before, known)

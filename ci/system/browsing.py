@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from lab.addresses import Dual
 from lab.wait import PATIENCE
+from penstock.hardware.inventory import Nic
 
 GATEWAY, MANAGER = Dual("172.16.0.1", "fd16::1"), Dual("172.16.0.2", "fd16::2")
 URL = f"https://{GATEWAY[4]}:8443"
@@ -114,6 +115,13 @@ def saved(page, button):
     with page.expect_download() as download:
         press(page, button)
     return Path(download.value.path()).read_bytes()
+
+
+def staged_nic(device, **facts):
+    """For a reply that a test rewrites, as the lab has no NIC on PCI."""
+    usual = {"address": device.removeprefix("pci:"), "model": "Intel X710", "ids": "8086:1572"}
+    usual |= {"is_management": False, "findings": [], "ports": []}
+    return Nic(**dict.fromkeys(Nic.model_fields) | usual | facts).model_dump()
 
 
 def keep_picture(page, name):

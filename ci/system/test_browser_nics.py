@@ -1,10 +1,8 @@
 """The Hardware page's NICs. The lab has none on PCI, so the test adds them to the answer."""
 
 import pytest
-from browsing import axe_violations, keep_picture, log_in, new_page
+from browsing import axe_violations, keep_picture, log_in, new_page, staged_nic
 from playwright.sync_api import expect
-
-from penstock.hardware.inventory import Nic
 
 pytestmark = [pytest.mark.only_in("single"), pytest.mark.usefixtures("browser")]
 
@@ -14,19 +12,22 @@ UNDRIVEN = (
 )
 
 
-def nic(bus, model, **facts):
-    usual = {"address": f"0000:0{bus}:00.0", "model": model, "mac": f"3c:fd:fe:00:00:0{bus}"}
-    usual |= {"ids": "8086:125c", "is_management": False, "findings": []}
-    return Nic(**dict.fromkeys(Nic.model_fields) | usual | facts).model_dump()
-
-
 def test_each_nic_shows_its_link_and_bind_is_offered_only_with_a_driver(site, gateway, browser):
     nics = [
-        nic(1, "Intel XL710", driver="vfio-pci", port="wan", link_up=True, speed_mbps=40_000),
-        nic(2, "Intel I226-V", driver="igc", interface="eth1", link_up=False),
-        nic(
-            3,
-            "Realtek RTL8168",
+        staged_nic(
+            "pci:0000:01:00.0",
+            model="Intel XL710",
+            driver="vfio-pci",
+            ports=["wan"],
+            link_up=True,
+            speed_mbps=40_000,
+        ),
+        staged_nic(
+            "pci:0000:02:00.0", model="Intel I226-V", driver="igc", interface="eth1", link_up=False
+        ),
+        staged_nic(
+            "pci:0000:03:00.0",
+            model="Realtek RTL8168",
             driver="r8169",
             interface="eth2",
             refusal=UNDRIVEN,

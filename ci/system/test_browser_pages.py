@@ -29,7 +29,7 @@ PAGES = [
     *("", "pipeline", "tunnels", "new-tunnel", "import", "tunnels/{}", "tunnels/{}/new-peer"),
     *("tunnels/{}/peer?name=peer+2", "network", "hardware", "changes", "changes/2", "diagnostics"),
     *("system", "system/users", "system/tokens", "system/certificate", "system/monitoring"),
-    *("system/audit", "system/backup", "drops", "nowhere"),
+    *("system/audit", "system/backup", "drops", "one-arm", "nowhere"),
     *("new-tunnel/ipsec", "ipsec/cloud", "ipsec/cloud/far-side", "ipsec/depot"),
 ]
 

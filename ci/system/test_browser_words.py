@@ -71,8 +71,9 @@ def test_a_complaint_about_something_else_is_not_put_at_a_box_of_the_same_name(s
     """The request is made to spoil another route than the form's, as no form could."""
 
     def spoil_the_first(route):
-        routes = route.request.post_data_json
-        route.continue_(post_data=[routes[0] | {"via": "10.77.0.1"}, *routes[1:]])
+        first, *others = site.gateway.api.get("routes")
+        routes = [first | {"via": "10.77.0.1"}, *others, route.request.post_data_json]
+        route.continue_(method="PUT", post_data=routes)
 
     page.goto("/network")
     page.route("**/api/v1/routes?*", spoil_the_first, times=1)

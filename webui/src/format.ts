@@ -19,8 +19,8 @@ export const percent = (share: number) => `${Math.round(100 * share)}%`;
 export const count = (value: number) => Math.round(value).toLocaleString("en");
 export const plural = (value: number, noun: string) =>
   `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const words = (name: string) =>
-  name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+export const words = (name: string) => capitalised(name.replaceAll("_", " "));
 export const list = (items?: readonly unknown[] | null) => (items?.length ? items.join(", ") : "–");
 
 export function shortList(items: readonly unknown[] = [], most = 3): string {

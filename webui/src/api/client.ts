@@ -105,6 +105,7 @@ export const useAppliance = () =>
   api.useQuery("get", "/api/v1/appliance", {}, { refetchInterval: 2000 });
 export const useStatus = () => api.useQuery("get", "/api/v1/status", {}, { refetchInterval: 2000 });
 export const usePorts = () => api.useQuery("get", "/api/v1/ports");
+export const useBonds = () => api.useQuery("get", "/api/v1/bonds");
 export const useTunnels = () => api.useQuery("get", "/api/v1/wireguard");
 export const useTunnel = (tunnel: string) =>
   api.useQuery("get", "/api/v1/wireguard/{tunnel}", { params: { path: { tunnel } } });

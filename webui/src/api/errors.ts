@@ -1,13 +1,14 @@
 import type { FieldValues, Path, UseFormReturn } from "react-hook-form";
 
+import { capitalised } from "../format";
 import type { components } from "./schema";
 
-/** A place in a request's body, such as `[3]` for the fourth of a list. */
+/** A place in a request's body, such as `["ports", 3]` for the fourth port. */
 type Part = readonly (string | number)[];
 
 export class ApiError extends Error {
   /** Where in the body the form's values were. */
-  part: Part = [];
+  parts: Part[] = [[]];
 
   constructor(
     readonly problem: components["schemas"]["ProblemDetails"],
@@ -36,12 +37,12 @@ export const isNotFound = (error: unknown) =>
 export const sentenceOf = (error: unknown): string =>
   error instanceof Error ? error.message : "Something went wrong.";
 
-/** For a form that is only one part of its request: `asPart([row], putTheList())`. */
-export async function asPart<Result>(part: Part, request: Promise<Result>): Promise<Result> {
+/** For a form that is only some parts of its request: `asParts([["ports", 3]], putTheDocument())`. */
+export async function asParts<Result>(parts: Part[], request: Promise<Result>): Promise<Result> {
   try {
     return await request;
   } catch (error) {
-    if (error instanceof ApiError) error.part = part;
+    if (error instanceof ApiError) error.parts = parts;
     throw error;
   }
 }
@@ -64,10 +65,10 @@ export function showOnForm<Values extends FieldValues>(
   }
   const remarks = new Map<string, string[]>();
   for (const complaint of error.problem.errors) {
-    const field = fieldOf(complaint, error.part);
+    const field = error.parts.map((part) => fieldOf(complaint, part)).find(Boolean);
     const [name, text] =
       field && hasBox(field) ? [field, complaint.remark] : ["root", complaint.message];
-    remarks.set(name, [...(remarks.get(name) ?? []), text.charAt(0).toUpperCase() + text.slice(1)]);
+    remarks.set(name, [...(remarks.get(name) ?? []), capitalised(text)]);
   }
   const first = [...remarks.keys()].find((name) => name !== "root");
   for (const [name, texts] of remarks) {

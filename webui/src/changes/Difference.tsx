@@ -6,11 +6,17 @@ import { Badge } from "../ui/Bits";
 const TONES = { add: "good", change: "warn", remove: "bad", reorder: "plain" } as const;
 const MOST_SHOWN = 200;
 
+/** A kind is a noun as it stands, so one that a later release adds needs nothing here. */
+const nounFor = (kind: string) => (kind === "ipsec" ? "IPsec tunnel" : kind.replaceAll("_", " "));
+
 function shown(value: unknown): string {
   if (typeof value === "string") {
     return value.startsWith("secret:") ? "(secret)" : value;
   }
-  return Array.isArray(value) ? value.join(", ") || "none" : JSON.stringify(value);
+  if (Array.isArray(value)) return value.map(shown).join(", ") || "none";
+  if (typeof value !== "object" || !value) return String(value);
+  const fields = Object.entries(value).map(([name, field]) => `${name}: ${shown(field)}`);
+  return `{${fields.join(", ")}}`;
 }
 
 const Name = ({ name }: { name: string | null }) => (
@@ -32,7 +38,7 @@ export function Difference({ difference }: { difference: Schemas["Difference"] }
               {change.renamed_from ? "Rename" : words(change.action)}
             </Badge>
             <span>
-              {change.kind === "ipsec" ? "IPsec tunnel" : change.kind}{" "}
+              {nounFor(change.kind)}{" "}
               {change.renamed_from && (
                 <>
                   <Name name={change.renamed_from} /> to{" "}

@@ -2,7 +2,7 @@ import "./capture.css";
 
 import { Square } from "lucide-react";
 import { useState } from "react";
-import { useForm } from "react-hook-form";
+import { useForm, useWatch } from "react-hook-form";
 
 import { api, http, type Schemas, useStatus } from "../api/client";
 import { ApiError } from "../api/errors";
@@ -12,7 +12,9 @@ import { Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Box, Form, Ticks } from "../ui/Form";
 import { Card } from "../ui/Page";
+import { useNarrowed } from "../ui/Search";
 
+const CARRIES = { inside: "cleartext", outside: "encrypted", both: "one arm" };
 const ENDINGS: Record<string, string> = {
   seconds: "Its time ran out.",
   packets: "It reached its limit of packets.",
@@ -79,13 +81,14 @@ export function Capture({ ports }: { ports: Schemas["Port"][] }) {
     {},
     { refetchInterval: (query) => (isSubmitting || query.state.data?.running ? 500 : 5000) },
   );
-  const options = [
-    ...ports.map(
-      ({ name, zone }) =>
-        [name, zone === "inside" ? "port, cleartext" : "port, encrypted"] as const,
-    ),
-    ...[...tunnels, ...ipsec].map(({ name }) => [name, "tunnel, cleartext"] as const),
-  ].map(([name, kind]) => [name, `${name} (${kind})`] as const);
+  const { options, searchBox } = useNarrowed(
+    "Search ports and tunnels",
+    [
+      ...ports.map(({ name, zone }) => [name, `port, ${CARRIES[zone]}`] as const),
+      ...[...tunnels, ...ipsec].map(({ name }) => [name, "tunnel, cleartext"] as const),
+    ].map(([name, kind]) => [name, `${name} (${kind})`] as const),
+    useWatch({ control: form.control, name: "interfaces" }) || [],
+  );
 
   async function capture(values: typeof defaultValues) {
     setResult(undefined);
@@ -105,6 +108,7 @@ export function Capture({ ports }: { ports: Schemas["Port"][] }) {
   return (
     <Card title="Packet capture" hint="One file for Wireshark. It is entered in the audit log.">
       <Form form={form} submit="Capture" needs="admin" onSubmit={capture}>
+        {searchBox}
         <div className="capture-interfaces">
           <Ticks name="interfaces" label="Ports and tunnels" options={options} />
         </div>

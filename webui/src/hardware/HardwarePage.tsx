@@ -8,9 +8,9 @@ import { Loaded } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { Table } from "../ui/Table";
 import { Capacity } from "./Capacity";
-import { Cards } from "./Cards";
 import { CoreMap, useChangeDataplane } from "./CoreMap";
 import "./hardware.css";
+import { Nics } from "./Nics";
 
 function Hugepages({ nodes }: { nodes: Schemas["Node"][] }) {
   return (
@@ -98,7 +98,7 @@ export default function HardwarePage() {
                 ]}
               />
             </Card>
-            <Cards nics={machine.nics} />
+            <Nics nics={machine.nics} />
             <Loaded query={plans}>
               {(found) =>
                 settings.data && (

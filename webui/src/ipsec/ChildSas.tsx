@@ -20,7 +20,10 @@ function Encryption({ offloaded_to: port, in_software_because: why }: Child) {
 
 export function ChildSas({ sas }: { sas: Child[] }) {
   return (
-    <Card title="Child SAs" hint="Each is a pair of ESP keys, for some of the tunnel's networks.">
+    <Card
+      title="Child SAs"
+      hint="Each is a pair of ESP keys, for the traffic selectors that it names."
+    >
       {!sas.length && <p className="empty muted">None has been negotiated.</p>}
       {sas.map((sa) => (
         <div key={sa.spi_in} className="inset">

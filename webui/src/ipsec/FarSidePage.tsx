@@ -4,8 +4,9 @@ import { useParams } from "wouter";
 
 import { api, dataOf, http } from "../api/client";
 import { useRefusal } from "../api/session";
+import { isIn, useAddresses, useHasOneArm } from "../network/zones";
 import { FarSideFile } from "../tunnels/FarSideFile";
-import { RouterRoutes } from "../tunnels/RouterRoutes";
+import { SiteTasks } from "../tunnels/SiteTasks";
 import { toneOf } from "../tunnels/state";
 import { IPSEC_STEPS, Steps } from "../tunnels/Steps";
 import { Empty, Notice } from "../ui/Bits";
@@ -16,7 +17,6 @@ import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
 import { EditIpsec } from "./EditIpsec";
 import { inFormsWords, LABELS } from "./labels";
-import { useOutsideAddresses } from "./outside";
 import { ipsecPage, type IpsecTunnel, useIpsecTunnel } from "./tunnel";
 import { VendorValues } from "./VendorValues";
 
@@ -50,6 +50,7 @@ function Progress({ tunnel }: { tunnel: IpsecTunnel }) {
 function PublicAddress({ name }: { name: string }) {
   const [address, setAddress] = useParam("address");
   const form = useForm({ defaultValues: { gateway_address: address } });
+  const hasOneArm = useHasOneArm();
   async function use(values: { gateway_address: string }) {
     const typed = values.gateway_address.trim();
     // Tried first, so that a refusal appears at the box.
@@ -57,7 +58,7 @@ function PublicAddress({ name }: { name: string }) {
     setAddress(typed);
   }
   return (
-    <details open={Boolean(address)}>
+    <details open={Boolean(address) || hasOneArm}>
       <summary>This gateway is behind NAT</summary>
       <Form form={form} submit="Use it below" onSubmit={use}>
         <Box name="gateway_address" label="Its public address or host name" />
@@ -101,7 +102,7 @@ function Exported({ tunnel, outside }: { tunnel: IpsecTunnel; outside: string })
 }
 
 function OnceIdentified({ tunnel }: { tunnel: IpsecTunnel }) {
-  const outside = useOutsideAddresses();
+  const outside = useAddresses(isIn("outside"));
   if (!outside) return <Loading />;
   if (outside.length || tunnel.local_id || tunnel.local_address || tunnel.certificate) {
     return <Exported tunnel={tunnel} outside={outside.join()} />;
@@ -150,7 +151,10 @@ export default function FarSidePage() {
                   <OnceIdentified tunnel={tunnel} />
                 </>
               )}
-              <RouterRoutes networks={tunnel.remote_subnets ?? []} />
+              <SiteTasks
+                networks={tunnel.remote_subnets}
+                inbound="UDP ports 500 and 4500 (and ESP, if there is no NAT)"
+              />
             </>
           )}
         </Loaded>

@@ -141,8 +141,20 @@ export function IpsecFields({ saved }: Props) {
         />
       </div>
       <div className="pair">
-        <Box name="local_subnets" label="Networks here" placeholder="10.1.0.0/24" required />
-        <Box name="remote_subnets" label="Networks there" placeholder="10.3.0.0/16" required />
+        <Box
+          name="local_subnets"
+          label="Networks here"
+          placeholder="10.1.0.0/24"
+          required
+          hint="The local traffic selectors."
+        />
+        <Box
+          name="remote_subnets"
+          label="Networks there"
+          placeholder="10.3.0.0/16"
+          required
+          hint="The remote traffic selectors."
+        />
       </div>
       <Credentials saved={saved} />
       <MoreSettings saved={saved} />

@@ -4,6 +4,7 @@ import { useLocation } from "wouter";
 import { api, http, useStatus } from "../api/client";
 import { useChange } from "../changes/Reviewer";
 import { isIpv6 } from "../format";
+import { isIn, useAddresses } from "../network/zones";
 import { NewTunnelFrame } from "../tunnels/NewTunnelFrame";
 import { IPSEC_STEPS } from "../tunnels/Steps";
 import { firstFree } from "../tunnels/suggest";
@@ -11,7 +12,6 @@ import { Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
 import { IpsecFields } from "./IpsecFields";
-import { useOutsideAddresses } from "./outside";
 import { ipsecPage } from "./tunnel";
 import { type IpsecValues, ipsecValues, newIpsecFields } from "./values";
 
@@ -56,7 +56,7 @@ function NewIpsec(props: { taken: { name: string }[]; subnets: string[]; hasAddr
 
 export default function NewIpsecPage() {
   const status = useStatus();
-  const outside = useOutsideAddresses();
+  const outside = useAddresses(isIn("outside"));
   const subnets = api.useQuery("get", "/api/v1/inside-subnets", {}, { gcTime: 0 });
   return (
     <NewTunnelFrame steps={IPSEC_STEPS}>

@@ -36,7 +36,7 @@ export function VendorValues(props: { tunnel: IpsecTunnel; exported: Schemas["Ip
   return (
     <Card
       title="On another vendor's gateway"
-      hint="Type these into its form. Local and remote are as it sees them."
+      hint="Type these into its form. Local and remote are as it sees them. It may call the networks traffic selectors or proxy IDs."
     >
       <dl className="values">
         {values.map(([name, value]) => (

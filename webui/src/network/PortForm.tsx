@@ -1,16 +1,17 @@
 import { useForm } from "react-hook-form";
 
-import { api, http, type Schemas } from "../api/client";
+import { http } from "../api/client";
 import { useChange } from "../changes/Reviewer";
 import { numberOrNull, splitList } from "../format";
 import { Badge } from "../ui/Bits";
 import { Box, type Changed, Form, Tick } from "../ui/Form";
-
-type Port = Schemas["Port"];
+import { DeviceBoxes } from "./DeviceBoxes";
+import type { Port } from "./zones";
 
 const ZONES = [
   ["inside", "Inside: your network, in clear"],
   ["outside", "Outside: the internet, encrypted"],
+  ["both", "One arm: both, behind a firewall"],
 ] as const;
 
 /** Adds a port, or edits one that has a name. */
@@ -19,18 +20,19 @@ export function PortForm({ port, close }: { port: Partial<Port>; close: () => vo
     name: port.name ?? "",
     zone: port.zone ?? "inside",
     device: port.device ?? "",
+    vlan: String(port.vlan ?? ""),
     addresses: port.addresses?.join(", ") ?? "",
     dhcp: port.dhcp ?? false,
     ipsec_offload: port.ipsec_offload ?? false,
     mtu: String(port.mtu ?? ""),
   };
   const form = useForm({ defaultValues });
-  const devices = api.useQuery("get", "/api/v1/devices").data?.items ?? [];
   const change = useChange();
 
   async function save(values: typeof defaultValues, changed: Changed) {
     const body = {
       ...values,
+      vlan: numberOrNull(values.vlan),
       addresses: splitList(values.addresses),
       mtu: numberOrNull(values.mtu),
     };
@@ -52,29 +54,17 @@ export function PortForm({ port, close }: { port: Partial<Port>; close: () => vo
         <Box name="name" label="Name" placeholder="lan" required />
         <Box name="zone" label="Zone" options={ZONES} />
       </div>
-      <Box
-        name="device"
-        label="Device"
-        list="devices"
-        required
-        placeholder={devices[0]?.device ?? "linux:eth1"}
-        hint="Penstock takes it from Linux. A pci: device is many times faster than a linux: one."
-      />
-      <datalist id="devices">
-        {devices.map(({ device, description }) => (
-          <option key={device} value={device} label={description} />
-        ))}
-      </datalist>
+      <DeviceBoxes port={port.name} />
       <div className="pair">
         <Box name="addresses" label="Addresses" placeholder="10.1.0.1/24" />
         <Box name="mtu" label="MTU" inputMode="numeric" placeholder="The device's" />
       </div>
-      <Tick name="dhcp" label="Get an address and a default route by DHCP (outside ports)" />
+      <Tick name="dhcp" label="Get an address and a default route by DHCP (outside or one arm)" />
       <Tick
         name="ipsec_offload"
         label={
           <>
-            Let the NIC encrypt IPsec where it can (outside ports){" "}
+            Let the NIC encrypt IPsec where it can (outside, with no VLAN or bond){" "}
             <Badge tone="warn">Untried on hardware</Badge>
           </>
         }

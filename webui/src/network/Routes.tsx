@@ -2,37 +2,21 @@ import { useState } from "react";
 import { useForm } from "react-hook-form";
 
 import { api, http, type Schemas } from "../api/client";
-import { asPart } from "../api/errors";
-import { useChange } from "../changes/Reviewer";
-import { words } from "../format";
+import { type Terms, useChange } from "../changes/Reviewer";
 import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
-import { Box, Form } from "../ui/Form";
+import { Box, type Changed, Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Opener } from "../ui/Opener";
 import { Card } from "../ui/Page";
 import { useSearchedList } from "../ui/Search";
 import { Table } from "../ui/Table";
+import { ZONE_NAMES } from "./zones";
 
 type Route = Schemas["Route"];
 
-const keyOf = (route: Route) => [route.to, route.via, route.interface].join(" ");
-
-/** Replaces, adds or removes one. The list is put whole, so only the version that is read may be. */
-function useChangeRoute() {
-  const change = useChange();
-  return async (old?: Route, ...replacement: Route[]) => {
-    const { data: routes = [], response } = await http.GET("/api/v1/routes");
-    const place = old ? routes.map(keyOf).indexOf(keyOf(old)) : routes.length;
-    if (place < 0) throw new Error("Someone has changed or removed this route meanwhile.");
-    const body = [...routes.slice(0, place), ...replacement, ...routes.slice(place + 1)];
-    const header = { "if-match": response.headers.get("ETag") ?? "" };
-    return asPart(
-      [place],
-      change((terms) => http.PUT("/api/v1/routes", { params: { header, ...terms }, body })),
-    );
-  };
-}
+/** Names it by all its fields, so that one which has been changed meanwhile is not found. */
+const naming = (route: Route, terms: Terms) => ({ ...terms, query: { ...terms.query, ...route } });
 
 function RouteForm({ route, close }: { route?: Route; close: () => void }) {
   // The row is read again while the form is open, and another's edit must not pass for the base.
@@ -44,9 +28,15 @@ function RouteForm({ route, close }: { route?: Route; close: () => void }) {
       interface: route?.interface ?? "",
     },
   });
-  const changeRoute = useChangeRoute();
-  async function save(values: Record<keyof Route, string>) {
-    if (await changeRoute(base, { ...values, interface: values.interface.trim() || null })) close();
+  const change = useChange();
+  async function save(values: Record<keyof Route, string>, changed: Changed) {
+    const body = { ...values, interface: values.interface.trim() || null };
+    const done = await change((terms) =>
+      base
+        ? http.PATCH("/api/v1/routes", { params: naming(base, terms), body: changed(body) })
+        : http.POST("/api/v1/routes", { params: terms, body }),
+    );
+    if (done) close();
   }
   return (
     <Form form={form} submit={route ? "Save" : "Add the route"} onSubmit={save} onCancel={close}>
@@ -64,7 +54,9 @@ function RouteForm({ route, close }: { route?: Route; close: () => void }) {
 }
 
 function Actions({ route }: { route: Route }) {
-  const changeRoute = useChangeRoute();
+  const change = useChange();
+  const remove = () =>
+    change((terms) => http.DELETE("/api/v1/routes", { params: naming(route, terms) }));
   return (
     <>
       <Opener
@@ -76,12 +68,7 @@ function Actions({ route }: { route: Route }) {
       >
         {(close) => <RouteForm route={route} close={close} />}
       </Opener>
-      <Button
-        look="quiet"
-        needs="operator"
-        aria-label={`Remove ${route.to}`}
-        onClick={() => changeRoute(route)}
-      >
+      <Button look="quiet" needs="operator" aria-label={`Remove ${route.to}`} onClick={remove}>
         Remove
       </Button>
     </>
@@ -89,7 +76,11 @@ function Actions({ route }: { route: Route }) {
 }
 
 export function Routes() {
-  const { query, options, searchBox, pager } = useSearchedList("Search routes", "Address or port");
+  const { query, options, searchBox, pager } = useSearchedList(
+    "Search routes",
+    "Address or port",
+    "routes",
+  );
   const routes = api.useQuery("get", "/api/v1/routing-table", { params: { query } }, options);
   return (
     <Card
@@ -124,7 +115,7 @@ export function Routes() {
                   look: "mono",
                   cell: ({ route, leaves_by }) => `via ${route.via} on ${leaves_by}`,
                 },
-                { title: "Zone", cell: ({ zone }) => <Badge>{words(zone)}</Badge> },
+                { title: "Zone", cell: ({ zone }) => <Badge>{ZONE_NAMES[zone]}</Badge> },
                 {
                   title: "Actions",
                   look: "actions",

@@ -6,27 +6,33 @@ import { bitRate, packetRate } from "../format";
 import { HealthList } from "../health/HealthList";
 import { Timeline } from "../health/Timeline";
 import { IpsecList } from "../ipsec/IpsecList";
+import { isIn } from "../network/zones";
 import { Drops, Throughput } from "../pipeline/graphs";
 import { Verdict } from "../pipeline/Verdict";
 import { TunnelTable } from "../tunnels/TunnelTable";
 import { Empty, Stat } from "../ui/Bits";
 import { Button } from "../ui/Button";
-import { Loaded } from "../ui/Loaded";
+import { Loaded, Loading } from "../ui/Loaded";
 import { Card, Page } from "../ui/Page";
 import { GatewayStat, LinksUp, TunnelsUp } from "./Stats";
 
 function FirstSteps() {
-  const zones = new Set(usePorts().data?.map((port) => port.zone));
-  return zones.size < 2 ? (
+  const ports = usePorts().data;
+  if (!ports) return <Loading />;
+  return !ports.some(isIn("inside")) || !ports.some(isIn("outside")) ? (
     <Empty
       title="First, give the gateway its ports"
       action={
-        <Button look="primary" to="/network">
-          Add ports
-        </Button>
+        <div className="row">
+          <Button look="primary" to="/network">
+            Add ports
+          </Button>
+          <Button to="/one-arm">Use one arm</Button>
+        </div>
       }
     >
-      It needs an inside port, towards your network, and an outside port, towards the internet.
+      It needs an inside port, towards your network, and an outside port, towards the internet. A VM
+      or a cloud instance usually has one arm instead: a single port, behind your firewall.
     </Empty>
   ) : (
     <Empty

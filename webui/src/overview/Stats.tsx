@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 
 import type { Schemas } from "../api/client";
-import { count, plural } from "../format";
+import { count, plural, shortList } from "../format";
 import { type HealthItem, isProblem, TONES, troubleOf } from "../health/health";
 import type { Tunnel } from "../tunnels/TunnelTable";
 import { Stat, type Tone } from "../ui/Bits";
@@ -62,12 +62,18 @@ export function TunnelsUp({ status, tunnels }: { status: Status; tunnels?: Tunne
 }
 
 export function LinksUp({ ports }: { ports: Status["ports"] }) {
-  const up = ports.filter((port) => port.link_up).length;
+  const names = (some: typeof ports) =>
+    shortList(
+      some.map((port) => port.name),
+      4,
+    );
+  const down = ports.filter((port) => !port.link_up);
+  const up = `${count(ports.length - down.length)} of ${count(ports.length)}`;
   return (
     <Stat
       label="Links up"
-      value={toned(`${up} of ${ports.length}`, up < ports.length ? "bad" : undefined)}
-      note={ports.map((port) => port.name).join(", ")}
+      value={toned(up, down.length ? "bad" : undefined)}
+      note={down.length ? `Down: ${names(down)}` : ports.length > 0 && names(ports)}
     />
   );
 }

@@ -1,5 +1,5 @@
-import type { Schemas } from "../api/client";
-import { RouterRoutes } from "../tunnels/RouterRoutes";
+import { type Schemas, useTunnel } from "../api/client";
+import { SiteTasks } from "../tunnels/SiteTasks";
 import { Button } from "../ui/Button";
 import { Card } from "../ui/Page";
 import { FarSide, privateKeyIn } from "./FarSide";
@@ -10,6 +10,7 @@ import { peerPage, usePeer } from "./peer";
 export function Connect(props: { tunnel: string; name: string; exported: Schemas["Export"] }) {
   const { tunnel, name, exported } = props;
   const peer = usePeer(tunnel, name).data;
+  const port = useTunnel(tunnel).data?.listen_port;
   return (
     <>
       <Handshake
@@ -26,7 +27,7 @@ export function Connect(props: { tunnel: string; name: string; exported: Schemas
       >
         <FarSide tunnel={tunnel} exported={exported} isDelivered={peer?.state.up} />
       </Card>
-      <RouterRoutes networks={peer?.allowed_ips ?? []} />
+      {port && <SiteTasks networks={peer?.allowed_ips} inbound={`UDP port ${port}`} />}
     </>
   );
 }

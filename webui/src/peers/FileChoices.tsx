@@ -23,7 +23,7 @@ export function FileChoices({ tunnel, peer, usual }: Props) {
   return (
     <>
       {usual.subnets.length > 0 && (
-        <fieldset>
+        <fieldset className="scrolls">
           <legend>Networks here that it is given routes to</legend>
           {usual.subnets.map((subnet) => (
             <Tick key={subnet} name="subnets" value={subnet} label={<code>{subnet}</code>} />
@@ -34,7 +34,11 @@ export function FileChoices({ tunnel, peer, usual }: Props) {
       <Box
         name="more_subnets"
         label="Further networks that it is given routes to"
-        hint="Such as those behind your router, or one prefix that covers all branches."
+        hint={
+          usual.subnets.length
+            ? "Such as those behind your router, or one prefix that covers all branches."
+            : "No inside port has a fixed address, so give your own networks here."
+        }
       />
       <Box name="dns" label="Its DNS servers" hint="Their addresses, and any search domains." />
       <Box

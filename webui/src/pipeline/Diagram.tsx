@@ -1,6 +1,6 @@
 import type { Schemas } from "../api/client";
 import type { Sample } from "../api/telemetry";
-import { bitRate, count, microseconds, nanoseconds, packetRate, percent } from "../format";
+import { bitRate, count, microseconds, nanoseconds, packetRate, percent, plural } from "../format";
 import { Badge } from "../ui/Bits";
 import { type Stage, STAGES } from "./graphs";
 
@@ -13,6 +13,7 @@ const JOBS = {
   tx: "Order and send",
 };
 const MOST_NAMED_CORES = 4;
+const MOST_PORTS = 4;
 
 function TimeBar({ time }: { time: Schemas["Shares"] }) {
   return (
@@ -122,16 +123,32 @@ function Joint({
   );
 }
 
+/** Of many ports: all together, and then the busiest, in an order that holds still. */
+function flowsOf(way: "rx" | "tx", rates: Rates) {
+  const flows = Object.entries(rates.ports).map(([name, port]) => ({
+    name,
+    bits: port[`${way}_bits_per_second`],
+    packets: port[`${way}_packets_per_second`],
+  }));
+  if (flows.length <= MOST_PORTS) return flows;
+  const total = (of: "bits" | "packets") => flows.reduce((sum, flow) => sum + flow[of], 0);
+  const busiest = [...flows].sort((a, b) => b.bits - a.bits).slice(0, MOST_PORTS - 1);
+  return [
+    { name: plural(flows.length, "port"), bits: total("bits"), packets: total("packets") },
+    ...flows.filter((flow) => busiest.includes(flow)),
+  ];
+}
+
 function Ports({ way, rates }: { way: "rx" | "tx"; rates: Rates }) {
   return (
     <ul className="ends" aria-label={way === "rx" ? "Received" : "Sent"}>
-      {Object.entries(rates.ports).map(([name, port]) => (
+      {flowsOf(way, rates).map(({ name, bits, packets }) => (
         <li key={name}>
           <span className="muted small">
             {name} {way === "rx" ? "in" : "out"}
           </span>
-          <b>{bitRate(port[`${way}_bits_per_second`])}</b>
-          <span className="muted small">{packetRate(port[`${way}_packets_per_second`])}</span>
+          <b>{bitRate(bits)}</b>
+          <span className="muted small">{packetRate(packets)}</span>
         </li>
       ))}
     </ul>

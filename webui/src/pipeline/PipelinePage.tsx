@@ -8,6 +8,7 @@ import { Badge } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Card, Page } from "../ui/Page";
 import { useParam } from "../ui/Pager";
+import { useHeldList } from "../ui/Search";
 import { Table } from "../ui/Table";
 import { Diagram } from "./Diagram";
 import { BackPressure, Delay, Drops, Packets, Throughput, Utilisation } from "./graphs";
@@ -21,12 +22,17 @@ const MODES: Record<string, string> = {
 };
 
 function Queues({ sample }: { sample: Sample }) {
+  const { rows, searchBox, pager } = useHeldList(
+    Object.entries(sample.rates.queues),
+    ([name], search) => name.includes(search),
+    ["Search queues", "A port or a stage"],
+  );
   return (
-    <Card title="All queues">
+    <Card title="All queues" actions={searchBox}>
       <Table
         label="Queues"
-        rows={Object.entries(sample.rates.queues)}
-        empty="There are none."
+        rows={rows}
+        empty="No queue matches."
         columns={[
           { title: "Queue", look: "mono", cell: ([name]) => name },
           { title: "Now", look: "number", cell: ([, queue]) => count(queue.fill) },
@@ -52,6 +58,7 @@ function Queues({ sample }: { sample: Sample }) {
           },
         ]}
       />
+      {pager}
     </Card>
   );
 }

@@ -25,6 +25,7 @@ const PAGES = Object.entries({
   "/ipsec/:name": lazy(() => import("../ipsec/IpsecPage")),
   "/ipsec/:name/far-side": lazy(() => import("../ipsec/FarSidePage")),
   "/network": lazy(() => import("../network/NetworkPage")),
+  "/one-arm": lazy(() => import("../network/OneArmPage")),
   "/hardware": lazy(() => import("../hardware/HardwarePage")),
   "/changes": lazy(() => import("../changes/HistoryPage")),
   "/changes/:number": lazy(() => import("../changes/RevisionPage")),

@@ -7,19 +7,24 @@ import { dataOf, http, type Schemas } from "../api/client";
 import { ApiError, sentenceOf } from "../api/errors";
 import { type Terms, useChange } from "../changes/Reviewer";
 import { textOf } from "../files";
-import { moment } from "../format";
+import { capitalised, moment } from "../format";
 import { Notice } from "../ui/Bits";
 import { Box, FilePicker, Form, Tick, Ticks } from "../ui/Form";
 import { Card } from "../ui/Page";
 import { RestoreAccounts } from "./RestoreAccounts";
+import {
+  boxOf,
+  type DeviceChoices,
+  placement,
+  RestoreDevices,
+  suggestedChoices,
+} from "./RestoreDevices";
 
 type Contents = Schemas["BackupContents"];
 type Port = Schemas["BackupPort"];
 type Opened = { given: Schemas["GivenBackup"]; contents: Contents };
 
 const KEEP_DATAPLANE = "Keep this machine's mode, cores and hugepages";
-const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
-const boxOf = (index: number) => `device${index}` as const;
 
 async function backupIn(file: File): Promise<Schemas["Backup"]> {
   const backup = await textOf(file)
@@ -32,22 +37,22 @@ async function backupIn(file: File): Promise<Schemas["Backup"]> {
 /** One that is not encrypted opens as it is chosen. */
 function OpenBackup({ onOpened }: { onOpened: (opened?: Opened) => void }) {
   const form = useForm({ defaultValues: { passphrase: "" } });
-  const [sealed, setSealed] = useState<Schemas["Backup"]>();
+  const [encrypted, setEncrypted] = useState<Schemas["Backup"]>();
   const [note, setNote] = useState<{ text: string; isBad?: boolean }>();
 
   async function open(given: Opened["given"]) {
     const contents = await dataOf(http.POST("/api/v1/backup/inspect", { body: given }));
-    setSealed(undefined);
+    setEncrypted(undefined);
     onOpened({ given, contents });
   }
 
   async function pick(file: File) {
     onOpened(undefined);
-    setSealed(undefined);
+    setEncrypted(undefined);
     setNote(undefined);
     form.reset();
     const backup = await backupIn(file);
-    if (backup.sealed) return setSealed(backup);
+    if (backup.sealed) return setEncrypted(backup);
     await open({ backup });
     setNote({ text: "This backup is not encrypted, so anybody could have written it." });
   }
@@ -57,12 +62,12 @@ function OpenBackup({ onOpened }: { onOpened: (opened?: Opened) => void }) {
     <>
       <FilePicker label="Backup file" onPick={(file) => pick(file).catch(refuse)} />
       {note && <Notice tone={note.isBad ? "bad" : "plain"}>{note.text}</Notice>}
-      {sealed && (
+      {encrypted && (
         <Form
           form={form}
           submit="Open it"
           needs="admin"
-          onSubmit={({ passphrase }) => open({ backup: sealed, passphrase })}
+          onSubmit={({ passphrase }) => open({ backup: encrypted, passphrase })}
         >
           <Box name="passphrase" label="Its passphrase" type="password" required />
         </Form>
@@ -71,84 +76,48 @@ function OpenBackup({ onOpened }: { onOpened: (opened?: Opened) => void }) {
   );
 }
 
-/** Its own device if that is here; or else that of the port which has its name here. */
-function suggestedDevice(port: Port, { ports, devices }: Contents): string {
-  if (port.is_here) return port.device;
-  const namesake = devices.find((each) => each.port === port.name)?.device ?? "";
-  return ports.some(({ device }) => device === namesake) ? "" : namesake;
-}
-
-function PortChoice(props: { port: Port; name: string; devices: Contents["devices"] }) {
-  const { port, name, devices } = props;
-  const options = devices.map(
-    ({ device, description, port }) =>
-      [device, `${device} (${port ? `now the port ${port}` : description})`] as const,
-  );
-  // It may be here and yet not be offered, as a memif socket is.
-  const own = port.is_here ? [] : [[port.device, `${port.device} (not found here)`] as const];
-  return (
-    <div className="restore-port">
-      <div>
-        <b>{port.name}</b>{" "}
-        <span className="muted">{[port.zone, ...port.addresses].join(", ")}</span>
-        <p className="muted small">
-          In the backup: <code>{port.device}</code>
-          {!port.is_here && ", not found here"}
-        </p>
-      </div>
-      <Box
-        name={name}
-        label={`Device for ${port.name}`}
-        options={[["", "Choose one"], ...options, ...own]}
-        required
-      />
-    </div>
-  );
-}
-
-interface Choices extends Record<ReturnType<typeof boxOf>, string> {
+interface Choices extends DeviceChoices {
   keep_dataplane: boolean;
   accounts: boolean;
   revive: string[];
 }
 
 /** The box that mends what the gateway finds wrong with the backup's document, if one does. */
-function remedyFor({ pointer, remark }: Schemas["FieldError"]) {
+function remedyFor({ pointer, remark }: Schemas["FieldError"], ports: Port[]) {
   const [, section, index] = pointer.split("/");
-  if (section === "ports" && index) return [boxOf(Number(index)), capitalised(remark)] as const;
+  const port = section === "ports" && ports[Number(index)];
+  if (port) return [boxOf(port, ports), capitalised(remark)] as const;
   if (section !== "dataplane") return undefined;
   return ["keep_dataplane", `Tick this, as the backup's do not fit here: ${remark}`] as const;
 }
 
 function Choose({ given, contents, onDone }: Opened & { onDone: () => void }) {
-  const { ports, devices, users_withheld: deleted } = contents;
+  const { ports, users_withheld: deleted } = contents;
   const form = useForm<Choices>({
     defaultValues: {
       keep_dataplane: ports.some((port) => !port.is_here),
       accounts: true,
       revive: [],
-      ...Object.fromEntries(ports.map((port, i) => [boxOf(i), suggestedDevice(port, contents)])),
+      ...suggestedChoices(contents),
     },
   });
   const [addsAccounts, revived] = useWatch({ control: form.control, name: ["accounts", "revive"] });
   const change = useChange();
 
   function showAtBoxes(error: unknown) {
-    const remedies = error instanceof ApiError ? error.problem.errors.map(remedyFor) : [];
+    const remedies =
+      error instanceof ApiError ? error.problem.errors.map((each) => remedyFor(each, ports)) : [];
     for (const remedy of remedies) if (remedy) form.setError(remedy[0], { message: remedy[1] });
     if (!remedies.length || remedies.includes(undefined)) throw error;
   }
 
   async function restore(values: Choices) {
-    const chosen = ports.map((_, index) => values[boxOf(index)] as string);
-    const clash = chosen.findIndex((device, index) => chosen.indexOf(device) < index);
-    if (clash >= 0) {
-      const message = `${ports[chosen.indexOf(chosen[clash] ?? "")]?.name} has this device already`;
-      return form.setError(boxOf(clash), { message }, { shouldFocus: true });
-    }
+    const { devices, members, clash } = placement(contents, values);
+    if (clash) return form.setError(clash.box, { message: clash.message }, { shouldFocus: true });
     const body = {
       ...given,
-      devices: Object.fromEntries(ports.map(({ name }, index) => [name, chosen[index] ?? ""])),
+      devices,
+      members,
       keep_dataplane: values.keep_dataplane,
       accounts: values.accounts,
       revive: values.accounts ? values.revive : [],
@@ -166,19 +135,7 @@ function Choose({ given, contents, onDone }: Opened & { onDone: () => void }) {
   return (
     <Form form={form} submit="Review" needs="admin" onSubmit={restore}>
       <p>It was made on {moment(contents.created)}.</p>
-      <fieldset>
-        <legend>Its ports, on this machine's devices</legend>
-        {ports.map((port, index) => (
-          <PortChoice key={index} port={port} name={boxOf(index)} devices={devices} />
-        ))}
-        {!ports.length && <p className="muted">It has no ports.</p>}
-        {ports.length > devices.length && (
-          <Notice tone="warn">
-            It has more ports than this machine has free devices: {ports.length} and{" "}
-            {devices.length}.
-          </Notice>
-        )}
-      </fieldset>
+      <RestoreDevices contents={contents} />
       <Tick name="keep_dataplane" label={KEEP_DATAPLANE} />
       <Tick name="accounts" label="Add the users and tokens that are missing here" />
       {addsAccounts && <RestoreAccounts plan={plan} />}

@@ -19,9 +19,9 @@ function ManagementPort({ system, state }: { system: System; state: Schemas["App
   const form = useForm({ values });
   const change = useChange();
   const port = state.management_port;
-  const cards = [...(port ? [port] : []), ...state.spare_cards];
+  const nics = [...(port ? [port] : []), ...state.spare_cards];
   const choices = new Map(
-    cards.map(({ mac, name, has_link }) => [
+    nics.map(({ mac, name, has_link }) => [
       mac,
       `${name} (${mac})${has_link === false ? ", no cable" : ""}`,
     ]),

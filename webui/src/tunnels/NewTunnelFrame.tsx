@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 
 import { usePorts } from "../api/client";
+import { isIn } from "../network/zones";
 import { Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
 import { Page } from "../ui/Page";
@@ -16,7 +17,7 @@ const PROTOCOLS = [
 export function NewTunnelFrame({ steps, children }: { steps: string[]; children: ReactNode }) {
   const [path] = useLocation();
   const isReachable = usePorts().data?.some(
-    (port) => port.zone === "outside" && (port.addresses?.length || port.dhcp),
+    (port) => isIn("outside")(port) && (port.addresses?.length || port.dhcp),
   );
   return (
     <Page title="New tunnel" trail={[["Tunnels", "/tunnels"]]}>
@@ -30,7 +31,15 @@ export function NewTunnelFrame({ steps, children }: { steps: string[]; children:
         </nav>
         <Steps steps={steps} at={0} />
         {isReachable === false && (
-          <Notice tone="warn" actions={<Button to="/network">Add a port</Button>}>
+          <Notice
+            tone="warn"
+            actions={
+              <>
+                <Button to="/network">Add a port</Button>
+                <Button to="/one-arm">Use one arm</Button>
+              </>
+            }
+          >
             No outside port has an address yet, so the far side could not reach this tunnel.
           </Notice>
         )}

@@ -3,6 +3,8 @@ import { useLocation } from "wouter";
 
 import { http, useTunnels } from "../api/client";
 import { useChange } from "../changes/Reviewer";
+import { useHasOneArm } from "../network/zones";
+import { Notice } from "../ui/Bits";
 import { Form } from "../ui/Form";
 import { Loaded } from "../ui/Loaded";
 import { Card } from "../ui/Page";
@@ -16,6 +18,7 @@ function NewTunnel({ others }: { others: Tunnel[] }) {
   const form = useForm({ defaultValues: tunnelValues(suggestTunnel(others)) });
   const [, navigate] = useLocation();
   const change = useChange();
+  const hasOneArm = useHasOneArm();
 
   async function create(values: TunnelValues) {
     const body = tunnelFields(values);
@@ -27,6 +30,12 @@ function NewTunnel({ others }: { others: Tunnel[] }) {
   return (
     <Card title="This side" hint="These settings suit most sites as they are.">
       <Form form={form} submit="Create and continue" needs="operator" onSubmit={create}>
+        {hasOneArm && (
+          <Notice>
+            This gateway has one arm. If your firewall or cloud does NAT, fill in “Public endpoint”,
+            or the far side's file will have the gateway's private address.
+          </Notice>
+        )}
         <TunnelFields keyHint="Leave it empty, and one is generated." />
       </Form>
     </Card>

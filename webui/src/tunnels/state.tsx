@@ -7,14 +7,14 @@ type State = Pick<Schemas["ShownPeer"]["state"] | Schemas["IpsecSummary"], "reas
 
 const REASONS: Record<NonNullable<State["reason"]>, [string, Tone]> = {
   disabled: ["Disabled", "plain"],
-  waiting: ["Waiting for its call", "plain"],
+  waiting: ["Waiting for it to initiate", "plain"],
   idle: ["Idle", "plain"],
   connecting: ["Connecting", "plain"],
   dataplane_down: ["Dataplane down", "bad"],
   ike_down: ["strongSwan down", "bad"],
   name_not_resolved: ["Name not resolved", "bad"],
   no_route: ["No route", "bad"],
-  no_neighbour: ["No ARP answer", "bad"],
+  no_neighbour: ["No ARP reply", "bad"],
   no_reply: ["No reply", "bad"],
   unknown_key: ["Unknown key", "bad"],
   handshake_refused: ["Handshake refused", "bad"],
@@ -24,7 +24,7 @@ const REASONS: Record<NonNullable<State["reason"]>, [string, Tone]> = {
   wrong_key: ["Wrong key", "bad"],
   wrong_identity: ["Wrong identity", "bad"],
   bad_certificate: ["Bad certificate", "bad"],
-  subnets_differ: ["Subnets differ", "bad"],
+  subnets_differ: ["Traffic selectors differ", "bad"],
   refused: ["Refused", "bad"],
 };
 

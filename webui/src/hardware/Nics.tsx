@@ -1,5 +1,5 @@
 import type { Schemas } from "../api/client";
-import { count } from "../format";
+import { count, shortList } from "../format";
 import { PortForm, useRemovePort } from "../network/PortForm";
 import { Badge, Empty, Facts, Notice } from "../ui/Bits";
 import { Button } from "../ui/Button";
@@ -20,32 +20,52 @@ function link({ link_up, speed_mbps }: Nic) {
   );
 }
 
-function NetworkCard({ nic }: { nic: Nic }) {
+/** A NIC that is shared or in a bond is not given back by removing one port. */
+function Action({ nic }: { nic: Nic }) {
   const remove = useRemovePort();
-  const { port, address } = nic;
+  const { address, bond, ports = [] } = nic;
+  const [port] = ports;
+  if (bond || ports.length > 1) {
+    const device = bond ? `bond:${bond}` : `pci:${address}`;
+    return (
+      <Button to={port ? `/network?ports=${device}` : "/network"}>
+        {bond ? "See its bond" : "See its ports"}
+      </Button>
+    );
+  }
+  return port ? (
+    <Button needs="admin" aria-label={`Unbind ${address}`} onClick={() => remove(port)}>
+      Unbind
+    </Button>
+  ) : (
+    <Opener
+      label="Bind"
+      title={`Make ${address} a port`}
+      aria-label={`Bind ${address}`}
+      needs="admin"
+      blocked={nic.refusal ?? false}
+    >
+      {(close) => <PortForm port={{ device: `pci:${address}` }} close={close} />}
+    </Opener>
+  );
+}
+
+function OneNic({ nic }: { nic: Nic }) {
+  const { address, bond, ports = [] } = nic;
   return (
     <li className="inset">
       <div className="row">
         <h3>{nic.model}</h3>
         <code className="muted">{address}</code>
         {nic.is_management && <Badge>Management</Badge>}
-        {port && <Badge tone="good">Port {port}</Badge>}
-        <span className="grow" />
-        {port ? (
-          <Button needs="admin" aria-label={`Unbind ${address}`} onClick={() => remove(port)}>
-            Unbind
-          </Button>
-        ) : (
-          <Opener
-            label="Bind"
-            title={`Make ${address} a port`}
-            aria-label={`Bind ${address}`}
-            needs="admin"
-            blocked={nic.refusal ?? false}
-          >
-            {(close) => <PortForm port={{ device: `pci:${address}` }} close={close} />}
-          </Opener>
+        {bond && <Badge>Bond {bond}</Badge>}
+        {ports.length > 0 && (
+          <Badge tone="good">
+            {ports.length > 1 ? "Ports" : "Port"} {shortList(ports, 2)}
+          </Badge>
         )}
+        <span className="grow" />
+        <Action nic={nic} />
       </div>
       <Facts
         facts={[
@@ -71,7 +91,7 @@ function NetworkCard({ nic }: { nic: Nic }) {
   );
 }
 
-export function Cards({ nics }: { nics: Nic[] }) {
+export function Nics({ nics }: { nics: Nic[] }) {
   return (
     <Card
       title="NICs"
@@ -80,7 +100,7 @@ export function Cards({ nics }: { nics: Nic[] }) {
       {nics.length ? (
         <ul className="nics">
           {nics.map((nic) => (
-            <NetworkCard key={nic.address} nic={nic} />
+            <OneNic key={nic.address} nic={nic} />
           ))}
         </ul>
       ) : (

@@ -157,8 +157,8 @@ function Ports({ way, rates }: { way: "rx" | "tx"; rates: Rates }) {
 
 export function Diagram({ sample }: { sample: Sample }) {
   const fillOf = (name: string) => sample.point.queues[name] ?? 0;
-  const fullestPort = Object.keys(sample.rates.ports)
-    .map((port) => `port:${port}`)
+  const fullestPort = Object.keys(sample.rates.queues)
+    .filter((name) => name.startsWith("port:"))
     .sort((a, b) => fillOf(b) - fillOf(a))[0];
   return (
     <div className="diagram">

@@ -1,5 +1,6 @@
 """Penstock's routes in Linux: what they are, and the way to what they should be."""
 
+import socket
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -28,12 +29,12 @@ Tables = Mapping[int, Table]  # by Linux's id
 
 
 def link_local_commands(interfaces: list[Interface], tables: dict[Zone, int]) -> list[str]:
-    """These routes go when their TAP interface loses IPv6."""
-    ports = sorted((i for i in interfaces if not i.is_tunnel), key=lambda i: i.name)
+    """These routes go when their TAP interface loses IPv6. Its index keeps each one apart."""
     return [
-        f"route replace fe80::/64 dev {port.name} table {tables[zone]} metric {metric}"
-        for metric, port in enumerate(ports, _LINK_LOCAL_METRIC)
-        if port.has_ipv6
+        f"route replace fe80::/64 dev {port.name} table {tables[zone]}"
+        f" metric {_LINK_LOCAL_METRIC + socket.if_nametoindex(port.name)}"
+        for port in interfaces
+        if port.has_ipv6 and not port.is_tunnel
         for zone in port.zones
     ]
 

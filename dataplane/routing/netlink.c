@@ -163,10 +163,14 @@ struct linux_route *netlink_read_route(const struct nlmsghdr *message, const uin
 	    header->rtm_tos ||
 	    (table != RT_TABLE_LOCAL && table != tables[INSIDE] && table != tables[OUTSIDE]))
 		return NULL;
+	read_address(attributes.of[RTA_DST], &destination);
+	/* Every port has one, and nothing is forwarded by them. */
+	if (table != RT_TABLE_LOCAL && destination.family == IPV6 && header->rtm_dst_len >= 64 &&
+	    is_link_local(IPV6, destination.bytes))
+		return NULL;
 
 	struct linux_route *route = allocate(sizeof *route);
 
-	read_address(attributes.of[RTA_DST], &destination);
 	route->prefix = prefix_of(&destination, header->rtm_dst_len);
 	route->table = table == tables[INSIDE] ? INSIDE : OUTSIDE;
 	if (table == RT_TABLE_LOCAL)

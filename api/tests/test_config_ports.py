@@ -166,7 +166,9 @@ def test_a_ports_change_says_whom_it_interrupts_and_cuts_off(change, data):
     )
     told, cut_off = effects(lambda: data["ports"][1].update(vlan=8))
     assert "reached by port 'wan' may be cut off" in told[1] and cut_off == [False, True]
-    assert effects(lambda: data["ports"][2].update(mtu=9000))[1] == [True, True]
+    sides = change(lambda: data["ports"][2].update(mtu=9000))
+    for via in (from_lan, from_branch):
+        assert find_lock_out(*sides, via, restarts=True) and not find_lock_out(*sides, via)
 
 
 def test_a_request_to_a_lease_depends_on_its_one_armed_port(change, arm):

@@ -1,5 +1,6 @@
 """The appliance's logic that needs no root: the boot record, slots' state, seed files, leases."""
 
+import json
 import subprocess
 import sys
 from contextlib import closing
@@ -10,14 +11,16 @@ import pytest
 from penstock.access.setup import SetupSecret
 from penstock.appliance import disks
 from penstock.appliance.boot import Boot, BootRecord, arguments_for
+from penstock.appliance.management import ManagementPort
 from penstock.appliance.places import Places
 from penstock.appliance.seed import plant_secret, read_seed, store_seed
 from penstock.config.load import validate
 from penstock.config.problems import ConfigError
 from penstock.dhcp.client import Lease
-from penstock.dhcp.leases import with_lease
+from penstock.dhcp.leases import Leases, with_lease
 from penstock.errors import PenstockError
 from penstock.hardware.machine import BootNeeds
+from penstock.host.links import Link
 from penstock.revisions.configuration import build
 from penstock.revisions.store import Authorship, Store
 
@@ -230,3 +233,35 @@ def test_a_crash_is_logged_without_a_value_that_could_be_a_secret(code, last_lin
     )
     assert result.stderr.splitlines()[-1] == last_line
     assert "File " in result.stderr and "s3cret" not in result.stderr
+
+
+def test_the_members_of_a_bond_in_use_are_not_spare(tmp_path, monkeypatch):
+    nics = {
+        f"02:00:00:00:00:0{n}": Link(f"eth{n}", n, True, True, "", 1500, None, None, None, [])
+        for n in (1, 2, 3)
+    }
+    monkeypatch.setattr("penstock.appliance.management._nics", lambda: nics)
+    bonds = [
+        {"name": name, "mode": "lacp", "members": [f"pci:0000:0{n}:00.0"]}
+        for n, name in ((1, "used"), (2, "idle"))
+    ]
+    ports = [{"name": "lan", "zone": "inside", "device": "bond:used", "vlan": 7}]
+    document = validate({"version": 1, "bonds": bonds, "ports": ports})
+    port = ManagementPort(tmp_path, tmp_path, lambda *_: None)
+    with monkeypatch.context() as sysfs:
+        sysfs.setattr(Path, "resolve", lambda p: Path(f"/sys/0000:0{p.name[-1]}:00.0/net", p.name))
+        assert [nic.name for nic in port.spare_nics(document)] == ["eth2", "eth3"]
+
+
+def test_a_lease_is_for_its_ports_vlan(tmp_path):
+    kept = {"lease": {"address": "192.0.2.60/24"}, "expires": 2**40}
+    (tmp_path / "wan").write_text(json.dumps(kept))
+    wan = {"name": "wan", "zone": "outside", "device": "linux:eth1", "dhcp": True}
+    leases = Leases(tmp_path)
+
+    def addresses(**settings):
+        leases.amend(validate({"version": 1, "ports": [wan | settings]}))
+        return leases.addresses
+
+    assert addresses(vlan=7) == addresses(vlan=7, zone="both", mtu=1400) == {"wan": "192.0.2.60/24"}
+    assert addresses(vlan=8) == {}

@@ -34,12 +34,18 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Wish:
     system: System
-    taken: frozenset[Device]  # by the document's ports
+    taken: frozenset[Device]
 
 
 def _nics() -> dict[str, Link]:
-    """By MAC, which a NIC shares with its TAP interface, and on Azure with a VF beneath it."""
+    """By MAC, which a NIC shares with its TAP interfaces, and on Azure with a VF beneath it."""
     return {k.mac: k for k in read_links().values() if k.is_nic and not k.master}
+
+
+def _taken_by(document: Document) -> frozenset[Device]:
+    """A bond that no port uses takes no NIC."""
+    devices = frozenset(port.device for port in document.ports)
+    return devices.union(*(b.members for b in document.bonds if Device("bond", b.name) in devices))
 
 
 def _is_taken(link: Link, taken: frozenset[Device]) -> bool:
@@ -100,13 +106,13 @@ class ManagementPort:
         self.nic: Card | None = None
 
     def follow(self, document: Document) -> None:
-        wish = _Wish(document.system, frozenset(port.device for port in document.ports))
+        wish = _Wish(document.system, _taken_by(document))
         if wish != self._wish:
             self._wish = wish
             os.eventfd_write(self._news, 1)
 
     def spare_nics(self, document: Document) -> list[Card]:
-        taken = frozenset(port.device for port in document.ports)
+        taken = _taken_by(document)
         return [
             _nic(link, self._election.public_leases.get(mac))
             for mac, link in _nics().items()

@@ -58,7 +58,7 @@ def listen_ports(client: DataplaneClient) -> dict[str, int]:
 def set_tunnels(
     client: DataplaneClient, tunnels: Sequence[Tunnel], mtus: Mapping[str, int]
 ) -> None:
-    """It may have any of them, but no others. Setting one to what it is disturbs nothing."""
+    """It may have any of them. Its others keep their UDP ports, which these must not want."""
     ports = listen_ports(client)
     wanted = {tunnel.listen_port for tunnel in tunnels}
     busy = wanted | set(ports.values())

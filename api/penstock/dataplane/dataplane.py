@@ -2,9 +2,9 @@
 a restart if it must."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from penstock.config.model import Document, Tunnel
@@ -50,6 +50,11 @@ class _InForce:
     @property
     def port_settings(self) -> dict[str, ports.Settings]:
         return ports.settings_of(self.document, self.layout.mtus)
+
+    @property
+    def wireguard_settings(self) -> dict[str, tuple[Json, int]]:
+        mtus = self.layout.mtus
+        return {t.name: (configure.settings_of(t), mtus[t.name]) for t in self.document.wireguard}
 
 
 class Dataplane(Subsystem):
@@ -306,13 +311,18 @@ class Dataplane(Subsystem):
         with self.process.removing(vanishing):  # first: a name may pass to another kind
             configure.remove_tunnels(client, wireguard=gone, ipsec=gone_ipsec)
             ports.remove(client, gone_ports)
-        # On another segment, a port's neighbours are strangers. Linux forgets them as it goes down.
-        renaming.take_down(planned.slot, ports.find_moving(places, wanted))
-        ports.set_all(client, wanted, places, previous.port_settings if previous else {})
-        configure.set_tunnels(client, document.wireguard, planned.mtus)
+        known_ports = previous.port_settings if previous else {}
+        # Their neighbours and routes no longer hold, and Linux forgets them as they go down.
+        reset = ports.find_moving(places, wanted) | ports.find_leaving_a_zone(known_ports, wanted)
+        renaming.take_down(planned.slot, reset)
+        ports.set_all(client, wanted, places, known_ports)
+        before = previous.wireguard_settings if previous else {}
+        after = _InForce(document, planned).wireguard_settings
+        changed = [t for t in document.wireguard if before.get(t.name) != after[t.name]]
+        configure.set_tunnels(client, changed, planned.mtus)
         configure.set_ipsec(client, document.ipsec, known.ipsec if known else [])
         self._update_peers(known.wireguard if known else None, document)
-        layout.reconcile(planned)
+        _reconcile(previous.layout if previous else None, planned, reset)
         self._note_indexes(planned)
 
     def _update_peers(self, known: list[Tunnel] | None, document: Document) -> None:
@@ -334,6 +344,20 @@ class Dataplane(Subsystem):
     def _note_indexes(self, planned: Layout) -> None:
         present = read_indexes()
         self.process.note_if_possible(indexes={n: present.get(n, 0) for n in planned.tuntaps})
+
+
+def _reconcile(before: Layout | None, planned: Layout, reset: Collection[str]) -> None:
+    """Of the TAP and TUN interfaces, only those that change are set up, if that will do."""
+    if before:
+        changed = {
+            name: each
+            for name, each in planned.tuntaps.items()
+            if name in reset or each != before.tuntaps.get(name)
+        }
+        with suppress(PenstockError):  # somebody has changed another by hand
+            layout.reconcile(replace(planned, tuntaps=changed))
+            return
+    layout.reconcile(planned)
 
 
 def _claimed_blocks(changes: list[PeerChange]) -> set[int]:

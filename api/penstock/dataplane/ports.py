@@ -37,6 +37,12 @@ def find_moving(places: Mapping[str, Place], wanted: Mapping[str, Settings]) -> 
     return {name for name in places.keys() & wanted.keys() if places[name] != wanted[name].place}
 
 
+def find_leaving_a_zone(known: Mapping[str, Settings], wanted: Mapping[str, Settings]) -> set[str]:
+    return {
+        n for n in known.keys() & wanted.keys() if wanted[n].zone not in (known[n].zone, "both")
+    }
+
+
 def remove(client: DataplaneClient, names: Iterable[str]) -> None:
     for name in names:
         client.request("port.remove", name=name)

@@ -6,7 +6,9 @@ from pathlib import Path
 from penstock.config.advice import Advice
 from penstock.config.checks.document import find_address_conflict
 from penstock.config.model import Document, Route
+from penstock.config.values import Device
 from penstock.dhcp.client import DhcpClient, Lease
+from penstock.host.links import is_running
 from penstock.supervision.subsystem import Subsystem
 from penstock.wording import for_page
 
@@ -55,6 +57,7 @@ class Leases(Subsystem):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._clients: dict[str, DhcpClient] = {}
+        self._segments: dict[str, tuple[Device, int | None]] = {}
         self._followed: dict[str, Lease | None] = {}
         self._faults: dict[str, Advice | None] = {}
         self._host_name = ""
@@ -70,9 +73,10 @@ class Leases(Subsystem):
 
     def amend(self, document: Document) -> Document:
         """Returns it with the leases that there are so far."""
-        names = [port.name for port in document.ports if port.dhcp]
-        for name in self._clients.keys() - names:
+        segments = {port.name: (port.device, port.vlan) for port in document.ports if port.dhcp}
+        for name, _ in self._segments.items() - segments.items():  # a lease is for its segment
             self._clients.pop(name).forget()
+        self._segments, names = segments, segments.keys()
         self._clients = {
             name: self._clients.get(name) or DhcpClient(name, self._folder / name) for name in names
         }
@@ -89,8 +93,11 @@ class Leases(Subsystem):
         return document
 
     def tend(self) -> None:
-        for client in self._clients.values():
-            client.tend(self._host_name)
+        for name, client in self._clients.items():
+            if is_running(name):
+                client.tend(self._host_name)
+            else:  # it asks anew with the link, which may come back in another network
+                client.stop()
 
     def end(self) -> None:
         for client in self._clients.values():

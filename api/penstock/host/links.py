@@ -1,7 +1,9 @@
 """The network devices of this namespace."""
 
+import fcntl
 import ipaddress
 import socket
+import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +12,8 @@ from penstock.config.values import IPAddress, IPInterface
 from penstock.host.commands import ip, ip_json
 
 _STACKED_KINDS = ("vlan", "macvlan", "macvtap", "ipvlan", "ipvtap")
+_SIOCGIFFLAGS, _IFF_RUNNING = 0x8913, 0x40
+_IFREQ = struct.Struct("16sH22x")
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,16 @@ def read_links() -> dict[str, Link]:
 
 def read_indexes() -> dict[str, int]:
     return {name: index for index, name in socket.if_nameindex()}
+
+
+def is_running(name: str) -> bool:
+    """Whether it is there, is up and has a carrier. Cheap enough to ask often."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
+        try:
+            reply = fcntl.ioctl(any_socket, _SIOCGIFFLAGS, _IFREQ.pack(name.encode(), 0))
+        except OSError:
+            return False
+    return bool(_IFREQ.unpack(reply)[1] & _IFF_RUNNING)
 
 
 def restore_names(indexes: Mapping[str, int]) -> None:

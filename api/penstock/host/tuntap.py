@@ -106,7 +106,6 @@ def set_up(tuntaps: list[TunTap]) -> list[tuple[str, IPInterface]]:
     stale: list[tuple[str, IPInterface]] = []
     for tuntap in tuntaps:
         link, wanted = _link_of(tuntap, links), addresses_of(tuntap)
-        commands += [] if link.is_up else [f"link set dev {link.name} up"]
         for address in (address for address in link.addresses if address not in wanted):
             # An IPv6 address cannot have two prefix lengths, even for a moment.
             if address.version == 6 and any(address.ip == new.ip for new in wanted):
@@ -119,6 +118,8 @@ def set_up(tuntaps: list[TunTap]) -> list[tuple[str, IPInterface]]:
             for address in wanted
             if address not in link.addresses
         ]
+        # Last, as it then announces its addresses.
+        commands += [] if link.is_up else [f"link set dev {link.name} up"]
     ip_batch(commands)
     return stale
 
@@ -141,7 +142,9 @@ def _link_commands(tuntap: TunTap, links: dict[str, Link]) -> list[str]:
 def settings_of(tuntap: TunTap) -> list[tuple[int, str, int]]:
     """Each sysctl's family, name and value."""
     ipv6_settings = {**_IPV6_SETTINGS, "disable_ipv6": int(not tuntap.interface.has_ipv6)}
-    return [
+    # Its MAC or its VLAN may be new to its neighbours.
+    announcing = [(4, "arp_notify", 1), (6, "ndisc_notify", 1)] if tuntap.mac else []
+    return announcing + [
         (family, name, value)
         for family, settings in ((4, _IPV4_SETTINGS), (6, ipv6_settings))
         for name, value in settings.items()

@@ -8,14 +8,13 @@ from pydantic import BaseModel, IPvAnyAddress
 
 from penstock.config.blocks import host_block
 from penstock.config.model import FILE_FIELDS, KEEPS_SAS, Document
-from penstock.config.per_frame import have_one_frame, per_frame
+from penstock.config.per_frame import per_frame
 from penstock.config.prefixes.destinations import destinations_of
 from penstock.config.topology import Interface
 from penstock.config.values import IPAddress
 from penstock.host.renaming import can_rename_while_up
 from penstock.revisions.configuration import Configuration
 from penstock.revisions.difference import Step, without_peers_of_removed_tunnels
-from penstock.revisions.footing import footing_of, will_do
 from penstock.revisions.lineage import find_renames
 from penstock.revisions.renames import Renames
 from penstock.wording import label_of
@@ -99,7 +98,7 @@ def _disturbs(step: Step, field: str) -> bool:
 def find_lock_out(
     old: Configuration, new: Configuration, via: Connection | None, *, restarts: bool = False
 ) -> str | None:
-    """`restarts` is for a restart that the two documents alone do not show."""
+    """Whether it `restarts` the dataplane depends on what that was started with."""
     if old.public["management"] != new.public["management"]:
         return "It replaces the certificate."
     if any(old.public["system"].get(f) != new.public["system"].get(f) for f in WAY_IN):
@@ -108,10 +107,7 @@ def find_lock_out(
         return None
     before, after = _way(old, via, find_renames(old.public, new.public)), _way(new, via, {})
     if _DATAPLANE in before and _DATAPLANE in after:
-        after[_DATAPLANE] = not restarts and (
-            have_one_frame(old.document, new.document)
-            or will_do(footing_of(old.public), footing_of(new.public))
-        )
+        after[_DATAPLANE] = not restarts
     for part in {**before, **after}:
         if before.get(part) != after.get(part):
             return f"It changes {part}, which this request depends on."

@@ -68,11 +68,14 @@ class Mender:
 
     def follow(self, intent: Intent) -> None:
         self._intent = intent
+        if not self._found:
+            self.fault = None
         self._schedule(Doubt.ALL, _timers(intent)[Doubt.ALL])
 
     def forget(self) -> None:
-        """With the dataplane, its interfaces and all that was wrong with them have gone."""
-        self._intent, self._found, self.fault = None, [], None
+        """With the dataplane, its interfaces and all that was wrong with them go. Its fault stays
+        until the next one is set up, so that the gateway never looks healthy between."""
+        self._intent, self._found = None, []
         self._doubt = Doubt.ALL_BUT_ROUTES
 
     def close(self) -> None:
@@ -153,7 +156,8 @@ class Mender:
         for differences, repair in plan_repairs(intent, self._found):
             try:
                 repair()
-            except NewDataplaneNeededError:
+            except NewDataplaneNeededError as loss:
+                self.fault = f"The dataplane has {loss}."
                 raise
             except (PenstockError, OSError) as error:
                 failures.append(f"Cannot repair {_named(differences)}. {describe(error)}")

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import yaml
@@ -14,8 +14,10 @@ from benchmark.topology import connect_memif_clients, idle_peers, idle_tunnels, 
 from lab.bench import Bench
 from lab.build import RELEASE_DATAPLANE
 from lab.crowd import Crowd, crash_dataplane
+from lab.gateway import Gateway
 from lab.site import Site
-from penstock.config.model import MAX_TUNNELS
+from lab.vlans import idle_vlans
+from penstock.config.model import MAX_PORTS, MAX_TUNNELS
 
 MODES = ("single", "rss", "pipeline")
 PORT_KINDS = ("linux", "memif")
@@ -105,13 +107,23 @@ def measure_restart(peers: int) -> Iterator[Figure]:
         at_most=10,
         note="they respond in 10 to 100 ms",
     )
-    yield from _measure_many_tunnels()
+    yield from _measure_many(f"With {MAX_TUNNELS:,} tunnels", _fill_with_tunnels)
+    yield from _measure_many(f"With {MAX_PORTS:,} ports", _fill_with_ports)
 
 
-def _measure_many_tunnels() -> Iterator[Figure]:
+def _fill_with_tunnels(gateway: Gateway) -> None:
+    gateway.tunnels += idle_tunnels(MAX_TUNNELS - len(gateway.tunnels))
+
+
+def _fill_with_ports(gateway: Gateway) -> None:
+    ports = gateway.document["ports"]
+    ports += idle_vlans(ports[0]["device"], MAX_PORTS - len(ports))
+
+
+def _measure_many(group: str, fill: Callable[[Gateway], None]) -> Iterator[Figure]:
     with Bench() as bench:
         site = Site(bench, RELEASE_DATAPLANE, "single")
-        site.gateway.tunnels += idle_tunnels(MAX_TUNNELS - len(site.gateway.tunnels))
+        fill(site.gateway)
         site.start()
         killed = time.monotonic()
         crash_dataplane(site.gateway)
@@ -122,7 +134,6 @@ def _measure_many_tunnels() -> Iterator[Figure]:
         ("Time to replace a killed dataplane", replaced - killed),
         ("Time to stop", stopped - replaced),
     ):
-        group = f"With {MAX_TUNNELS:,} tunnels"
         yield Figure(group=group, name=name, value=seconds, unit="s", at_most=5)
 
 

@@ -171,6 +171,14 @@ class Site:
             far.start()
         self.gateway.start()
 
+    def wait_for_carrier(self, port: str, is_up: bool) -> None:
+        """Of its TAP interface."""
+        state = "UP" if is_up else "DOWN"
+        wait_for(
+            lambda: self.box.show(f"link show dev {port}")[0]["operstate"] == state,
+            f"{port} to be {state}",
+        )
+
     def wait_for_mirror(self) -> None:
         """Returns when the dataplane knows all that has been changed in Linux so far.
 

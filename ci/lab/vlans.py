@@ -23,6 +23,21 @@ def tagged(frame: bytes, vlan: int | None) -> bytes:
     return frame[:_MACS] + struct.pack("!HH", 0x8100, vlan) + frame[_MACS:] if vlan else frame
 
 
+def idle_vlans(device: str, count: int) -> list[dict[str, object]]:
+    """Ports from VLAN 100 on, each with a subnet in both families and nobody in it."""
+    return [
+        {"name": f"vlan{n}", "zone": "inside", "device": device, "vlan": n}
+        | {"addresses": [f"172.{16 + n // 256}.{n % 256}.1/24", f"fd00:77:{n}::1/64"]}
+        for n in range(100, 100 + count)
+    ]
+
+
+def plug(switch: Namespace, box: Namespace, device: str, mtu: int = 1500) -> None:
+    """Frames must be as on a wire, since the relay keeps no note of unfinished work."""
+    cable(switch, "trunk", box, device, mtu)
+    box.run("ethtool", "--offload", device, "tx", "off")
+
+
 class Trunk:
     """It relays from a thread of this process, until the bench is cleared."""
 
@@ -49,7 +64,7 @@ class Trunk:
         """A new switch, with a cable to a new device of that machine."""
         switch = bench.host("trunk")
         switch.sysctl({"ipv6/conf/default/disable_ipv6": 1})
-        cable(switch, "trunk", box, device, mtu)
+        plug(switch, box, device, mtu)
         return cls(bench, switch, "trunk")
 
     def replug(self) -> None:

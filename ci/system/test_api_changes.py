@@ -318,7 +318,8 @@ def test_a_failed_change_restores_the_previous_state(new_site, restarts):
         queries = [
             f"-{family} {what}" for family in FAMILIES for what in ("rule", "route show table all")
         ]
-        return sorted(str(row) for query in queries for row in site.box.show(query))
+        rows = (row for query in queries for row in site.box.show(query))
+        return sorted(str(row | {"metric": None}) for row in rows)  # some go by a TAP's index
 
     snapshot(site.box)  # which waits until Linux has settled
     before, changed = routes_and_rules(), copy.deepcopy(document)

@@ -171,12 +171,12 @@ class Site:
             far.start()
         self.gateway.start()
 
-    def wait_for_carrier(self, port: str, is_up: bool) -> None:
-        """Of its TAP interface."""
+    def wait_for_carrier(self, device: str, is_up: bool) -> None:
+        """On the gateway's machine."""
         state = "UP" if is_up else "DOWN"
         wait_for(
-            lambda: self.box.show(f"link show dev {port}")[0]["operstate"] == state,
-            f"{port} to be {state}",
+            lambda: self.box.show(f"link show dev {device}")[0]["operstate"] == state,
+            f"{device} to be {state}",
         )
 
     def wait_for_mirror(self) -> None:

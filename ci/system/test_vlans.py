@@ -12,6 +12,7 @@ from scapy.layers.l2 import Dot1Q, Ether
 from benchmark.topology import idle_tunnels
 from lab import addresses, build
 from lab.addresses import FAMILIES, GATEWAY_LAN, HOST
+from lab.process import held_still
 from lab.site import join_lan
 from lab.stream import lossless
 from lab.traffic import reach, tcp_is_intact
@@ -220,8 +221,10 @@ def test_a_device_that_is_made_again_comes_back_with_all_its_ports(new_site):
 
     def make_it_again():
         wait_for(lambda: "does not exist" in (gateway.api.status()["fault"] or ""), "the fault")
-        plug(trunk.switch, site.box, "eth-trunk")
-        trunk.replug()
+        with held_still(gateway.process.pid):  # until the switch would hear it
+            plug(trunk.switch, site.box, "eth-trunk")
+            trunk.replug()
+            site.wait_for_carrier("eth-trunk", True)
         gateway.wait_until_healthy()
         assert site.box.mac("lan") == site.box.mac("wan") == site.box.mac("eth-trunk")
         mac = site.box.mac("lan")

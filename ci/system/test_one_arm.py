@@ -118,12 +118,16 @@ def test_a_tunnels_prefixes_never_leave_as_cleartext(new_site, allowed):
     site, gateway, arm = new_site, new_site.gateway, OneArm(new_site)
     stock = arm.add_stock_peer(4)
     stock.peer.allowed_ips = allowed.both()
+    behind_ipsec = addresses.branch(site.add_ipsec(enabled=False).number, 2)
     site.start()
     for family in FAMILIES:
         reach(site.host, stock.host[family])
         reach(site.box, SITE_ROUTER[family])  # so that nothing waits for ARP
     arm.send_every_way(stock.host)
+    arm.send_every_way(behind_ipsec)
     assert not arm.has_leaked()
+    site.box.udp(GATEWAY_LAN[4], 500).sendto(b"IKE takes no tunnel", (behind_ipsec[4], 500))
+    arm.wire.expect(b"IKE takes no tunnel")
 
     stock.stop()
     arm.send_every_way(stock.host)

@@ -20,6 +20,7 @@ from lab.vlans import Trunk, idle_vlans, plug, tagged
 from lab.wait import wait_for
 from lab.wire import Wire
 from penstock.config.model import MAX_PORTS, MAX_TUNNELS
+from penstock.dataplane.client import DataplaneClient, DataplaneError
 
 LAN, WAN = 20, 30
 TRUNK = "linux:eth-trunk"
@@ -52,6 +53,10 @@ def reach_both(source, target):
 
 def link(site, name):
     return site.box.show(f"link show dev {name}")[0]
+
+
+def received(gateway, name):
+    return next(port["rx_packets"] for port in gateway.status()["ports"] if port["name"] == name)
 
 
 @contextmanager
@@ -136,10 +141,11 @@ def test_ports_come_change_and_go_and_cost_the_others_no_packet(new_site):
         first = gateway.api.call("POST", "ports", later)["revision"]
         both_work()
 
-        index = link(site, "red")["ifindex"]
+        index, count = link(site, "red")["ifindex"], received(gateway, "red")
         with editing(gateway) as (ports, _):
             ports["red"]["vlan"], ports["blue"]["vlan"] = None, 41
         assert not site.box.show("neigh show dev red nud reachable nud stale")
+        assert received(gateway, "red") >= count > 0
         trunk.renumber({41: None, None: 41})
         both_work()
 
@@ -209,6 +215,11 @@ def test_a_port_has_its_devices_own_mtu_and_only_a_larger_one_restarts(new_site)
             ports["small"]["mtu"] = mtu
         assert [link(site, name)["mtu"] for name in ("small", "plain")] == [mtu, 1500]
         assert link(site, "eth-trunk")["mtu"] >= mtu
+    request = DataplaneClient(gateway.state_dir).request
+    small = {"name": "small", "device": TRUNK, "vlan": 41, "zone": "inside", "mtu": 1500}
+    for refused in ({"vlan": 42}, {"vlan": 4095}, {"mtu": 9002}, {"device": "linux:other"}):
+        with pytest.raises(DataplaneError):
+            request("port.set", **small | refused)
     assert gateway.stop() == 0
     assert link(site, "eth-trunk")["mtu"] == 1500
 

@@ -74,18 +74,14 @@ static struct path *new_path(struct destination *destination, const struct route
 	return path;
 }
 
-/* `last` is the path added before, if any: a thousand ports may share a link-local address. */
-static struct path *add_path(struct destination *destination, const struct route *route,
-			     struct path *last)
+static void add_path(struct destination *destination, const struct route *route)
 {
-	struct path *path = new_path(destination, route);
-	struct path **link = last && rank(last) <= rank(path) ? &last->next : &destination->paths;
+	struct path *path = new_path(destination, route), **link = &destination->paths;
 
 	while (*link && rank(*link) <= rank(path))
 		link = &(*link)->next;
 	path->next = *link;
 	*link = path;
-	return path;
 }
 
 static bool has_backup_by(const struct destination *destination, unsigned tunnel)
@@ -185,12 +181,12 @@ void routes_replace(const struct prefix *prefix, const struct route *routes, uns
 {
 	for (enum zone zone = 0; zone < ZONES; zone++) {
 		struct destination *destination = destination_for(zone, prefix);
-		struct path *old = destination->paths, *last = NULL;
+		struct path *old = destination->paths;
 
 		destination->paths = NULL;
 		for (unsigned i = 0; i < route_count; i++)
 			if (routes[i].zone == zone)
-				last = add_path(destination, &routes[i], last);
+				add_path(destination, &routes[i]);
 		elect(destination, old);
 	}
 }
@@ -211,7 +207,7 @@ void route_add(const struct route *route)
 	struct destination *destination = destination_for(route->zone, &route->prefix);
 
 	if (!*find_path(destination, route))
-		add_path(destination, route, NULL);
+		add_path(destination, route);
 	elect(destination, NULL);
 }
 

@@ -118,6 +118,7 @@ def test_a_devices_name_reaches_its_rule_as_one_argument(monkeypatch):
 
 def test_addresses_made_for_a_twin():
     assert str(tuntap.link_local_address("00:11:22:33:44:55")) == "fe80::211:22ff:fe33:4455/64"
+    assert str(tuntap.link_local_address("00:11:22:33:44:55", 20)) == "fe80::211:2200:1433:4455/64"
     assert tuntap.stable_mac("a") == "02:ca:97:81:12:ca"
 
 

@@ -95,7 +95,9 @@ def find_unsupported(document: Document) -> Iterator[Problem]:
 def _find_warnings(document: Document) -> Iterator[Advice]:
     if not document.ports:
         sentence = "There are no ports yet, so nothing is forwarded."
-        yield Advice("no_ports", "ports", sentence, "Add an inside and an outside port.")
+        yield Advice(
+            "no_ports", "ports", sentence, "Add an inside and an outside port, or one arm."
+        )
     elif (document.wireguard or document.ipsec) and not outside_families(document):
         sentence = "No outside port has an address, so no peer can be reached."
         yield Advice("no_outside_address", "ports", sentence, "Give one an address, or use DHCP.")

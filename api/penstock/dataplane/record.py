@@ -8,7 +8,7 @@ from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from penstock.hardware.placement import Placement
 from penstock.host.devices import Claim
-from penstock.host.tuntap import PortLink
+from penstock.host.tuntap import DeviceLink
 from penstock.state import write_private
 
 
@@ -23,7 +23,7 @@ class Record(BaseModel):
     slot: int
     devices: list[str]  # the `linux:` ones, by Linux's names
     # These two are stored under the keys that every release reads.
-    links: dict[str, PortLink] = Field(  # each device's own MTU and MAC, by the footing's names
+    links: dict[str, DeviceLink] = Field(  # each device's own MTU and MAC, by the footing's names
         validation_alias=AliasChoices("links", "ports"), serialization_alias="ports"
     )
     tuntaps: set[str] = Field(

@@ -7,7 +7,7 @@ from penstock.host.layout import Layout
 from penstock.host.network import Network, linux_devices
 from penstock.host.repairs.drift import Device, Intent
 from penstock.host.repairs.mender import Mender
-from penstock.host.tuntap import PortLink
+from penstock.host.tuntap import DeviceLink
 from penstock.supervision.subsystem import Subsystem
 
 
@@ -23,7 +23,7 @@ class Host(Subsystem):
         document: Document,
         layout: Layout,
         indexes: dict[str, int],
-        links: Mapping[str, PortLink],
+        links: Mapping[str, DeviceLink],
     ) -> None:
         """`links` are the devices' own."""
         devices = {}

@@ -12,7 +12,7 @@ from penstock.host import devices, ingress_filter, layout, preflight, rules, sys
 from penstock.host.links import Link, read_links
 from penstock.host.locks import NameTakenError, try_lock
 from penstock.host.rules import SLOTS, Slot
-from penstock.host.tuntap import PortLink
+from penstock.host.tuntap import DeviceLink, PortLink
 
 log = logging.getLogger(__name__)
 
@@ -31,15 +31,15 @@ def linux_devices(document: Document) -> dict[str, Port]:
     return devices
 
 
-def own_mtus(links: Mapping[str, PortLink]) -> dict[str, int]:
+def own_mtus(links: Mapping[str, DeviceLink]) -> dict[str, int]:
     return {device: link.mtu for device, link in links.items()}
 
 
 @per_frame
-def port_links(document: Document, links: Mapping[str, PortLink]) -> dict[str, PortLink]:
+def port_links(document: Document, links: Mapping[str, DeviceLink]) -> dict[str, PortLink]:
     """By port, from the devices' own."""
     return {
-        port.name: PortLink(port.mtu or link.mtu, link.mac)
+        port.name: PortLink(port.mtu or link.mtu, link.mac, port.vlan)
         for port in document.ports
         for link in [links[str(port.device)]]
     }
@@ -70,7 +70,9 @@ class Network:
                 self._lock_device(port)
                 self._locks.pop(_lock_name(link.name)).close()
 
-    def take(self, document: Document, macs: Mapping[str, str]) -> tuple[Slot, dict[str, PortLink]]:
+    def take(
+        self, document: Document, macs: Mapping[str, str]
+    ) -> tuple[Slot, dict[str, DeviceLink]]:
         """While no dataplane runs. `macs` are those of the devices that Linux cannot see.
 
         Returns each device's own MTU and MAC too, by names such as `linux:eth1`.
@@ -81,7 +83,7 @@ class Network:
                 with lock:
                     layout.clear(other)
         links = {
-            name: PortLink(
+            name: DeviceLink(
                 DEFAULT_PORT_MTU,
                 macs.get(name) or tuntap.stable_mac(f"{socket.gethostname()} {name}"),
             )
@@ -92,7 +94,7 @@ class Network:
             self.claims[link.name] = claim
             devices.take(link, claim, port.mtu or claim.mtu)
             self._filter(link.name)
-            links[str(port.device)] = PortLink(claim.mtu, link.mac)
+            links[str(port.device)] = DeviceLink(claim.mtu, link.mac)
         return slot, links
 
     def resume(self, slot: Slot, claims: Mapping[str, devices.Claim], filtered: set[str]) -> None:

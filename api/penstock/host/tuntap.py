@@ -46,11 +46,17 @@ _IPV6_SETTINGS = {
 }
 
 
+class DeviceLink(NamedTuple):
+    mtu: int
+    mac: str
+
+
 class PortLink(NamedTuple):
-    """Of a device, or of a port's TAP interface, which takes them over."""
+    """What a port's TAP interface takes over from the port and its device."""
 
     mtu: int
     mac: str
+    vlan: int | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ class TunTap:
     interface: Interface
     mtu: int
     mac: str | None = None  # a tunnel has none
+    vlan: int | None = None
 
 
 def stable_mac(seed: str) -> str:
@@ -65,9 +72,11 @@ def stable_mac(seed: str) -> str:
     return (b"\x02" + hashlib.sha256(seed.encode()).digest()[:5]).hex(":")
 
 
-def link_local_address(mac: str) -> ipaddress.IPv6Interface:
+def link_local_address(mac: str, vlan: int | None = None) -> ipaddress.IPv6Interface:
+    """A VLAN stands in place of EUI-64's ff:fe. If a device's ports shared one address, each would
+    cost the dataplane's mirror as much as all before it."""
     octets = bytes.fromhex(mac.replace(":", ""))
-    identifier = bytes([octets[0] ^ 2]) + octets[1:3] + b"\xff\xfe" + octets[3:]
+    identifier = bytes([octets[0] ^ 2]) + octets[1:3] + (vlan or 0xFFFE).to_bytes(2) + octets[3:]
     return ipaddress.IPv6Interface((b"\xfe\x80" + bytes(6) + identifier, 64))
 
 
@@ -154,5 +163,5 @@ def settings_of(tuntap: TunTap) -> list[tuple[int, str, int]]:
 def addresses_of(tuntap: TunTap) -> list[IPInterface]:
     addresses = list(tuntap.interface.addresses)
     if tuntap.mac and tuntap.interface.has_ipv6 and not any(map(is_link_scoped, addresses)):
-        addresses.append(link_local_address(tuntap.mac))
+        addresses.append(link_local_address(tuntap.mac, tuntap.vlan))
     return addresses

@@ -13,7 +13,7 @@ from penstock.host.commands import ip_json
 from penstock.host.devices import Claim
 from penstock.host.layout import Layout
 from penstock.host.links import Link, read_links
-from penstock.host.tuntap import PortLink, TunTap
+from penstock.host.tuntap import DeviceLink, TunTap
 
 Kind = Literal["link", "address", "sysctl", "route", "rule", "filter"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -26,7 +26,7 @@ class Device(NamedTuple):
 
     port: Port
     claim: Claim
-    link: PortLink
+    link: DeviceLink
     has_ingress_filter: bool
 
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "pipeline/punt_queues.h"
+#include "packet/punt_queues.h"
 
 enum { STACK_BYTES = 256 << 10 };
 

@@ -10,12 +10,12 @@
 #include "control/closer.h"
 #include "control/commands/capture.h"
 #include "control/commands/commands.h"
-#include "control/inject.h"
 #include "control/neighbour_helper.h"
 #include "control/offload.h"
 #include "control/punted.h"
 #include "control/sandbox.h"
 #include "control/tuntap.h"
+#include "packet/inject.h"
 #include "pipeline/threads.h"
 #include "routing/mirror.h"
 #include "routing/neighbours.h"
@@ -151,7 +151,7 @@ static void send_last_packets(void)
 
 	while (watch_wait(0) && clock_now() < began + DEPARTURE_MS / 2)
 		;
-	inject_await_departure(began + DEPARTURE_MS);
+	threads_await_injected(began + DEPARTURE_MS);
 }
 
 bool daemon_run(const char *control_path, struct error *error)

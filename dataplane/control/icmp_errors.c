@@ -1,8 +1,8 @@
 #include "control/icmp_errors.h"
 
-#include "control/inject.h"
 #include "control/tuntap.h"
 #include "net/icmp.h"
+#include "packet/inject.h"
 #include "tunnels/esp/icmp_errors.h"
 
 struct offence {

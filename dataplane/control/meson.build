@@ -10,15 +10,12 @@ control = declare_dependency(
     'closer.c', 'text.c', 'tuntap.c', 'watch.c',
     'neighbour_helper.c', 'peer_condition.c', 'sandbox.c', 'seccomp.c', 'wg_socket.c',
     dependencies: control_dependencies),
-  # The libraries below call back into it.
-  sources: files('inject.c'),
   dependencies: control_dependencies)
 
 if cmocka.found()
   foreach name : ['timers', 'timer_model', 'recovery', 'outages']
     test(name, executable('test-' + name, 'tests/test_' + name + '.c', 'tests/world.c',
-                          'icmp_errors.c', 'inject.c', 'punted.c', 'peer_condition.c',
-                          link_with: test_eal, dependencies: [pipeline, cmocka]),
+                          link_with: test_eal, dependencies: [control, route_edits, cmocka]),
          timeout: 300)
   endforeach
   test('sandbox', executable('test-sandbox', 'tests/test_sandbox.c', 'sandbox.c', 'seccomp.c',

@@ -52,9 +52,9 @@ static const char *find_obstacle(const struct sa *sa, const struct port *port)
 	if (port->vlan != UNTAGGED)
 		return "Its port is on a VLAN; only an untagged port can offload.";
 	if (peek(&sa->path)->endpoint.port)
-		return "The card cannot do ESP in UDP (NAT traversal).";
+		return "The NIC cannot do ESP in UDP (NAT traversal).";
 	if (sa->cipher.has_esn)
-		return "The card cannot do extended sequence numbers.";
+		return "The NIC cannot do extended sequence numbers.";
 	if (inline_table_of(port->trunk->device->ipsec, sa->is_inbound)->has_failed)
 		return INLINE_NIC_HAS_FAILED;
 	return NULL;

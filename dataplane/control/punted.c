@@ -4,14 +4,15 @@
 #include <rte_ether.h>
 
 #include "control/icmp_errors.h"
-#include "control/inject.h"
 #include "control/tuntap.h"
-#include "pipeline/drops.h"
-#include "pipeline/punt_queues.h"
+#include "packet/drops.h"
+#include "packet/inject.h"
+#include "packet/punt_queues.h"
 #include "policy/outside.h"
 #include "routing/mirror.h"
 #include "routing/path_mtu.h"
 #include "routing/routes.h"
+#include "tunnels/wireguard/drops.h"
 #include "tunnels/wireguard/handshake.h"
 #include "tunnels/wireguard/timers.h"
 

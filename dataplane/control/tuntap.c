@@ -8,14 +8,15 @@
 
 #include "base/memory.h"
 #include "control/closer.h"
-#include "control/inject.h"
 #include "control/watch.h"
-#include "pipeline/drops.h"
-#include "pipeline/egress.h"
+#include "packet/drops.h"
+#include "packet/egress.h"
+#include "packet/inject.h"
 #include "pipeline/vlan.h"
 #include "policy/outside.h"
 #include "routing/mirror.h"
 #include "tunnels/esp/outside_address.h"
+#include "tunnels/wireguard/peer.h"
 
 enum { READS_PER_TURN = 64 };
 enum { SHORTEST_FRAME = 17 }; /* an XL710 takes a shorter one for an attack, and stops the queue */
@@ -111,9 +112,9 @@ static void take_from_one_arm(const struct interface *port, const uint8_t *frame
 
 	if (packet.ip && is_routable(family, ip_destination(packet.ip, family)) &&
 	    !outside_is_signalling(&packet))
-		route = route_for_packet(
-			route_lookup(INSIDE, family, ip_destination(packet.ip, family)), packet.ip,
-			packet.len);
+		route = route_lookup(INSIDE, family, ip_destination(packet.ip, family));
+	if (route_kind(route) == HOP_GROUP)
+		route = group_member_for_flow(route, flow_hash(packet.ip, packet.len));
 
 	enum hop_kind kind = route_kind(route);
 	const struct interface *tunnel = tunnel_of(route);
@@ -135,7 +136,7 @@ static void read_packets(struct watch *watch, uint32_t events)
 		ssize_t len = read(watch->fd, bytes, sizeof bytes);
 
 		if (len < 0 && errno == EBADFD)
-			errx(EXIT_FAILURE, "the twin %s has been deleted", interface->name);
+			errx(EXIT_FAILURE, "the interface %s has been deleted", interface->name);
 		if (len <= 0)
 			return;
 		if (interface->zones == ONLY_OUTSIDE)
@@ -153,7 +154,8 @@ unsigned tuntap_index(int fd, const char *name, struct error *error)
 	unsigned index = mirror_index_of(name);
 
 	if (ioctl(fd, TUNGETIFF, &request) < 0 || strcmp(request.ifr_name, name) != 0 || !index)
-		return fail(error, "The descriptor passed for %s is not its twin.", name);
+		return fail(error, "The descriptor passed for %s is not its TAP or TUN interface.",
+			    name);
 	return index;
 }
 

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <rte_spinlock.h>
 #include <stdint.h>
 
 #include "base/drop.h"
@@ -9,6 +10,7 @@
 enum { REPLAY_WORDS = 128, REPLAY_WINDOW = (REPLAY_WORDS - 1) * 64 };
 
 struct replay_window {
+	rte_spinlock_t lock; /* taken only if there are several pipeline instances */
 	uint64_t highest;
 	uint64_t seen[REPLAY_WORDS];
 };

@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 #include "net/mss.h"
+#include "pipeline/protocols.h"
 #include "pipeline/vlan.h"
-#include "tunnels/wireguard/peer.h"
 
 struct capture *_Atomic tunnel_capture;
 
@@ -133,50 +133,19 @@ void capture_sent(struct capture *capture, unsigned port, struct rte_mbuf **fram
 		records[i] = keep_frame(capture, port, frames[i], DIRECTION_SENT, now_ns);
 }
 
-/* An IP packet in a tunnel. `len` is 0 if there is none, as in a keepalive. */
-struct cleartext {
-	const struct interface *tunnel;
-	unsigned len;
-	bool is_to_be_clamped;
-};
-
-static struct cleartext to_encrypt(const struct packet *packet)
-{
-	if (packet->action == ACTION_ENCRYPT) {
-		const struct tunnel *tunnel = packet->keypair->peer->tunnel;
-
-		return (struct cleartext){ &tunnel->interface, packet->len,
-					   peek(&tunnel->clamps_mss) };
-	}
-	if (packet->action == ACTION_ENCRYPT_ESP) {
-		const struct esp_tunnel *tunnel = packet->sa->tunnel;
-
-		return (struct cleartext){ &tunnel->interface, packet->len,
-					   peek(&tunnel->clamps_mss) };
-	}
-	return (struct cleartext){ 0 };
-}
-
-/* Also one that is to be dropped, as for its source; but no replay, which anyone can send. */
-static struct cleartext decrypted(const struct packet *packet)
+/* Also of one that is to be dropped, as for its source; but of no replay, which anyone can send. */
+static unsigned decrypted_len(const struct packet *packet)
 {
 	bool is_replay = packet->action == ACTION_DROP &&
 			 (packet->reason == DROP_REPLAYED || packet->reason == DROP_TOO_OLD);
-	bool is_esp = packet->outcome == OUTCOME_DECRYPTED_ESP;
-	struct cleartext cleartext = { 0 };
+	unsigned len;
 
-	if ((!is_esp && packet->outcome != OUTCOME_DECRYPTED) || is_replay ||
-	    packet->action == ACTION_CONSUME)
-		return cleartext;
+	if (packet->outcome != OUTCOME_DECRYPTED || is_replay || packet->action == ACTION_CONSUME)
+		return 0;
 
-	unsigned overhead = is_esp ? esp_overhead(&packet->sa->cipher) : TRANSPORT_OVERHEAD;
+	unsigned room = packet->message_len - OF(packet->protocol, overhead_of(packet->key));
 
-	cleartext.tunnel =
-		is_esp ? &packet->sa->tunnel->interface : &packet->keypair->peer->tunnel->interface;
-	if (ip_validate(packet->bytes, ip_family(packet->bytes), packet->message_len - overhead,
-			&cleartext.len))
-		cleartext.len = 0;
-	return cleartext;
+	return ip_validate(packet->bytes, ip_family(packet->bytes), room, &len) ? 0 : len;
 }
 
 void capture_cleartext(struct capture *capture, const struct batch *batch, enum direction direction)
@@ -185,19 +154,21 @@ void capture_cleartext(struct capture *capture, const struct batch *batch, enum 
 	struct capture_record head = { unix_ns(), .direction = direction };
 
 	for (const struct packet *packet = batch->packets; packet < end; packet++) {
-		struct cleartext cleartext =
-			direction == DIRECTION_SENT ? to_encrypt(packet) : decrypted(packet);
+		bool is_to_encrypt = packet->action == ACTION_ENCRYPT;
+		unsigned len = is_to_encrypt ? packet->len : decrypted_len(packet);
 
-		if (!cleartext.len)
+		if (!len) /* no tunnel's, or a keepalive */
 			continue;
-		head.interface_number = peek(&capture->interface_numbers[cleartext.tunnel->id]);
+
+		const struct interface *tunnel = OF(packet->protocol, tunnel_of(packet->key));
+
+		head.interface_number = peek(&capture->interface_numbers[tunnel->id]);
 		if (!head.interface_number)
 			continue;
 		/* The crypto stage is about to, and the copy must be what the far end gets. */
-		if (cleartext.is_to_be_clamped)
-			clamp_mss(packet->bytes, ip_family(packet->bytes), cleartext.len,
-				  peek(&cleartext.tunnel->mtu));
-		head.len = head.kept_len = cleartext.len;
+		if (is_to_encrypt && peek(&tunnel->clamps_mss))
+			clamp_mss(packet->bytes, ip_family(packet->bytes), len, peek(&tunnel->mtu));
+		head.len = head.kept_len = len;
 		keep(capture, capture->tunnel_filter, &head, packet->bytes);
 	}
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "interfaces/port.h"
-#include "pipeline/batch.h"
+#include "packet/batch.h"
 #include "pipeline/capture_filter.h"
 
 enum { CAPTURE_MOST_BYTES = 16 << 20, RECORD_ALIGNMENT = 8 };

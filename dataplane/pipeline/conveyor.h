@@ -14,7 +14,9 @@
  */
 #pragma once
 
-#include "pipeline/worker.h"
+#include <stdalign.h>
+
+#include "packet/worker.h"
 
 struct slot {
 	counter_t done; /* the batch's number plus one, once crypto has finished with it */

@@ -1,164 +1,315 @@
 /*
- * The third stage: encrypts or opens a batch in one call, then checks and routes each packet and
+ * The third stage: encrypts or decrypts a batch in one call, then checks and routes each packet and
  * writes its headers. It changes nothing but the batch, so any number of threads may run it.
  * Whatever a decrypted packet is to bring about waits for the replay check, in the tx stage.
  *
- * This file has WireGuard, and crypto_esp.c has ESP.
+ *   encrypt_batch   prepare_to_encrypt, the cipher, frame_encrypted
+ *   decrypt_batch   prepare_to_decrypt, the cipher, admit_decrypted, deliver_decrypted
  */
 #include "net/mss.h"
-#include "pipeline/framer.h"
+#include "packet/framer.h"
+#include "pipeline/protocols.h"
 #include "pipeline/stages.h"
 
-static __rte_always_inline void prepare_to_encrypt(struct packet *packet)
-{
-	const struct tunnel *tunnel = packet->keypair->peer->tunnel;
-	unsigned mtu = peek(&tunnel->interface.mtu), len = packet->len;
-	enum family family = ip_family(packet->bytes);
+/* Packets that go to the cipher in one call. */
+struct lot {
+	struct packet *packets[BURST];
+	union cipher_jobs jobs;
+};
 
-	if (likely(len)) {
-		packet->ecn = ip_ecn(packet->bytes, family);
-		if (peek(&tunnel->clamps_mss))
-			clamp_mss(packet->bytes, family, len, mtu);
-	}
-	memset(packet->bytes + len, 0, PADDING_MULTIPLE);
-	packet->len = padded_length(len, mtu);
-	packet->message_len = packet->len + TRANSPORT_OVERHEAD;
+static __rte_always_inline void forward(struct framer *framer, struct packet *packet, route_t route,
+					enum family family, unsigned len)
+{
+	unsigned mtu = mtu_by(route);
+
+	if (unlikely(len > mtu) && !ip_may_fragment(packet->bytes, family))
+		set_aside(packet, packet->bytes, len, ACTION_REJECT, DROP_TOO_BIG)->mtu = mtu;
+	else
+		send_by(framer, packet, route, packet->bytes, family, len, mtu);
 }
 
-static __rte_always_inline void frame_encrypted(struct framer *framer, struct packet *packet)
+static __rte_always_inline route_t route_inside(struct framer *framer, enum family family,
+						const uint8_t *destination)
 {
-	const struct keypair *keypair = packet->keypair;
-	struct transport_header *header = (struct transport_header *)packet->bytes - 1;
+	uint32_t ipv4;
 
-	if (keypair->peer != framer->peer) {
-		framer->peer = keypair->peer;
-		peer_read_endpoint(keypair->peer, &framer->endpoint);
-		framer->local_port = peek(&keypair->peer->tunnel->listen_port);
-		route_endpoint(framer);
+	if (family == IPV6)
+		return route_lookup(INSIDE, IPV6, destination);
+	memcpy(&ipv4, destination, sizeof ipv4);
+	if (ipv4 != framer->decrypted_for || !framer->route_inside) {
+		framer->decrypted_for = ipv4;
+		framer->route_inside = route_lookup(INSIDE, IPV4, destination);
 	}
+	return framer->route_inside;
+}
+
+static __rte_always_inline void clamp_for(const struct interface *tunnel, uint8_t *ip,
+					  enum family family, unsigned len)
+{
+	if (peek(&tunnel->clamps_mss))
+		clamp_mss(ip, family, len, peek(&tunnel->mtu));
+}
+
+/* Returns whether the packet is still to go on. */
+static __rte_always_inline bool passes(struct packet *packet, enum drop reason)
+{
+	if (unlikely(reason))
+		decide(packet, ACTION_DROP, reason);
+	return !reason;
+}
+
+static __rte_always_inline enum drop prepare_to_encrypt(protocol_t protocol, struct packet *packet)
+{
+	const struct interface *tunnel = OF(protocol, tunnel_of(packet->key));
+	enum family family = ip_family(packet->bytes);
+
+	if (likely(packet->len)) {
+		packet->ecn = ip_ecn(packet->bytes, family);
+		clamp_for(tunnel, packet->bytes, family, packet->len);
+	}
+
+	enum drop reason = OF(protocol, pad(packet, family, peek(&tunnel->mtu)));
+
+	packet->message_len = packet->len + OF(protocol, overhead_of(packet->key));
+	return reason;
+}
+
+static __rte_always_inline void follow_key(protocol_t protocol, struct framer *framer,
+					   const void *key)
+{
+	if (key == framer->key)
+		return;
+	framer->key = key;
+	framer->local_port = OF(protocol, read_path(key, &framer->endpoint));
+	route_endpoint(framer);
+}
+
+static __rte_always_inline void frame_encrypted(protocol_t protocol, struct framer *framer,
+						struct packet *packet)
+{
+	follow_key(protocol, framer, packet->key);
 	packet->outcome = OUTCOME_ENCRYPTED;
-	*header = (struct transport_header){ MESSAGE_TRANSPORT, keypair->remote_index,
-					     packet->counter };
-	send_encrypted(framer, packet, (uint8_t *)header, IPPROTO_UDP,
-		       packet->counter + keypair->remote_index);
+
+	uint16_t id = OF(protocol, outer_id(packet->key, packet->counter));
+	uint8_t *message = OF(protocol, write_header(packet));
+
+	if (OF(protocol, may_be_raw) && !framer->endpoint.port)
+		send_encrypted(framer, packet, message, RAW_IP_PROTOCOL, id);
+	else
+		send_encrypted(framer, packet, message, IPPROTO_UDP, id);
+}
+
+static __rte_always_inline bool is_for(const struct packet *packet, protocol_t protocol,
+				       enum action action)
+{
+	return packet->action == action && packet->protocol == protocol;
+}
+
+static __rte_always_inline void encrypt_batch(protocol_t protocol, struct worker *worker,
+					      struct batch *batch)
+{
+	struct packet *packet = batch->packets, *end = packet + batch->packet_count;
+	struct framer framer = { .worker = worker };
+	const bool uses_nics = OF(protocol, uses_nics);
+	struct lot lot;
+
+	while (packet < end) { /* fragments can make it more than one lot */
+		unsigned size = 0;
+
+		for (; packet < end && size < BURST; packet++) {
+			if (unlikely(!is_for(packet, protocol, ACTION_ENCRYPT)) ||
+			    !passes(packet, prepare_to_encrypt(protocol, packet)))
+				continue;
+			if (unlikely(uses_nics)) {
+				follow_key(protocol, &framer, packet->key);
+				if (OF(protocol, leave_to_nic(&framer, packet)))
+					continue;
+			}
+			OF(protocol, add_job(&lot.jobs, size, packet, ACTION_ENCRYPT));
+			lot.packets[size++] = packet;
+		}
+		if (size)
+			OF(protocol, encrypt_jobs(worker, &lot.jobs, size));
+		for (unsigned i = 0; i < size; i++)
+			if (passes(lot.packets[i], OF(protocol, was_encrypted(&lot.jobs, i))))
+				frame_encrypted(protocol, &framer, lot.packets[i]);
+	}
 }
 
 /*
  * The tag covers the payload better than the UDP checksum does, but not the addresses. So the
- * checksum is looked at only when they would move the endpoint.
+ * checksum is looked at only when they would move the far end.
  */
-static __rte_always_inline bool prepare_to_decrypt(struct framer *framer, struct packet *packet)
+static __rte_always_inline enum drop prepare_to_decrypt(protocol_t protocol, struct framer *framer,
+							struct packet *packet)
 {
 	const uint8_t *ip = outer_ip(packet);
+	const struct udp_header *udp = outer_udp(packet);
 
-	if (packet->keypair->peer != framer->peer) {
-		framer->peer = packet->keypair->peer;
-		peer_read_endpoint(framer->peer, &framer->endpoint);
-	}
 	packet->ecn = ip_ecn(ip, ip_family(ip));
-	packet->has_roamed = !endpoint_is_sender(&framer->endpoint, ip, outer_udp(packet));
-	if (likely(!packet->has_roamed) || udp_checksum_is_valid(ip, outer_udp(packet)))
-		return true;
-	decide(packet, ACTION_DROP, DROP_BAD_UDP_CHECKSUM);
-	return false;
+	if (OF(protocol, may_be_raw) && !packet->outer_udp_offset)
+		return DROP_NONE;
+	if (packet->key != framer->key) {
+		framer->key = packet->key;
+		OF(protocol, read_path(packet->key, &framer->endpoint));
+	}
+	if (likely(endpoint_is_sender(&framer->endpoint, ip, udp)) ||
+	    (OF(protocol, may_be_raw) && !framer->endpoint.port))
+		return DROP_NONE;
+	packet->has_roamed = true;
+	return udp_checksum_is_valid(ip, udp) ? DROP_NONE : DROP_BAD_UDP_CHECKSUM;
 }
 
-static __rte_always_inline enum drop check_inner(struct framer *framer, const struct packet *packet,
-						 enum family family, unsigned *len)
+/* For a decrypted packet that its tunnel's rules admit. */
+static __rte_always_inline void deliver_decrypted(struct framer *framer, struct packet *packet,
+						  route_t route, enum family family, unsigned len)
 {
-	const struct peer *peer = packet->keypair->peer;
-	const struct tunnel *tunnel = peer->tunnel;
-	struct claimant sender = { ROUTE_TO_PEER | peer->id, &tunnel->interface,
-				   &tunnel->allowed_ips };
 	uint8_t *ip = packet->bytes;
 
-	if (unlikely(ip_validate(ip, family, packet->len, len)))
+	if (unlikely(route_kind(route) == HOP_GROUP))
+		route = group_member_for_flow(route, flow_hash_of(packet, len));
+
+	enum hop_kind kind = route_kind(route);
+
+	if (unlikely(kind == HOP_LOCAL || is_multicast(family, ip_destination(ip, family))))
+		set_aside(packet, ip, len, ACTION_PUNT, DROP_NONE);
+	else if (unlikely(!ip_is_forwardable(ip, family) || kind == HOP_BROADCAST))
+		decide(packet, ACTION_DROP, DROP_UNROUTABLE_ADDRESS);
+	else if (unlikely(!ip_lower_ttl(ip, family)))
+		set_aside(packet, ip, len, ACTION_REJECT, DROP_TTL_EXPIRED);
+	else if (likely(kind == HOP_PORT))
+		forward(framer, packet, route, family, len);
+	else if (kind == HOP_TUNNEL)
+		set_aside(packet, ip, len, ACTION_SECOND_PASS, DROP_NONE);
+	else if (kind == HOP_NONE)
+		set_aside(packet, ip, len, ACTION_REJECT, DROP_NO_ROUTE);
+	else
+		decide(packet, ACTION_DROP, DROP_BLACKHOLE);
+}
+
+static __rte_always_inline enum drop admit_decrypted(protocol_t protocol, struct framer *framer,
+						     struct packet *packet, enum family family,
+						     unsigned room)
+{
+	const void *key = packet->key;
+	const struct claimant sender = OF(protocol, claimant_of(key));
+	uint8_t *ip = packet->bytes;
+	enum drop reason = DROP_NONE;
+	unsigned len;
+
+	if (unlikely(ip_validate(ip, family, room, &len)))
 		return DROP_BAD_INNER_PACKET;
-	if (unlikely(!source_is_admitted(&framer->admitted, sender, family, ip_source(ip, family))))
-		return DROP_SOURCE_NOT_ALLOWED;
+	if (unlikely(!OF(protocol, carries(key, ip, family, len))))
+		reason = DROP_SELECTOR_MISMATCH;
+	else if (unlikely(!source_is_admitted(&framer->admitted, sender, family,
+					      ip_source(ip, family))))
+		reason = DROP_SOURCE_NOT_ALLOWED;
+	if (unlikely(reason) && !OF(protocol, excuses(key, ip, len)))
+		return reason;
 	if (unlikely(packet->ecn % 2) && !ip_merge_ecn(ip, packet->ecn)) /* CE or ECT(1) */
 		return DROP_ECN_CONFLICT;
-	if (peek(&tunnel->clamps_mss))
-		clamp_mss(ip, family, *len, peek(&tunnel->interface.mtu));
+	clamp_for(sender.tunnel, ip, family, len);
+
+	/* From here on is the fused path, for an interface that has no feature with state. */
+	route_t route = route_inside(framer, family, ip_destination(ip, family));
+
+	if (likely(!OF(protocol, is_for_outside(key, route, ip, family))))
+		deliver_decrypted(framer, packet, route, family, len);
+	else if (outside_admits_from_tunnel(ip, len))
+		set_aside(packet, ip, len, ACTION_PUNT, DROP_NONE);
+	else
+		return DROP_OUTSIDE_REFUSED;
 	return DROP_NONE;
 }
 
-static __rte_always_inline void route_decrypted(struct framer *framer, struct packet *packet,
-						enum family family)
+static __rte_always_inline void finish_decrypted(protocol_t protocol, struct framer *framer,
+						 struct packet *packet, bool is_authentic)
 {
-	unsigned len;
-	enum drop reason = check_inner(framer, packet, family, &len);
+	struct inner inner = { 0 };
 
-	if (unlikely(reason))
-		decide(packet, ACTION_DROP, reason);
-	else
-		deliver_decrypted(
-			framer, packet,
-			route_inside(framer, family, ip_destination(packet->bytes, family)), family,
-			len);
-}
-
-static __rte_always_inline void finish_decrypted(struct framer *framer, struct packet *packet,
-						 bool authentic)
-{
-	if (unlikely(!authentic)) {
-		decide(packet, ACTION_DROP, DROP_BAD_TAG);
+	if (!passes(packet, is_authentic ? DROP_NONE : DROP_BAD_TAG))
 		return;
-	}
 	packet->outcome = OUTCOME_DECRYPTED;
-	if (unlikely(!packet->len))
+	if (!passes(packet, OF(protocol, unpad(packet, &inner))))
+		return;
+	if (unlikely(inner.is_empty))
 		decide(packet, ACTION_CONSUME, DROP_NONE);
-	else if (ip_family(packet->bytes) == IPV4)
-		route_decrypted(framer, packet, IPV4);
+	else if (inner.family == IPV4)
+		passes(packet, admit_decrypted(protocol, framer, packet, IPV4, inner.room));
 	else
-		route_decrypted(framer, packet, IPV6);
+		passes(packet, admit_decrypted(protocol, framer, packet, IPV6, inner.room));
 }
 
-static __rte_always_inline struct aead_job job_for(const struct packet *packet, const uint8_t *key)
+/* Finishes the packets that a NIC has decrypted, and leaves the others as they are. */
+static __rte_noinline void take_from_nic(protocol_t protocol, struct framer *framer,
+					 struct batch *batch)
 {
-	return (struct aead_job){ packet->bytes, key, packet->counter, .len = packet->len };
+	for (unsigned i = 0; i < batch->packet_count; i++) {
+		struct packet *packet = &batch->packets[i];
+		enum nic_verdict verdict = is_for(packet, protocol, ACTION_DECRYPT) ?
+						   OF(protocol, nic_verdict(batch, packet)) :
+						   NIC_UNTOUCHED;
+
+		if (verdict != NIC_UNTOUCHED &&
+		    passes(packet, prepare_to_decrypt(protocol, framer, packet)))
+			finish_decrypted(protocol, framer, packet, verdict == NIC_AUTHENTIC);
+	}
+}
+
+/* A batch has no more packets to decrypt than it had frames. */
+static __rte_always_inline void decrypt_batch(protocol_t protocol, struct worker *worker,
+					      struct batch *batch)
+{
+	struct packet *end = batch->packets + batch->packet_count;
+	struct framer framer = { .worker = worker };
+	unsigned size = 0;
+	struct lot lot;
+
+	if (unlikely(OF(protocol, uses_nics)))
+		take_from_nic(protocol, &framer, batch);
+	for (struct packet *packet = batch->packets; packet < end; packet++) {
+		if (unlikely(!is_for(packet, protocol, ACTION_DECRYPT)) ||
+		    !passes(packet, prepare_to_decrypt(protocol, &framer, packet)))
+			continue;
+		OF(protocol, add_job(&lot.jobs, size, packet, ACTION_DECRYPT));
+		lot.packets[size++] = packet;
+	}
+	if (size)
+		OF(protocol, decrypt_jobs(worker, &lot.jobs, size));
+	for (unsigned i = 0; i < size; i++)
+		finish_decrypted(protocol, &framer, lot.packets[i],
+				 OF(protocol, was_decrypted(&lot.jobs, i)));
+}
+
+static __rte_noinline void forward_batch(struct worker *worker, struct batch *batch)
+{
+	struct packet *end = batch->packets + batch->packet_count;
+	struct framer framer = { .worker = worker };
+
+	for (struct packet *packet = batch->packets; packet < end; packet++)
+		if (packet->action == ACTION_FORWARD)
+			forward(&framer, packet, packet->route, ip_family(packet->bytes),
+				packet->len);
+}
+
+static __rte_noinline void encrypt_all(protocol_t protocol, struct worker *worker,
+				       struct batch *batch)
+{
+	SPECIALISED(encrypt_batch, protocol, worker, batch);
+}
+
+static __rte_noinline void decrypt_all(protocol_t protocol, struct worker *worker,
+				       struct batch *batch)
+{
+	SPECIALISED(decrypt_batch, protocol, worker, batch);
 }
 
 void crypto_stage(struct worker *worker, struct batch *batch)
 {
-	struct aead_job to_encrypt[BATCH_ROOM], to_decrypt[BURST];
-	struct aead_job *encrypting = to_encrypt, *opening = to_decrypt;
-	struct packet *end = batch->packets + batch->packet_count;
-	struct framer framer = { .worker = worker };
-	unsigned esp_count = 0;
-
-	for (struct packet *packet = batch->packets; packet < end; packet++) {
-		if (packet->action == ACTION_ENCRYPT) {
-			prepare_to_encrypt(packet);
-			*encrypting++ = job_for(packet, packet->keypair->keys.send);
-		} else if (packet->action == ACTION_DECRYPT &&
-			   prepare_to_decrypt(&framer, packet)) {
-			__builtin_prefetch(&packet->keypair->keys.receive[KEY_LEN - 1]);
-			*opening++ = job_for(packet, packet->keypair->keys.receive);
-		} else {
-			esp_count += packet->action == ACTION_ENCRYPT_ESP ||
-				     packet->action == ACTION_DECRYPT_ESP;
-		}
-	}
-	if (esp_count)
-		crypto_stage_esp(worker, batch);
-	if (esp_count == batch->packet_count)
-		return;
-	if (encrypting > to_encrypt)
-		worker->aead->seal(to_encrypt, encrypting - to_encrypt);
-	if (opening > to_decrypt)
-		worker->aead->open(to_decrypt, opening - to_decrypt);
-
-	framer.peer = NULL;
-	opening = to_decrypt;
-	for (struct packet *packet = batch->packets; packet < end; packet++) {
-		if (packet->action == ACTION_ENCRYPT)
-			frame_encrypted(&framer, packet);
-		else if (packet->action == ACTION_DECRYPT)
-			// NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): each has had its job
-			finish_decrypted(&framer, packet, opening++->authentic);
-		else if (packet->action == ACTION_FORWARD)
-			forward(&framer, packet, packet->route, ip_family(packet->bytes),
-				packet->len);
-	}
+	for (unsigned left = batch->to_encrypt; left; left &= left - 1)
+		encrypt_all(__builtin_ctz(left), worker, batch);
+	for (unsigned left = batch->to_decrypt; left; left &= left - 1)
+		decrypt_all(__builtin_ctz(left), worker, batch);
+	if (batch->has_forwards)
+		forward_batch(worker, batch);
 }

@@ -1,26 +1,35 @@
 /* The first stage: takes a burst from the pipeline instance's sources, each in its turn. */
 #include "interfaces/port.h"
+#include "packet/drops.h"
 #include "pipeline/capture.h"
-#include "pipeline/drops.h"
 #include "pipeline/stages.h"
 #include "pipeline/vlan.h"
 
 _Atomic bool is_configured;
 
+/* For frames in a row that have been given to one port. */
+static __rte_always_inline void count_received(struct worker *worker, unsigned port,
+					       struct rte_mbuf **frames, unsigned frame_count,
+					       uint64_t bytes)
+{
+	struct capture *capture = acquire(&ports[port].capture);
+
+	if (unlikely(capture))
+		capture_received(capture, port, frames, frame_count);
+	count_traffic(&worker->counters.interfaces[port].received, frame_count, bytes);
+}
+
 /* Returns their bytes. */
 static __rte_always_inline uint64_t give_to_port(struct worker *worker, unsigned port,
 						 struct rte_mbuf **frames, unsigned frame_count)
 {
-	struct capture *capture = acquire(&ports[port].capture);
 	uint64_t bytes = 0;
 
-	if (unlikely(capture))
-		capture_received(capture, port, frames, frame_count);
 	for (unsigned i = 0; i < frame_count; i++) {
 		frames[i]->port = port;
 		bytes += frames[i]->pkt_len;
 	}
-	count_traffic(&worker->counters.interfaces[port].received, frame_count, bytes);
+	count_received(worker, port, frames, frame_count, bytes);
 	return bytes;
 }
 
@@ -40,33 +49,72 @@ static __rte_always_inline enum drop find_port(const struct trunk *trunk, struct
 	return DROP_NONE;
 }
 
+/* The six bytes after the MACs. */
+static __rte_always_inline uint64_t tag_and_type(const struct rte_mbuf *frame)
+{
+	uint64_t word;
+
+	memcpy(&word, buffer_bytes(frame) + sizeof(struct tagged_header) - sizeof word,
+	       sizeof word);
+	return le64toh(word) >> 16;
+}
+
+/* Untags frames while they have the tag and type of one that the port has taken; returns how many.
+ */
+static __rte_always_inline unsigned untag_run(struct rte_mbuf *const *frames, unsigned frame_count,
+					      uint64_t model, uint16_t port, uint64_t *bytes)
+{
+	const unsigned shortest = sizeof(struct tagged_header), span = max_frame_len - shortest;
+	unsigned taken = 0;
+
+	for (; taken < frame_count; taken++) {
+		struct rte_mbuf *frame = frames[taken];
+		unsigned len = frame->pkt_len;
+
+		if (unlikely(tag_and_type(frame) != model || len - shortest > span))
+			break;
+		*bytes += len - RTE_VLAN_HLEN;
+		frame->port = port;
+		vlan_strip(frame);
+	}
+	return taken;
+}
+
 static __rte_noinline struct intake_result sort_by_vlan(struct worker *worker,
 							const struct trunk *trunk,
 							struct rte_mbuf **frames, unsigned received)
 {
-	uint16_t port_ids[BURST];
-	uint64_t bytes = 0;
-	unsigned kept = 0, runs = 0;
+	uint16_t port, last_port = NO_INTERFACE;
+	uint64_t all_bytes = 0;
+	unsigned kept = 0, changes = 0;
 
-	for (unsigned i = 0; i < received; i++) {
+	for (unsigned i = 0, run = 1; i < received; i += run, run = 1) {
 		struct rte_mbuf *frame = frames[i];
+		uint64_t model = tag_and_type(frame), bytes = frame->pkt_len;
+		bool has_tag = is_tagged(buffer_bytes(frame));
+		enum drop reason = find_port(trunk, frame, &port);
 
-		bytes += frame->pkt_len;
-
-		enum drop reason = find_port(trunk, frame, &port_ids[kept]);
-
-		if (unlikely(reason))
+		if (unlikely(reason)) {
+			all_bytes += bytes;
 			drop_on_device(&worker->counters, frame, trunk->index, reason, clock_now());
-		else
-			frames[kept++] = frame;
+			continue;
+		}
+		frame->port = port;
+		bytes = frame->pkt_len;
+		if (has_tag) {
+			run += untag_run(frames + i + 1, received - i - 1, model, port, &bytes);
+			all_bytes += (uint64_t)run * RTE_VLAN_HLEN;
+		}
+		all_bytes += bytes;
+		count_received(worker, port, frames + i, run, bytes);
+		if (unlikely(kept < i))
+			memmove(frames + kept, frames + i, run * sizeof(struct rte_mbuf *));
+		kept += run;
+		changes += port != last_port;
+		last_port = port;
 	}
-	count_traffic(&worker->counters.devices[trunk->index].received, received, bytes);
-	for (unsigned first = 0, end = 0; first < kept; first = end, runs++) {
-		while (end < kept && port_ids[end] == port_ids[first])
-			end++;
-		give_to_port(worker, port_ids[first], frames + first, end - first);
-	}
-	return (struct intake_result){ received, kept, runs > 1 };
+	count_traffic(&worker->counters.devices[trunk->index].received, received, all_bytes);
+	return (struct intake_result){ received, kept, changes > 1 };
 }
 
 struct intake_result receive_frames(struct worker *worker, const struct trunk *trunk,

@@ -6,12 +6,12 @@
 #include <netinet/icmp6.h>
 
 #include "interfaces/port.h"
-#include "pipeline/buffers.h"
-#include "pipeline/drops.h"
+#include "packet/buffers.h"
+#include "packet/drops.h"
+#include "pipeline/protocols.h"
 #include "pipeline/stages.h"
 #include "pipeline/vlan.h"
 #include "policy/outside.h"
-#include "tunnels/wireguard/tunnel.h"
 
 enum {
 	STANDING_MS = 3,
@@ -26,15 +26,10 @@ enum worth { DATA, KEY_EXCHANGE, LINK_UPKEEP };
 
 static enum worth worth_of_udp(enum family family, const struct udp_header *udp)
 {
-	uint32_t first_word = ((const struct transport_header *)(udp + 1))->type;
-	uint16_t port = be16toh(udp->destination_port);
+	bool is_dhcp =
+		be16toh(udp->destination_port) == (family == IPV4 ? DHCP_CLIENT : DHCPV6_CLIENT);
 
-	if (first_word - MESSAGE_INITIATION <= MESSAGE_COOKIE_REPLY - MESSAGE_INITIATION &&
-	    tunnel_by_port(udp->destination_port))
-		return KEY_EXCHANGE;
-	if (port == IKE || (port == IKE_BEHIND_NAT && !first_word))
-		return KEY_EXCHANGE;
-	return port == (family == IPV4 ? DHCP_CLIENT : DHCPV6_CLIENT) ? KEY_EXCHANGE : DATA;
+	return is_dhcp || protocols_exchange_keys_by(udp) ? KEY_EXCHANGE : DATA;
 }
 
 /* A glance that trusts nothing to it: whatever is spared is validated like any other frame. */

@@ -1,7 +1,7 @@
 /* The four stages. A batch passes through them in this order, on one thread or on several. */
 #pragma once
 
-#include "pipeline/worker.h"
+#include "packet/worker.h"
 
 /* Returns false, leaving the batch unused, if there is nothing to do. */
 bool rx_stage(struct worker *worker, struct batch *batch, instant_t now);

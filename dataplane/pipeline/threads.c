@@ -9,15 +9,13 @@
 #include "base/reclaim.h"
 #include "pipeline/conveyor.h"
 #include "pipeline/idle.h"
+#include "pipeline/protocols.h"
 #include "pipeline/stages.h"
 
 enum { BUFFERS_CACHED_PER_THREAD = 512 };
 
-struct instance *instances[MAX_INSTANCES];
 struct worker *workers[MAX_WORKERS];
-unsigned instance_count, worker_count;
-
-const char *const stage_names[STAGES] = { "rx", "classify", "crypto", "tx" };
+unsigned worker_count;
 
 static _Atomic bool stopping;
 static bool sleeps_when_idle;
@@ -106,7 +104,8 @@ bool placement_is_sound(const struct placement *placement, struct error *error)
 			unsigned seats = seats_for(placement, instance, 1U << stage);
 
 			if (!seats || (seats > 1 && stage != STAGE_CRYPTO))
-				return fail(error, "Lane %u has %u threads for its %s stage.",
+				return fail(error,
+					    "Pipeline instance %u has %u threads for its %s stage.",
 					    instance, seats, stage_names[stage]);
 		}
 	}
@@ -185,12 +184,41 @@ bool threads_start(const struct placement *placement, const struct aead_backend 
 		workers[i] = seat_worker(placement, i);
 		workers[i]->aead = aead;
 		if (runs_stage(workers[i], STAGE_CRYPTO))
-			workers[i]->esp = esp_engine_create(aead);
+			protocols_equip(workers[i]);
 	}
 	for (; worker_count < placement->worker_count; worker_count++)
 		if (!start_thread(workers[worker_count], error))
 			return false;
 	return true;
+}
+
+static bool nap_unless_past(instant_t deadline)
+{
+	if (clock_now() >= deadline)
+		return false;
+	usleep(100);
+	return true;
+}
+
+void threads_await_injected(instant_t deadline)
+{
+	const struct conveyor *conveyor = instances[0]->conveyor;
+
+	while (!rte_ring_empty(instances[0]->from_control) && nap_unless_past(deadline))
+		;
+
+	/* The round that took the last of it sends it, or else puts it on the conveyor. */
+	uint64_t round = rcu_start_grace_period();
+
+	while (!rcu_grace_period_over(round) && nap_unless_past(deadline))
+		;
+	if (!conveyor)
+		return;
+
+	uint64_t begun = acquire(&conveyor->positions[STAGE_RX].next);
+
+	while (acquire(&conveyor->positions[STAGE_TX].next) < begun && nap_unless_past(deadline))
+		;
 }
 
 void threads_stop(void)
@@ -200,9 +228,7 @@ void threads_stop(void)
 		doorbell_ring(&workers[i]->bell);
 	for (unsigned i = 0; i < worker_count; i++) {
 		pthread_join(workers[i]->thread, NULL);
-		if (workers[i]->esp)
-			esp_engine_destroy(workers[i]->esp);
-		workers[i]->esp = NULL;
+		protocols_unequip(workers[i]);
 	}
 	reclaim_forget_batches();
 }

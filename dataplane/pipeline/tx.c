@@ -1,13 +1,19 @@
 /*
  * The last stage, which meets batches in their original order. It commits the replay window, and
  * only then lets a packet have any effect: on the peer, on Linux, or on a port.
+ *
+ *   commit_batch    replay windows, and what each run of packets means for its key
+ *   transmit_run    gathers a burst for each device; flush tags it and sends it
+ *   dispose         whatever is no finished frame
  */
 #include <rte_jhash.h>
 
+#include "base/lock.h"
+#include "packet/drops.h"
+#include "packet/egress.h"
 #include "pipeline/capture.h"
-#include "pipeline/commit.h"
-#include "pipeline/drops.h"
-#include "pipeline/egress.h"
+#include "pipeline/drop_record.h"
+#include "pipeline/protocols.h"
 #include "pipeline/stages.h"
 #include "pipeline/vlan.h"
 
@@ -36,6 +42,98 @@ struct transmitter {
 };
 
 static_assert(BURST <= 64, "a burst's frames have a bit each");
+
+static __rte_always_inline void add_to_run(struct run *run, const struct packet *packet)
+{
+	run->packets++;
+	run->bytes += packet->message_len;
+	run->latest = packet;
+}
+
+static __rte_always_inline void count_run(struct worker *worker, struct traffic *of_far_end,
+					  struct traffic *of_tunnel, struct run run)
+{
+	count_shared(&of_far_end->packets, run.packets, worker->instance->has_siblings);
+	count_shared(&of_far_end->bytes, run.bytes, worker->instance->has_siblings);
+	count_traffic(of_tunnel, run.packets, run.bytes);
+}
+
+static __rte_always_inline bool continues_run(const struct packet *packet, const struct packet *end,
+					      const void *key, enum outcome outcome)
+{
+	return packet < end && packet->key == key && packet->outcome == outcome;
+}
+
+/* These two take the run that starts at `packet`, and return the packet after it. */
+static __rte_always_inline struct packet *commit_encrypted(protocol_t protocol,
+							   struct worker *worker,
+							   struct packet *packet,
+							   const struct packet *end, instant_t now)
+{
+	void *key = packet->key;
+	struct run run = { 0 }, lost = { 0 };
+
+	for (; continues_run(packet, end, key, OUTCOME_ENCRYPTED); packet++) {
+		add_to_run(&run, packet);
+		if (unlikely(packet->action == ACTION_DROP))
+			add_to_run(&lost, packet);
+	}
+
+	struct traffic *of_far_end = OF(protocol, note_sent(key, run, now));
+
+	run.packets -= lost.packets;
+	run.bytes -= lost.bytes;
+	count_run(worker, of_far_end,
+		  &worker->counters.interfaces[OF(protocol, tunnel_of(key))->id].sent, run);
+	return packet;
+}
+
+static __rte_always_inline struct packet *commit_decrypted(protocol_t protocol,
+							   struct worker *worker,
+							   struct packet *packet,
+							   const struct packet *end, instant_t now)
+{
+	void *key = packet->key;
+	struct replay_window *window = OF(protocol, window_of(key));
+	bool is_shared = worker->instance->has_siblings;
+	struct run run = { 0 };
+
+	if (is_shared)
+		lock_politely(&window->lock);
+	for (; continues_run(packet, end, key, OUTCOME_DECRYPTED); packet++) {
+		enum drop reason = replay_commit(window, packet->counter);
+
+		if (unlikely(reason))
+			decide(packet, ACTION_DROP, reason);
+		else
+			add_to_run(&run, packet);
+	}
+	run.highest = window->highest;
+	if (is_shared)
+		rte_spinlock_unlock(&window->lock);
+	if (likely(run.latest))
+		count_run(worker, OF(protocol, note_received(worker, key, run, now)),
+			  &worker->counters.interfaces[run.latest->interface].received, run);
+	return packet;
+}
+
+/* Turns the batch's replays into drops, and credits the other packets to their far ends. */
+static __rte_noinline void commit_batch(struct worker *worker, struct batch *batch)
+{
+	struct packet *end = batch->packets + batch->packet_count;
+
+	protocols_prefetch_to_commit(batch->packets, end);
+	for (struct packet *packet = batch->packets; packet < end;) {
+		if (packet->outcome == OUTCOME_ENCRYPTED)
+			packet = SPECIALISED(commit_encrypted, packet->protocol, worker, packet,
+					     end, batch->now);
+		else if (packet->outcome == OUTCOME_DECRYPTED)
+			packet = SPECIALISED(commit_decrypted, packet->protocol, worker, packet,
+					     end, batch->now);
+		else
+			packet++;
+	}
+}
 
 /* Any other buffer may still have the flags of an earlier use, which the NIC would obey. */
 static __rte_noinline void clear_other_flags(struct burst *burst)
@@ -299,6 +397,7 @@ void tx_stage(struct worker *worker, struct batch *batch)
 	transmitter.has_passed_back = false;
 	transmitter.trunks_used = 0;
 	commit_batch(worker, batch);
+	/* Only from here on may anything with state see a decrypted packet. */
 	capture_tunnels(batch, DIRECTION_RECEIVED);
 	if (unlikely(peek(&instance->tx.awaiting_neighbour.count)))
 		retry_packets_awaiting_neighbours(&transmitter, batch->has_chores);

@@ -6,7 +6,7 @@
 
 #include "base/drop.h"
 #include "interfaces/trunk.h"
-#include "pipeline/buffers.h"
+#include "packet/buffers.h"
 
 struct __attribute__((packed)) tagged_header {
 	uint8_t macs[2 * RTE_ETHER_ADDR_LEN];

@@ -1,5 +1,5 @@
 /*
- * What may pass between an outside port and its TAP or TUN interface: ARP, ND, ICMP, DHCP and IKE,
+ * What may pass between an outside port and its TAP interface: ARP, ND, ICMP, DHCP and IKE,
  * at the gateway's outside addresses only. Linux would answer for any address and service that it
  * has.
  */

@@ -5,8 +5,12 @@ routing = declare_dependency(
     dependencies: [interfaces, dependency('libmnl'), dependency('threads')]),
   dependencies: interfaces)
 
+route_edits = declare_dependency(
+  link_with: static_library('route-edits', 'tests/route_edits.c', dependencies: routing),
+  dependencies: routing)
+
 foreach name : ['linux_copy', 'next_hops', 'prefix_table', 'routes', 'solicitation']
   test(name, executable('test-' + name, 'tests/test_' + name + '.c',
-                        dependencies: [routing, cmocka, dependency('libmnl')]),
+                        dependencies: [route_edits, cmocka, dependency('libmnl')]),
        timeout: 300)
 endforeach

@@ -45,7 +45,7 @@ static uint64_t mix_address(uint64_t hash, struct address address)
 }
 
 /* Only a datagram's first fragment shows its ports, so none of them is hashed by those. */
-static uint64_t flow_hash(const uint8_t *ip, unsigned len)
+static uint64_t hash_flow(const uint8_t *ip, unsigned len)
 {
 	enum family family = ip_family(ip);
 	uint64_t hash = mix_address(0, address_from(family, ip_source(ip, family)));
@@ -59,9 +59,14 @@ static uint64_t flow_hash(const uint8_t *ip, unsigned len)
 	return mix_address(mix(hash, port_pair), address_from(family, ip_destination(ip, family)));
 }
 
-uint32_t group_member_for_packet(uint32_t group, const uint8_t *ip, unsigned len)
+uint16_t flow_hash(const uint8_t *ip, unsigned len)
 {
-	return groups[group]->buckets[flow_hash(ip, len) % BUCKETS];
+	return hash_flow(ip, len) | 1U << 15;
+}
+
+uint32_t group_member_for_flow(uint32_t group, uint16_t hash)
+{
+	return groups[group]->buckets[hash % BUCKETS];
 }
 
 static bool has_chosen(const struct group *group, unsigned interface)

@@ -30,11 +30,14 @@ enum { NEXT_HOP_IDS = 1 << 16, BLACKHOLE_ID = 1, UNREACHABLE_ID };
 
 extern struct next_hop next_hops[NEXT_HOP_IDS];
 
+/* For a valid packet. Never 0. */
+uint16_t flow_hash(const uint8_t *ip, unsigned len);
+
 /*
- * These take a group's id, and the first two return a member's. The packet must be valid. A member
+ * These take a group's id, and the first two return a member's. A member
  * that is down is chosen only if all are.
  */
-uint32_t group_member_for_packet(uint32_t group, const uint8_t *ip, unsigned len);
+uint32_t group_member_for_flow(uint32_t group, uint16_t hash);
 /* By the address alone. The members on interface `preferred`, if there are any, come first. */
 uint32_t group_member_for_address(uint32_t group, const struct address *address,
 				  unsigned preferred);

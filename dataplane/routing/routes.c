@@ -191,38 +191,6 @@ void routes_replace(const struct prefix *prefix, const struct route *routes, uns
 	}
 }
 
-/* The link that holds this very route, or else the end of the list. */
-static struct path **find_path(struct destination *destination, const struct route *route)
-{
-	struct path **link = &destination->paths;
-
-	while (*link && ((*link)->metric != route->metric ||
-			 memcmp(hop_of(*link), &route->hop, sizeof route->hop) != 0))
-		link = &(*link)->next;
-	return link;
-}
-
-void route_add(const struct route *route)
-{
-	struct destination *destination = destination_for(route->zone, &route->prefix);
-
-	if (!*find_path(destination, route))
-		add_path(destination, route);
-	elect(destination, NULL);
-}
-
-void route_remove(const struct route *route)
-{
-	struct destination *destination = destination_for(route->zone, &route->prefix);
-	struct path **link = find_path(destination, route), *path = *link;
-
-	if (path) {
-		*link = path->next;
-		path->next = NULL;
-	}
-	elect(destination, path);
-}
-
 void routes_forget_interface(unsigned id)
 {
 	while (!LIST_EMPTY(&paths_by_interface[id])) {

@@ -26,7 +26,7 @@ extern struct prefix_table route_tables[ZONES];
 /* By a tunnel's id: the prefixes that have a path into it, behind a better one or in a group. */
 extern struct prefix_table backup_routes[INTERFACE_IDS];
 
-/* It may be a group. To send by it, ask route_for_packet(). */
+/* It may be a group. To send by it, ask group_member_for_flow(). */
 static inline route_t route_lookup(enum zone zone, enum family family, const uint8_t *address)
 {
 	return prefix_lookup(&route_tables[zone], family, address);
@@ -35,13 +35,6 @@ static inline route_t route_lookup(enum zone zone, enum family family, const uin
 static inline enum hop_kind route_kind(route_t route)
 {
 	return route >= ROUTE_TO_TUNNEL ? HOP_TUNNEL : next_hops[route].kind;
-}
-
-/* The route itself or, of a group, the member that this valid packet's flow takes. */
-static inline route_t route_for_packet(route_t route, const uint8_t *ip, unsigned len)
-{
-	return unlikely(route_kind(route) == HOP_GROUP) ? group_member_for_packet(route, ip, len) :
-							  route;
 }
 
 route_t group_member_between(route_t group, enum zone zone, enum family family,
@@ -96,10 +89,6 @@ struct route {
 
 /* Sets all of a prefix's routes, in both zones at once. Of equal metrics, the first is used. */
 void routes_replace(const struct prefix *prefix, const struct route *routes, unsigned route_count);
-
-/* Adds one behind its equals, or removes it. */
-void route_add(const struct route *route);
-void route_remove(const struct route *route);
 
 /* Makes a blackhole of each path by this interface, whose id may then go to another. */
 void routes_forget_interface(unsigned id);

@@ -1,6 +1,6 @@
 /* `drops`: each reason's explanation, and the newest of all threads' samples. */
 #include "control/commands/commands.h"
-#include "control/inject.h"
+#include "packet/inject.h"
 #include "pipeline/threads.h"
 
 static void put_interface(json_t *object, const char *field, unsigned id, instant_t at)

@@ -11,7 +11,7 @@ static struct esp_tunnel *set_tunnel(struct call *call, const struct esp_tunnel_
 	if (interface_by_name(config->name))
 		return esp_tunnel_set(config, &call->error);
 	if (call->passed->count != 1) {
-		fail(&call->error, "Pass a new tunnel's twin.");
+		fail(&call->error, "Pass a new tunnel's TUN interface.");
 		return NULL;
 	}
 

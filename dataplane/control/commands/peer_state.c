@@ -88,7 +88,7 @@ static void describe_strangers(json_t *list, const struct tunnel *tunnel)
 	for (unsigned i = 0; i < STRANGERS; i++) {
 		const struct stranger *stranger = &tunnel->strangers[i];
 
-		if (stranger->called_at && clock_now() < stranger->called_at + RECENT &&
+		if (stranger->initiated_at && clock_now() < stranger->initiated_at + RECENT &&
 		    !peer_find(tunnel, stranger->public_key))
 			json_array_append_new(
 				list, json_pack("{s:o,s:o}", "public_key",

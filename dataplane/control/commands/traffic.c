@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "control/commands/commands.h"
-#include "control/inject.h"
+#include "packet/inject.h"
 
 /* Packed, since there may be 65,000, and the agent keeps them as they are. */
 struct __attribute__((packed)) row {

@@ -31,7 +31,8 @@ static bool set_tunnel(struct call *call, struct tunnel_config *config)
 	if (tunnel_by_name(config->name))
 		return tunnel_set(config, &call->error);
 	if (call->passed->count != 2)
-		return fail(&call->error, "Pass a new tunnel's twin and its socket for wg.");
+		return fail(&call->error,
+			    "Pass a new tunnel's TUN interface and its socket for wg.");
 
 	unsigned linux_index = tuntap_index(call->passed->fds[0], config->name, &call->error);
 	struct tunnel *tunnel = linux_index ? tunnel_set(config, &call->error) : NULL;

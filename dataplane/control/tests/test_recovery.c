@@ -2,7 +2,7 @@
 #include <sodium.h>
 
 #include "control/tests/world.h"
-#include "pipeline/punt_queues.h"
+#include "packet/punt_queues.h"
 #include "tunnels/wireguard/learned.h"
 #include "tunnels/wireguard/pacer.h"
 #include "tunnels/wireguard/timers.h"

@@ -44,10 +44,10 @@ static bool has_fresh_response(const struct side *side, instant_t at)
 
 static void assert_keeps_the_rules(const struct side *side)
 {
-	const instant_t *calls = side->sent[MESSAGE_INITIATION].at;
+	const instant_t *initiations = side->sent[MESSAGE_INITIATION].at;
 
 	for (unsigned i = 1; i < side->sent[MESSAGE_INITIATION].count; i++)
-		assert_true(calls[i] - calls[i - 1] >= REKEY_TIMEOUT);
+		assert_true(initiations[i] - initiations[i - 1] >= REKEY_TIMEOUT);
 	for (unsigned kind = MESSAGE_TRANSPORT; kind <= KEEPALIVE; kind++)
 		for (unsigned i = 0; i < side->sent[kind].count; i++)
 			assert_true(has_fresh_response(&a, side->sent[kind].at[i]) ||

@@ -4,14 +4,15 @@
 
 #include "base/memory.h"
 #include "base/reclaim.h"
-#include "control/inject.h"
 #include "control/punted.h"
 #include "control/tuntap.h"
 #include "devices/tests/eal.h"
+#include "packet/inject.h"
 #include "pipeline/stages.h"
 #include "pipeline/threads.h"
 #include "routing/neighbours.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 #include "tunnels/wireguard/output.h"
 #include "tunnels/wireguard/timers.h"
 

@@ -1,6 +1,7 @@
 #include "base/rcu.h"
 #include "base/reclaim.h"
 #include "policy/sources.h"
+#include "routing/tests/route_edits.h"
 
 #include "base/tests/test.h"
 

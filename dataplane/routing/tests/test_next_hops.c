@@ -4,6 +4,7 @@
 #include "base/reclaim.h"
 #include "net/ip.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 
 #include "base/tests/test.h"
 
@@ -51,7 +52,8 @@ static unsigned port_for(const uint8_t *ip)
 {
 	route_t route = route_lookup(INSIDE, IPV4, everywhere.address.bytes);
 
-	route = route_for_packet(route, ip, PACKET_LEN);
+	if (route_kind(route) == HOP_GROUP)
+		route = group_member_for_flow(route, flow_hash(ip, PACKET_LEN));
 	assert_int_equal(route_kind(route), HOP_PORT);
 	return next_hops[route].interface;
 }

@@ -2,6 +2,7 @@
 #include "base/reclaim.h"
 #include "routing/path_mtu.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 
 #include "base/tests/test.h"
 

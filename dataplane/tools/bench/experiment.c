@@ -1,4 +1,4 @@
-/* One short trial between simulated cards, with one thing changed. Prints JSON. */
+/* One short trial between simulated NICs, with one thing changed. Prints JSON. */
 #include <err.h>
 #include <getopt.h>
 #include <sodium.h>
@@ -10,10 +10,10 @@
 static const char USAGE[] =
 	"usage: experiment [options]\n"
 	"  --size N       of an inner packet, 46 to 1420 (46)\n"
-	"  --open         open instead of sealing\n"
-	"  --cores N      packet cores (1); without --serial, each has a lane as in rss\n"
+	"  --open         decrypt instead of encrypting\n"
+	"  --cores N      packet cores (1); without --serial, each has a pipeline instance as in rss\n"
 	"  --serial N     a pipeline, with so many of its cores for the serial stages\n"
-	"  --crypto NAME  auto, avx512, avx2, libsodium, or null to seal nothing (auto)\n"
+	"  --crypto NAME  auto, avx512, avx2, libsodium, or null to encrypt nothing (auto)\n"
 	"  --batch N      the most packets in a batch (64)\n"
 	"  --nonces WAY   the cipher alone, with nonces by mutex, spinlock, atomic or batch\n";
 
@@ -81,7 +81,7 @@ static struct options parse(int argc, char **argv)
 		errx(2, "a pipeline needs a core for its worker");
 	if (options.load.port == WAN &&
 	    (options.load.checks_order_only || (options.cores > 1 && !options.serial)))
-		errx(2, "the null cipher and several lanes can only seal");
+		errx(2, "the null cipher and several pipeline instances can only encrypt");
 	return options;
 }
 

@@ -14,7 +14,7 @@
 enum { ROUNDS = 5, FULL_SIZE = 1420, MANY_PEERS = 1000 };
 
 static const unsigned SIZES[] = { RIG_SMALLEST_PACKET, FULL_SIZE };
-static const char *const DIRECTIONS[RIG_PORTS] = { "sealing", "opening" };
+static const char *const DIRECTIONS[RIG_PORTS] = { "encrypting", "decrypting" };
 
 static json_t *figures;
 static const char *group;
@@ -73,7 +73,7 @@ static double median_of(const struct rounds *rounds, const double *in_first)
 
 static struct rounds repeat(struct trial trial)
 {
-	struct rounds rounds = {0};
+	struct rounds rounds = { 0 };
 
 	for (unsigned i = 0; i < round_count; i++)
 		rounds.of[i] = run_trial(trial);

@@ -1,5 +1,5 @@
 trials = declare_dependency(
-  link_with: static_library('trials', 'nic.c', 'stopwatch.c', 'trial.c', dependencies: control),
+  link_with: static_library('trials', 'nic.c', 'stopwatch.c', 'trial.c', dependencies: rig),
   dependencies: rig)
 
 if get_option('benchmarks').allowed()

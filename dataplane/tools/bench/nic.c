@@ -35,7 +35,7 @@ static struct sink {
 	unsigned until_check;
 } sinks[MAX_INSTANCES];
 
-/* What a card's descriptor would say. The gateway leaves these fields of a buffer alone. */
+/* What a NIC's descriptor would say. The gateway leaves these fields of a buffer alone. */
 #define SEQUENCE(frame) ((frame)->hash.fdir.lo)
 #define ARRIVED_AT(frame) ((frame)->hash.fdir.hi)
 

@@ -1,16 +1,17 @@
 /*
- * A simulated network card, with a traffic source and a sink, for the rig. Like a real one it has
+ * A simulated NIC, with a traffic source and a sink, for the rig. Like a real one it has
  * a receive ring of 2,048 frames that overflows at its tail, and it costs the CPU little: a frame
- * to seal is given new headers over whatever its buffer held, and one to open is copied from a
- * stock that was sealed beforehand. The sink checks every frame's order, and some in full.
- * Each lane has a queue with a flow of its own, so several lanes can only seal.
+ * to encrypt is given new headers over whatever its buffer held, and one to decrypt is copied from
+ * a stock that was encrypted beforehand. The sink checks every frame's order, and some in full.
+ * Each pipeline instance has a queue with a flow of its own, so several pipeline instances can only
+ * encrypt.
  */
 #pragma once
 
 #include "tools/rig/rig.h"
 
 struct load {
-	unsigned port;	     /* that it comes in by: LAN to seal, WAN to open */
+	unsigned port;	     /* that it comes in by: LAN to encrypt, WAN to decrypt */
 	unsigned len;	     /* of the inner packet */
 	unsigned peer_count; /* each packet is for the next, in a shuffled order */
 	bool speaks_esp;     /* each peer is then an IPsec tunnel */
@@ -18,7 +19,7 @@ struct load {
 	bool checks_order_only;
 };
 
-/* Written by the thread of a lane's tx stage. */
+/* Written by the thread of a pipeline instance's tx stage. */
 struct nic_counts {
 	alignas(RTE_CACHE_LINE_SIZE) counter_t delivered;
 	counter_t faults;

@@ -10,5 +10,5 @@ static inline void stay_on_core(unsigned core)
 	stay_on_cores(core, core);
 }
 
-/* Nanoseconds for bare libsodium to seal `len` bytes in the cache: the mean of so many calls. */
+/* Nanoseconds for bare libsodium to encrypt `len` bytes in the cache: the mean of so many calls. */
 double sodium_ns(unsigned len, unsigned calls);

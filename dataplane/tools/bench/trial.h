@@ -1,4 +1,4 @@
-/* One measurement of the gateway between simulated cards, in a process of its own. */
+/* One measurement of the gateway between simulated NICs, in a process of its own. */
 #pragma once
 
 #include "tools/bench/nic.h"
@@ -21,7 +21,7 @@ struct findings {
 	double sodium_ns; /* the yardstick: on the packet cores, between the windows */
 	double own_ns[STAGES], driver_ns[STAGES]; /* a packet */
 	double changed_share; /* the rate under the conditions, over the plain rate */
-	double changed_median_us, changed_p99_us; /* upper bounds, from arrival at the card */
+	double changed_median_us, changed_p99_us; /* upper bounds, from arrival at the NIC */
 };
 
 /* Ends the program if a packet was damaged, out of order, or dropped but by shedding. */

@@ -29,7 +29,7 @@ static void encrypt_and_send(const struct step *step, unsigned len)
 	struct esp_job job = { &sa->cipher, step->bytes + sizeof ahead,
 			       sa->window.highest + 1 + ahead + step->round, len, false };
 
-	esp_encrypt(site.worker->esp, &job, 1);
+	esp_encrypt(site.worker->cipher_engine, &job, 1);
 	wires.may_reach_inside = true;
 	send_esp(step, job.text - esp_head_len(&sa->cipher), len + esp_overhead(&sa->cipher));
 }

@@ -4,7 +4,7 @@ harness = declare_dependency(
   link_args: '-Wl,--wrap=' + ',--wrap='.join('aead_select', 'clock_gettime', 'mirror_solicit',
                                              'closer_close',
                                              'mirror_update', 'tuntap_deliver', 'tuntap_index'),
-  dependencies: control)
+  dependencies: [control, route_edits])
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   # Instrumented, the vector code would take most of the time. The replay runs it.

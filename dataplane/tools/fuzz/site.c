@@ -9,15 +9,16 @@
 #include "control/commands/capture.h"
 #include "control/commands/commands.h"
 #include "control/daemon.h"
-#include "control/inject.h"
 #include "control/process.h"
 #include "control/punted.h"
 #include "control/tuntap.h"
+#include "packet/inject.h"
 #include "pipeline/stages.h"
 #include "pipeline/threads.h"
 #include "routing/neighbours.h"
 #include "routing/path_mtu.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 #include "tools/fuzz/pool.h"
 #include "tools/fuzz/surroundings.h"
 #include "tunnels/wireguard/session.h"
@@ -106,7 +107,7 @@ static void add_worker(void)
 	site.worker = workers[worker_count++] = worker;
 	worker->stages = ALL_STAGES;
 	worker->aead = aead_select(BACK_END, &why);
-	worker->esp = esp_engine_create(worker->aead);
+	worker->cipher_engine = esp_engine_create(worker->aead);
 	worker->instance = instances[instance_count++] = instance_create(0, 1);
 	worker->instance->rx_bell = &worker->bell;
 	daemon_state = (struct daemon_state){ .is_started = true, .crypto = worker->aead->name };

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "pipeline/buffers.h"
-#include "pipeline/worker.h"
+#include "packet/buffers.h"
+#include "packet/worker.h"
 #include "tools/fuzz/wires.h"
 #include "tunnels/esp/tunnel.h"
 #include "tunnels/wireguard/peer.h"

@@ -71,13 +71,13 @@ void response(const struct step *step)
 	const struct identity *self = &site.far_ends[number_of(step, PEERS)];
 	const struct initiation *call = &wires.last_initiation;
 	struct noise_peer gateway = the_gateway();
-	uint8_t caller[KEY_LEN], timestamp[TIMESTAMP_LEN];
+	uint8_t initiator[KEY_LEN], timestamp[TIMESTAMP_LEN];
 	struct transport_keys keys;
 	struct noise noise;
 
 	if (!step->round) {
 		message = (struct response){ .type = MESSAGE_RESPONSE, .receiver = call->sender };
-		if (call->type && noise_read_initiator(&noise, self, call, caller) &&
+		if (call->type && noise_read_initiator(&noise, self, call, initiator) &&
 		    noise_read_timestamp(&noise, self, &gateway, call, timestamp))
 			noise_write_response(&noise, &gateway, &message, &keys);
 	}

@@ -1,9 +1,9 @@
 #include "tools/fuzz/wires.h"
 
-#include "control/inject.h"
 #include "control/tuntap.h"
 #include "devices/linux/coalesce.h"
-#include "pipeline/punt_queues.h"
+#include "packet/inject.h"
+#include "packet/punt_queues.h"
 #include "pipeline/vlan.h"
 #include "policy/outside.h"
 #include "routing/routes.h"

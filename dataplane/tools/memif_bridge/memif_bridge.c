@@ -1,6 +1,7 @@
 /*
  * memif-bridge: a memif client with a TAP device behind it, so that stock tools can use a memif
- * port. It prints "connected" whenever its link comes up, and calls again when the port restarts.
+ * port. It prints "connected" whenever its link comes up, and connects again when the port
+ * restarts.
  *
  * The copying runs as an alarm on EAL's interrupt thread. That thread also unmaps the rings when
  * the port leaves, so the two cannot overlap.

@@ -1,8 +1,10 @@
-rig = declare_dependency(sources: files('rig.c', 'traffic.c'), dependencies: control)
+rig = declare_dependency(
+  link_with: static_library('rig', 'rig.c', 'traffic.c', dependencies: [control, route_edits]),
+  dependencies: [control, route_edits])
 
 threads_test = executable('test-threads', 'test_threads.c', dependencies: [rig, cmocka])
 foreach name : ['order-1+1', 'order-1+5', 'order-2+3', 'order-3+8', 'order-rss',
-                'copies-pipeline', 'copies-rss', 'burst', 'spared', 'roaming',
+                'copies-pipeline', 'copies-rss', 'burst', 'spared', 'tagged-spared', 'roaming',
                 'overload-single', 'overload-rss', 'overload-pipeline',
                 'blocked-single', 'blocked-pipeline', 'stalls', 'latency-buckets',
                 'esp-order-2+3', 'esp-order-rss', 'esp-copies-pipeline', 'esp-copies-rss',

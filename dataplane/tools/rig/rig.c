@@ -8,6 +8,7 @@
 #include "pipeline/stages.h"
 #include "routing/neighbours.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 #include "tools/rig/traffic.h"
 #include "tunnels/wireguard/session.h"
 

@@ -7,8 +7,9 @@
  */
 #pragma once
 
-#include "pipeline/buffers.h"
+#include "packet/buffers.h"
 #include "pipeline/threads.h"
+#include "tunnels/esp/tunnel.h"
 #include "tunnels/wireguard/peer.h"
 
 enum { LAN, WAN, RIG_PORTS };

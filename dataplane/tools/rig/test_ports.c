@@ -1,14 +1,17 @@
 /* test-ports MODE PROTOCOL: VLANs, one arm, and ports that change under traffic. */
 #include <err.h>
+#include <rte_ip.h>
 #include <unistd.h>
 
 #include "base/reclaim.h"
 #include "control/commands/commands.h"
-#include "control/inject.h"
+#include "control/icmp_errors.h"
+#include "packet/inject.h"
 #include "pipeline/capture.h"
 #include "pipeline/vlan.h"
 #include "routing/neighbours.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 #include "tools/rig/rig.h"
 #include "tools/rig/traffic.h"
 
@@ -275,18 +278,102 @@ static void a_vlan_is_captured_and_counted_without_its_tag(void **state)
 	capture_destroy(capture);
 }
 
-static void one_arm_carries_both_ways(void **state)
+static struct route arm_routes[3];
+
+static int add_arm(void **state)
 {
 	struct port *arm = add_port(30, BOTH_ZONES);
 	struct address own = parsed("192.0.2.1");
-	struct route routes[] = { route_by(arm, INSIDE, true),
-				  route_by(arm, OUTSIDE, true),
-				  { INSIDE, host_prefix(&own),
-				    .hop = { .interface = arm->interface.id,
-					     .kind = HOP_LOCAL } } };
+
+	arm_routes[0] = route_by(arm, INSIDE, true);
+	arm_routes[1] = route_by(arm, OUTSIDE, true);
+	arm_routes[2] =
+		(struct route){ INSIDE, host_prefix(&own),
+				.hop = { .interface = arm->interface.id, .kind = HOP_LOCAL } };
+	route_add(&arm_routes[2]);
+	return 0;
+}
+
+static int remove_arm(void **state)
+{
+	for (unsigned i = 0; i < RTE_DIM(arm_routes); i++)
+		route_remove(&arm_routes[i]);
+	return remove_tagged_ports(state);
+}
+
+/* Gives a frame's IPv4 packet another length and fragment field. */
+static struct rte_mbuf *reshaped(struct rte_mbuf *frame, unsigned len, uint16_t fragment_field)
+{
+	struct rte_ipv4_hdr *ip = (void *)(buffer_bytes(frame) + RTE_ETHER_HDR_LEN);
+
+	ip->total_length = htobe16(len);
+	ip->fragment_offset = htobe16(fragment_field);
+	ip->hdr_checksum = 0;
+	ip->hdr_checksum = rte_ipv4_cksum(ip);
+	buffer_select(frame, buffer_bytes(frame), RTE_ETHER_HDR_LEN + len);
+	return frame;
+}
+
+static struct rte_mbuf *too_big_for_tunnel(uint16_t fragment_field)
+{
+	struct rte_mbuf *frame = buffer_allocate(0);
+
+	write_frame_to_encrypt(buffer_bytes(frame), (struct label){ 0 }, RTE_ETHER_MTU);
+	return reshaped(frame, RTE_ETHER_MTU, fragment_field);
+}
+
+static void one_arm_fragments_and_reassembles(void **state)
+{
+	const unsigned header = sizeof(struct ipv4_header), start = RTE_ETHER_HDR_LEN + header,
+		       cut = 64;
+	struct rte_mbuf *first = frame_of(CIPHERTEXT), *second = buffer_allocate(0);
+	unsigned rest = first->data_len - start - cut;
+
+	memcpy(buffer_bytes(second), buffer_bytes(first), start);
+	memcpy(buffer_bytes(second) + start, buffer_bytes(first) + start + cut, rest);
+	send_in(LAN, reshaped(second, header + rest, cut / 8), 30);
+	send_in(LAN, reshaped(first, header + cut, RTE_IPV4_HDR_MF_FLAG), 30);
+	assert_int_equal(take_out(LAN, 30), CLEARTEXT);
+
+	send_in(LAN, too_big_for_tunnel(0), 30);
+	assert_int_equal(take_out(LAN, 30), CIPHERTEXT);
+	assert_int_equal(take_out(LAN, 30), CIPHERTEXT);
+}
+
+static void one_arm_sends_icmp_errors_but_quotes_nothing_decrypted(void **state)
+{
+	struct rte_mbuf *offender, *error;
+
+	send_in(LAN, too_big_for_tunnel(RTE_IPV4_HDR_DF_FLAG), 30);
+	AWAIT(rte_ring_sc_dequeue(punt_queues.buffers[PUNT_TOO_BIG], (void **)&offender) == 0);
+
+	struct rte_mbuf *copy = buffer_allocate(offender->data_len);
+
+	memcpy(buffer_bytes(copy), buffer_bytes(offender), offender->data_len);
+	*metadata_of(copy) = *metadata_of(offender);
+	tell_sender(offender, clock_now());
+	AWAIT(rte_ring_dequeue(leaving[LAN], (void **)&error) == 0);
+
+	const uint8_t *ip = buffer_bytes(error) + sizeof(struct tagged_header);
+
+	assert_memory_equal(buffer_bytes(error) + 12, ((uint8_t[]){ 0x81, 0, 0, 30 }), 4);
+	assert_memory_equal(ip_destination(ip, IPV4), parsed("10.1.0.2").bytes, 4);
+	assert_memory_equal(ip + 20, ((uint8_t[]){ 3, 4 }), 2); /* fragmentation needed */
+	assert_int_equal(ip[26] << 8 | ip[27], 1420);
+	rte_pktmbuf_free(error);
+
+	/* The same packet, had it come out of a tunnel. */
+	uint64_t created = peek(&control_counters.created);
+
+	metadata_of(copy)->interface = rig_tunnel->interface.id;
+	tell_sender(copy, clock_now());
+	assert_int_equal(peek(&control_counters.created), created);
+}
+
+static void one_arm_carries_both_ways(void **state)
+{
 	unsigned encrypted = 0;
 
-	route_add(&routes[2]);
 	for (unsigned i = 0; i < 200; i++)
 		send_in(LAN, frame_of(i % 2 ? CLEARTEXT : CIPHERTEXT), 30);
 	for (unsigned i = 0; i < 200; i++)
@@ -300,8 +387,6 @@ static void one_arm_carries_both_ways(void **state)
 		sas_remove_all(tunnel);
 		expect_drop(DROP_IPSEC_DOWN, LAN, frame_of(CLEARTEXT), 30);
 	}
-	for (unsigned i = 0; i < RTE_DIM(routes); i++)
-		route_remove(&routes[i]);
 }
 
 /* Every id is used and used again meanwhile. */
@@ -381,6 +466,7 @@ static void floods_on_other_vlans_leave_room_for_arp(void **state)
 }
 
 #define TEST(name) cmocka_unit_test_teardown(name, remove_tagged_ports)
+#define ARM_TEST(name) cmocka_unit_test_setup_teardown(name, add_arm, remove_arm)
 
 int main(int argc, char **argv)
 {
@@ -393,7 +479,9 @@ int main(int argc, char **argv)
 		TEST(changing_ports_costs_others_no_packet),
 		TEST(what_was_for_an_inside_port_never_leaves_by_its_outside_successor),
 		TEST(floods_on_other_vlans_leave_room_for_arp),
-		TEST(one_arm_carries_both_ways), /* last, since it takes the SAs away */
+		ARM_TEST(one_arm_fragments_and_reassembles),
+		ARM_TEST(one_arm_sends_icmp_errors_but_quotes_nothing_decrypted),
+		ARM_TEST(one_arm_carries_both_ways), /* last, since it takes the SAs away */
 	};
 
 	if (argc != 3)

@@ -70,10 +70,13 @@ static bool passes_either_way(unsigned port, struct damage damage)
 
 	assert_int_equal(in_run.has_record, lone.has_record);
 	assert_int_equal(in_run.record.action, lone.record.action);
-	assert_ptr_equal(in_run.record.keypair, lone.record.keypair);
+	assert_ptr_equal(in_run.record.key, lone.record.key);
 	assert_int_equal(in_run.record.len, lone.record.len);
 	assert_int_equal(in_run.record.message_len, lone.record.message_len);
-	assert_int_equal(in_run.record.outer_header_len, lone.record.outer_header_len);
+	assert_int_equal(in_run.record.outer_ip_offset, lone.record.outer_ip_offset);
+	assert_int_equal(in_run.record.outer_udp_offset, lone.record.outer_udp_offset);
+	assert_int_equal(in_run.record.protocol, lone.record.protocol);
+	assert_int_equal(in_run.record.interface, lone.record.interface);
 	assert_int_equal(in_run.ttl, lone.ttl);
 	return lone.has_record;
 }

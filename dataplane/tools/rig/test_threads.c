@@ -8,6 +8,7 @@
 
 #include "base/rcu.h"
 #include "pipeline/conveyor.h"
+#include "pipeline/vlan.h"
 #include "tools/rig/rig.h"
 #include "tools/rig/traffic.h"
 
@@ -23,6 +24,7 @@ static struct {
 	bool has_pauses, overtakes, speaks_esp;
 	unsigned numbers_left; /* if not 0, to each SA */
 	unsigned roams_until;  /* so many packets come from another UDP port */
+	unsigned vlan;	       /* of all that arrives */
 } script;
 
 static struct source {
@@ -87,6 +89,8 @@ static uint16_t receive(struct device *device, uint16_t queue, struct rte_mbuf *
 		buffer_select(frames[made], frame,
 			      special ? special(frame) :
 					write_data(frame, port, queue, source->made++));
+		if (script.vlan)
+			vlan_insert(frames[made], script.vlan);
 	}
 	return made;
 }
@@ -194,6 +198,13 @@ static void start(struct placement placement, unsigned to_encrypt, unsigned to_d
 	rig_set_up(&(struct rig_plan){ placement, &ops, &delayed, PEERS, true, script.speaks_esp });
 	for (unsigned peer = 0; script.numbers_left && peer < PEERS; peer++)
 		rig_outbound_sa(peer)->next_sequence = UINT32_MAX - script.numbers_left + 1;
+	for (unsigned port = 0; script.vlan && port < RIG_PORTS; port++)
+		assert_non_null(
+			port_set(&(struct port_config){ port == LAN ? "tagged-lan" : "tagged-wan",
+							&trunks[port], script.vlan,
+							port == LAN ? ONLY_INSIDE : ONLY_OUTSIDE,
+							RTE_ETHER_MTU },
+				 &(struct error){ 0 }));
 	rig_start();
 }
 
@@ -371,7 +382,13 @@ static void spares_handshakes_and_arp_while_stalled(void **state)
 	assert_int_equal(instances[0]->rx.intakes[LAN].overloads, 1);
 }
 
-/* The second batch is opened, and found to come from the endpoint, before the first moves it. */
+static void spares_them_on_vlans_too(void **state)
+{
+	script.vlan = 20;
+	spares_handshakes_and_arp_while_stalled(state);
+}
+
+/* The second batch is decrypted, and found to come from the endpoint, before the first moves it. */
 static void roams_in_the_order_of_arrival(void **state)
 {
 	script.overtakes = true;
@@ -446,6 +463,7 @@ int main(int argc, char **argv)
 		{ "overload-pipeline", sheds_data_alone_and_before_any_work,
 		  rig_pipeline(2, true, 2) },
 		{ "spared", spares_handshakes_and_arp_while_stalled, rig_pipeline(2, false, 1) },
+		{ "tagged-spared", spares_them_on_vlans_too, rig_pipeline(2, false, 1) },
 		{ "roaming", roams_in_the_order_of_arrival, rig_pipeline(1, false, 2) },
 		{ "blocked-single", a_blocked_port_stops_no_other, rig_instances(1) },
 		{ "blocked-pipeline", a_blocked_port_stops_no_other, rig_pipeline(1, true, 2) },

@@ -1,4 +1,5 @@
-/* The rig's frames. They are encrypted and opened with libsodium, apart from the gateway's code. */
+/* The rig's frames. They are encrypted and decrypted with libsodium, apart from the gateway's code.
+ */
 #pragma once
 
 #include <rte_ether.h>

@@ -22,12 +22,12 @@ static void require(bool succeeded)
 		errx(2, "OpenSSL failed");
 }
 
-static EVP_CIPHER_CTX *keyed_cipher(const struct esp_sa *sa, bool sealing)
+static EVP_CIPHER_CTX *keyed_cipher(const struct esp_sa *sa, bool encrypting)
 {
 	const EVP_CIPHER *cipher = EVP_get_cipherbyname(esp_suites[sa->cipher].openssl_name);
 	EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
 
-	require(context && EVP_CipherInit_ex(context, cipher, NULL, sa->keys, NULL, sealing) &&
+	require(context && EVP_CipherInit_ex(context, cipher, NULL, sa->keys, NULL, encrypting) &&
 		EVP_CIPHER_CTX_set_padding(context, 0));
 	return context;
 }

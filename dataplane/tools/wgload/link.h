@@ -41,7 +41,7 @@ struct link {
 	uint16_t port;
 	unsigned ring_size;
 	bool same_core; /* the gateway runs on our core, and only while we sleep */
-	bool is_card;	/* so a full transmit ring is the line's doing, and not the gateway's */
+	bool is_nic;	/* so a full transmit ring is the line's doing, and not the gateway's */
 	struct rte_mempool *pool;
 	uint32_t ip, gateway_ip;
 	struct rte_ether_addr mac, gateway_mac;

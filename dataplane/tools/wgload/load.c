@@ -102,7 +102,7 @@ static void print_counts(const struct run *run)
 	       TOTAL(run, bad), TOTAL(run, reordered), TOTAL(run, duplicates));
 	printf("\"verified\":%" PRIu64 ",\"unpadded\":%" PRIu64 ",\"other\":%" PRIu64 ",",
 	       TOTAL(run, verified), TOTAL(run, unpadded), TOTAL(run, other));
-	printf("\"on_cards\":%s,\"missed\":%" PRIu64 ",", run->from->is_card ? "true" : "false",
+	printf("\"on_cards\":%s,\"missed\":%" PRIu64 ",", run->from->is_nic ? "true" : "false",
 	       missed(run) - run->missed_before);
 	printf("\"ring\":%u", run->from->ring_size);
 }

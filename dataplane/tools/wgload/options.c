@@ -9,7 +9,7 @@ static const char USAGE[] =
 	"       wgload --lan SOCKET --wan SOCKET --to-gateway SA --from-gateway SA --cases LIST\n"
 	"       wgload --genkey\n"
 	"  --lan, --wan SOCKET  the gateway's memif sockets: a path, or @name if abstract;\n"
-	"                       or pci:ADDRESS, a card on vfio-pci that is cabled to it\n"
+	"                       or pci:ADDRESS, a NIC on vfio-pci that is cabled to it\n"
 	"  --second-lan SOCKET  a further inside port, for route and the cost of aes128gcm\n"
 	"  --private-key KEY    the rig's private key, base64\n"
 	"  --private-keys FILE  or one on each line, for as many tunnels\n"

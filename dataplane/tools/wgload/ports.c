@@ -6,11 +6,11 @@
 #include "turns.h"
 #include "vlan.h"
 
-/* A card's two rings hold buffers too. */
+/* A NIC's two rings hold buffers too. */
 enum { POOL_SIZE = 2047, POOL_CACHE = 512, WORD_ROOM = 320 };
 
 /* NULL for a memif socket. */
-static const char *card_address(const char *device)
+static const char *nic_address(const char *device)
 {
 	return strncmp(device, "pci:", strlen("pci:")) ? NULL : device + strlen("pci:");
 }
@@ -20,8 +20,8 @@ static void describe_device(char *word, const struct ports_config *config, int i
 	const char *device = config->devices[index];
 	bool abstract = device[0] == '@';
 
-	if (card_address(device))
-		snprintf(word, WORD_ROOM, "--allow=%s", card_address(device));
+	if (nic_address(device))
+		snprintf(word, WORD_ROOM, "--allow=%s", nic_address(device));
 	else
 		snprintf(word, WORD_ROOM,
 			 "--vdev=net_memif%d,role=client,id=0,mac=02:00:00:00:0%d:02,socket=%s,"
@@ -40,7 +40,7 @@ static void start_eal(const struct ports_config *config)
 	snprintf(core, sizeof core, "--lcores=0@%u", config->core);
 	for (int i = 0; i < MAX_LINKS && config->devices[i]; i++) {
 		describe_device(words[count++] = devices[i], config, i);
-		has_card |= card_address(config->devices[i]) != NULL;
+		has_card |= nic_address(config->devices[i]) != NULL;
 	}
 	if (has_card) {
 		words[count++] = "--in-memory";
@@ -59,7 +59,7 @@ static void start_eal(const struct ports_config *config)
 
 static void open_port(struct link *link, int index, const struct ports_config *config)
 {
-	const char *card = card_address(config->devices[index]);
+	const char *nic = nic_address(config->devices[index]);
 	struct rte_eth_conf conf = { 0 };
 	struct rte_eth_link state;
 	uint16_t rx_ring = 1u << config->log2_ring, tx_ring = rx_ring;
@@ -68,22 +68,22 @@ static void open_port(struct link *link, int index, const struct ports_config *c
 
 	snprintf(memif, sizeof memif, "net_memif%d", index);
 	link->same_core = config->same_core;
-	link->is_card = card;
-	if (rte_eth_dev_get_port_by_name(card ? card : memif, &link->port))
+	link->is_nic = nic;
+	if (rte_eth_dev_get_port_by_name(nic ? nic : memif, &link->port))
 		errx(2, "%s: DPDK has no such port%s", link->name,
-		     card ? "; is the card bound to vfio-pci?" : "");
-	if (card && config->buffer_size > RTE_MBUF_DEFAULT_DATAROOM)
+		     nic ? "; is the NIC bound to vfio-pci?" : "");
+	if (nic && config->buffer_size > RTE_MBUF_DEFAULT_DATAROOM)
 		conf.rxmode.mtu = 9000;
 
 	/* net_memif takes its fast paths when mbufs and ring buffers are of one size. */
-	unsigned room = card ? RTE_MAX(config->buffer_size, (unsigned)RTE_MBUF_DEFAULT_DATAROOM) :
-			       config->buffer_size;
+	unsigned room = nic ? RTE_MAX(config->buffer_size, (unsigned)RTE_MBUF_DEFAULT_DATAROOM) :
+			      config->buffer_size;
 
 	link->pool =
-		rte_pktmbuf_pool_create(link->name, POOL_SIZE + (card ? 2 * rx_ring : 0),
-					POOL_CACHE, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
+		rte_pktmbuf_pool_create(link->name, POOL_SIZE + (nic ? 2 * rx_ring : 0), POOL_CACHE,
+					0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
 	if (!link->pool || rte_eth_dev_configure(link->port, 1, 1, &conf) ||
-	    (card && rte_eth_dev_adjust_nb_rx_tx_desc(link->port, &rx_ring, &tx_ring)) ||
+	    (nic && rte_eth_dev_adjust_nb_rx_tx_desc(link->port, &rx_ring, &tx_ring)) ||
 	    rte_eth_rx_queue_setup(link->port, 0, rx_ring, SOCKET_ID_ANY, NULL, link->pool) ||
 	    rte_eth_tx_queue_setup(link->port, 0, tx_ring, SOCKET_ID_ANY, NULL) ||
 	    rte_eth_macaddr_get(link->port, &link->mac))
@@ -93,7 +93,7 @@ static void open_port(struct link *link, int index, const struct ports_config *c
 		vlan_attach(link->port, &config->vlan);
 	if (rte_eth_dev_start(link->port))
 		errx(2, "%s: %s", link->name,
-		     card ? "the card does not start" : "no memif server on the socket");
+		     nic ? "the NIC does not start" : "no memif server on the socket");
 	while (rte_eth_link_get_nowait(link->port, &state) || !state.link_status) {
 		if (now() > deadline)
 			errx(2, "%s: the link did not come up", link->name);
@@ -130,7 +130,7 @@ uint64_t port_missed(const struct link *link)
 {
 	struct rte_eth_stats stats = { 0 };
 
-	if (link->is_card)
+	if (link->is_nic)
 		rte_eth_stats_get(link->port, &stats);
 	return stats.imissed + stats.rx_nombuf;
 }

@@ -1,4 +1,4 @@
-/* DPDK's start, and the ports under the links: memif clients, or cards. */
+/* DPDK's start, and the ports under the links: memif clients, or NICs. */
 #ifndef PORTS_H
 #define PORTS_H
 
@@ -20,7 +20,7 @@ void ports_open(const struct ports_config *config, struct link *lan, struct link
 		struct link *second_lan);
 void ports_close(void);
 
-/* Frames that a card had no room for: the rig's loss, not the gateway's. */
+/* Frames that a NIC had no room for: the rig's loss, not the gateway's. */
 uint64_t port_missed(const struct link *link);
 
 #endif

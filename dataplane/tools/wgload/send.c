@@ -125,5 +125,5 @@ void offer_now(struct run *run, unsigned count)
 	for (unsigned i = 0; i < sent; i++)
 		run->delays->sent_at[(seq + i) % SEND_HISTORY] = sent_at;
 	rte_pktmbuf_free_bulk(frames + sent, count - sent);
-	run->offered += run->from->is_card ? sent : count;
+	run->offered += run->from->is_nic ? sent : count;
 }

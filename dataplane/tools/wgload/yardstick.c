@@ -46,13 +46,13 @@ static IMB_MGR *ipsec_mb(void)
  * A slow yardstick would flatter the gateway. So the nonce is constant and the buffers take turns:
  * no call waits for what the one before it has stored.
  */
-double ipsec_mb_rate(unsigned len, bool sealing)
+double ipsec_mb_rate(unsigned len, bool encrypting)
 {
 	enum { BUFFERS = 8, TAG_LEN = 16 };
 	static uint8_t buffers[BUFFERS][MAX_FRAME + RTE_CACHE_LINE_SIZE] __rte_cache_aligned;
 	static const uint8_t key[16] = { 1 }, nonce[12] = { 2 }, associated[8] = { 3 };
 	IMB_MGR *manager = ipsec_mb();
-	aes_gcm_enc_dec_t crypt = sealing ? manager->gcm128_enc : manager->gcm128_dec;
+	aes_gcm_enc_dec_t crypt = encrypting ? manager->gcm128_enc : manager->gcm128_dec;
 	struct gcm_key_data expanded __rte_cache_aligned;
 	struct gcm_context_data context __rte_cache_aligned;
 	uint64_t count = 0;

@@ -4,11 +4,11 @@
 
 #include <stdbool.h>
 
-/* libsodium sealing with ChaCha20-Poly1305, these lengths in turn. */
+/* libsodium encrypting with ChaCha20-Poly1305, these lengths in turn. */
 double sodium_rate(const unsigned *lens, unsigned len_count);
 
 /* intel-ipsec-mb's direct call for AES-128-GCM, with ESP's associated data and tag. */
-double ipsec_mb_rate(unsigned len, bool sealing);
+double ipsec_mb_rate(unsigned len, bool encrypting);
 const char *ipsec_mb_version(void);
 
 #endif

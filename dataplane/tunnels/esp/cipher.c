@@ -228,7 +228,7 @@ void esp_encrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count
 
 void esp_decrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count)
 {
-	const struct aead_job *opened = engine->chacha_jobs;
+	const struct aead_job *decrypted = engine->chacha_jobs;
 	unsigned chacha_count = 0;
 	bool has_cbc = false;
 
@@ -265,7 +265,7 @@ void esp_decrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count
 			job->succeeded = tags_agree(scratch->computed_tag, job->text + job->len,
 						    AEAD_TAG_LEN);
 		else if (job->cipher->algorithm == ESP_CHACHA20_POLY1305)
-			job->succeeded = opened++->authentic;
+			job->succeeded = decrypted++->authentic;
 		else
 			job->succeeded &= tags_agree(scratch->computed_tag, scratch->received_tag,
 						     job->cipher->tag_len);

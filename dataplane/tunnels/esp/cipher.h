@@ -34,14 +34,14 @@ struct esp_job {
 	uint8_t *text; /* the header and the IV lie before it, the tag and AEAD_SLACK after it */
 	uint64_t sequence;
 	uint32_t len;
-	bool succeeded; /* for opening: it is authentic */
+	bool succeeded; /* for decrypting: it is authentic */
 };
 
 /* One thread's working state. */
 struct esp_engine *esp_engine_create(const struct aead_backend *aead);
 void esp_engine_destroy(struct esp_engine *engine);
 
-/* Sealing writes the header, the IV and the tag. Opening may overwrite all three. */
+/* Encrypting writes the header, the IV and the tag. Decrypting may overwrite all three. */
 void esp_encrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count);
 void esp_decrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count);
 

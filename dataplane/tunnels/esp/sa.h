@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <rte_spinlock.h>
 #include <stdalign.h>
 
 #include "base/atomics.h"
@@ -49,14 +48,12 @@ struct sa {
 	/* Outbound: the one source of sequence numbers for this key. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t next_sequence;
 
-	/* The tx stage's; it takes the lock for the window when there are several pipeline
-	 * instances. */
+	/* The tx stage's. */
 	alignas(RTE_CACHE_LINE_SIZE) struct traffic traffic;
 	_Atomic instant_t used_at;	   /* 0 until then */
 	_Atomic uint64_t highest_received; /* the window's, for other threads */
 	_Atomic uint8_t sender_state;
 	struct endpoint sender; /* of an authentic packet that came by another path */
-	rte_spinlock_t window_lock;
 	struct replay_window window;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/reclaim.h"
+#include "tunnels/esp/drops.h"
 
 static struct esp_tunnel *create(const char *name, struct error *error)
 {
@@ -68,7 +69,8 @@ struct esp_tunnel *esp_tunnel_set(const struct esp_tunnel_config *config, struct
 	if (!tunnel)
 		return NULL;
 	poke(&tunnel->interface.mtu, config->mtu);
-	poke(&tunnel->clamps_mss, config->clamp_mss);
+	poke(&tunnel->interface.clamps_mss, config->clamp_mss);
+	publish(&namers[KIND_ESP], &esp_namer);
 	poke(&tunnel->interface.admits_transit, config->admit_transit);
 	interface_register(&tunnel->interface);
 	replace_subnets(tunnel, config->local_subnets, config->remote_subnets);

@@ -11,7 +11,6 @@ struct subnets {
 
 struct esp_tunnel {
 	struct interface interface;
-	_Atomic bool clamps_mss;
 	struct sa **_Atomic outbound; /* the newest first, and then NULL; replaced whole */
 	struct subnets local, remote;
 

@@ -87,7 +87,7 @@ void handshake_initiate(struct peer *peer, instant_t now)
 	handshake_abandon(peer);
 	peer->initiation = allocate(sizeof *peer->initiation);
 	peer->initiation->index = message.sender = index_reserve(peer->id);
-	timestamp_next(timestamp, wg_unix_ms(), now);
+	timestamp_next(timestamp, clock_unix_ms(), now);
 	if (!noise_write_initiation(&peer->initiation->noise, &peer->tunnel->identity, &peer->noise,
 				    timestamp, &message)) {
 		handshake_abandon(peer);
@@ -111,18 +111,18 @@ static void note_stranger(struct tunnel *tunnel, const uint8_t public_key[KEY_LE
 			place = other;
 			break;
 		}
-		if (other->called_at < place->called_at)
+		if (other->initiated_at < place->initiated_at)
 			place = other;
 	}
 	memcpy(place->public_key, public_key, KEY_LEN);
 	place->endpoint = *sender;
-	place->called_at = now;
+	place->initiated_at = now;
 }
 
-/* Answers in one step, so our own pending initiation is untouched and both can complete. */
-static enum drop answer(struct noise *noise, struct tunnel *tunnel,
-			const struct initiation *message, const struct endpoint *sender,
-			instant_t now, const struct peer **named)
+/* Responds in one step, so our own pending initiation is untouched and both can complete. */
+static enum drop respond(struct noise *noise, struct tunnel *tunnel,
+			 const struct initiation *message, const struct endpoint *sender,
+			 instant_t now, const struct peer **named)
 {
 	struct response response = { .type = MESSAGE_RESPONSE, .receiver = message->sender };
 	uint8_t public_key[KEY_LEN], timestamp[TIMESTAMP_LEN];
@@ -165,7 +165,7 @@ static enum drop receive_initiation(struct tunnel *tunnel, const struct initiati
 				    const struct peer **named)
 {
 	struct noise noise;
-	enum drop verdict = answer(&noise, tunnel, message, sender, now, named);
+	enum drop verdict = respond(&noise, tunnel, message, sender, now, named);
 
 	sodium_memzero(&noise, sizeof noise);
 	return verdict;

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <rte_spinlock.h>
 #include <stdalign.h>
 
 #include "base/atomics.h"
@@ -26,9 +25,8 @@ struct keypair {
 	/* The one source of nonces for this key. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t next_nonce;
 
-	/* The tx stage's; it takes the lock when there are several pipeline instances. */
-	alignas(RTE_CACHE_LINE_SIZE) rte_spinlock_t window_lock;
-	struct replay_window window;
+	/* The tx stage's. */
+	alignas(RTE_CACHE_LINE_SIZE) struct replay_window window;
 };
 
 static inline bool keypair_has_expired(const struct keypair *keypair, instant_t now)

@@ -1,6 +1,7 @@
-/* What the protocol needs from the rest of the program. The unit tests supply their own. */
+/* The protocol's own messages, from the control thread; and the packet threads' reports to it. */
 #pragma once
 
+#include "packet/punt.h"
 #include "tunnels/wireguard/peer.h"
 
 void wg_send_message(const struct tunnel *tunnel, const struct endpoint *to, const void *message,
@@ -9,7 +10,10 @@ void wg_send_message(const struct tunnel *tunnel, const struct endpoint *to, con
 /* Through the packet path, like any data, so that its nonce comes from the same counter. */
 void wg_send_keepalive(const struct peer *peer);
 
-/* A peer has a new key to send under; packets may have been waiting for it. */
-void wg_release_held_packets(void);
+static_assert((int)PEER_IDS <= (int)REPORTED_IDS, "every peer can be reported at once");
 
-uint64_t wg_unix_ms(void);
+static inline void wg_report(struct worker *worker, struct peer *peer, enum peer_event event)
+{
+	if (peer_raise(peer, event))
+		queue_peer(worker, peer->id);
+}

@@ -82,7 +82,7 @@ static void configure_endpoint(struct peer *peer, struct endpoint given)
 	bool was_called = peer->configured.port;
 
 	peer->configured = given;
-	/* With none, a peer stays where its session is, or where it last called from. */
+	/* With none, a peer stays where its session is, or where it last initiated from. */
 	if (!given.port && (!was_called || peer->current || peer->next))
 		return;
 	/* The same endpoint again keeps the address that the peer contacted. */

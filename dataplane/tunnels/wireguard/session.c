@@ -36,7 +36,7 @@ void session_settle(struct peer *peer)
 }
 
 /*
- * After this only the control thread changes `sending`, though `next` still opens packets.
+ * After this only the control thread changes `sending`, though `next` still decrypts packets.
  * Returns whether `next` was still awaiting confirmation.
  */
 static bool stop_awaiting(struct peer *peer)

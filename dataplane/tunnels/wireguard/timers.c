@@ -75,7 +75,7 @@ static void take_turn(struct peer *peer, instant_t now)
 	struct peer_timers *timers = &peer->timers;
 
 	if (timers->last_handshake_sent + REKEY_TIMEOUT > now) {
-		/* We have just answered the peer; let that handshake finish. */
+		/* We have just responded to the peer; let that handshake finish. */
 		timers->retry_at = timers->last_handshake_sent + REKEY_TIMEOUT;
 	} else {
 		handshake_initiate(peer, now);
@@ -182,11 +182,11 @@ void timers_session_derived(struct peer *peer, instant_t now)
 void timers_handshake_complete(struct peer *peer)
 {
 	stop_initiating(peer);
-	peer->last_handshake_unix_ms = wg_unix_ms();
+	peer->last_handshake_unix_ms = clock_unix_ms();
 	peer->restored = (struct endpoint){ 0 };
 	learned_note(peer);
 	handshake_counters.completed++;
-	wg_release_held_packets();
+	release_held_packets();
 }
 
 void timers_start_initiating(struct peer *peer)

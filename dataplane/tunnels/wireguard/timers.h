@@ -9,7 +9,7 @@
  *               no key or a worn one, when data has gone unanswered for 15 s, or on request.
  *               Each initiation awaits its turn in the pacer
  *   keepalive   10 s after data that we have not acknowledged; and the persistent one
- *   erasing     a key that only opens, once it has expired; all, 540 s after the last handshake
+ *   erasing     a key that only decrypts, once it has expired; all, 540 s after the last handshake
  */
 #pragma once
 

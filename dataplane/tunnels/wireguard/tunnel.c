@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/reclaim.h"
 #include "tunnels/wireguard/allowed_ips.h"
+#include "tunnels/wireguard/drops.h"
 #include "tunnels/wireguard/timers.h"
 
 _Atomic uint16_t tunnels_by_port[UINT16_MAX + 1];
@@ -68,7 +69,8 @@ struct tunnel *tunnel_set(const struct tunnel_config *config, struct error *erro
 		return NULL;
 	set_private_key(tunnel, config->private_key);
 	poke(&tunnel->interface.mtu, config->mtu);
-	poke(&tunnel->clamps_mss, config->clamp_mss);
+	poke(&tunnel->interface.clamps_mss, config->clamp_mss);
+	publish(&namers[KIND_WIREGUARD], &wireguard_namer);
 	poke(&tunnel->interface.admits_transit, config->admit_transit);
 	if (tunnel->claims_routes != config->claim_routes) {
 		tunnel->claims_routes = config->claim_routes;

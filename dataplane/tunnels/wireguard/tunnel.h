@@ -12,17 +12,16 @@
 
 enum { STRANGERS = 8 };
 
-/* A caller whose key is no peer's. It may explain why a peer is down. */
+/* An initiator whose key is no peer's. It may explain why a peer is down. */
 struct stranger {
 	uint8_t public_key[KEY_LEN];
 	struct endpoint endpoint;
-	instant_t called_at; /* 0 if the place is empty */
+	instant_t initiated_at; /* 0 if the place is empty */
 };
 
 struct tunnel {
 	struct interface interface;
-	_Atomic uint16_t listen_port; /* in network order */
-	_Atomic bool clamps_mss;
+	_Atomic uint16_t listen_port;	 /* in network order */
 	struct prefix_table allowed_ips; /* to a peer's id */
 
 	/* For the control thread alone. */

@@ -66,7 +66,7 @@ static struct metadata *metadata_of(const struct rte_mbuf *frame)
 static void require(bool holds, const char *what)
 {
 	if (!holds)
-		errx(EXIT_FAILURE, "The card needs %s.", what);
+		errx(EXIT_FAILURE, "The NIC needs %s.", what);
 }
 
 bool esp_gcm(const uint8_t key[NIC_KEY_LEN], uint8_t *esp, unsigned len, bool encrypts)
@@ -268,7 +268,7 @@ static uint64_t decrypt(struct model *model, uint8_t *frame)
 		if (!slot->is_used || slot->spi != rte_be_to_cpu_32(spi) ||
 		    memcmp(slot->destination, destination, 16) != 0)
 			continue;
-		model->nic.opened++;
+		model->nic.decrypted++;
 		return RTE_MBUF_F_RX_SEC_OFFLOAD |
 		       (esp_gcm(slot->key, esp, len, false) ? 0 : RTE_MBUF_F_RX_SEC_OFFLOAD_FAILED);
 	}
@@ -363,7 +363,7 @@ struct simulated_nic *nic_plug(bool has_security)
 	model->security = (struct rte_security_ctx){ .device = model, .ops = &ops };
 	snprintf(model->nic.device, sizeof model->nic.device, "pci:net_null%u", plugged++);
 	metadata_offset = rte_mbuf_dynfield_register(&(struct rte_mbuf_dynfield){
-		"card", sizeof(struct metadata), alignof(struct metadata), 0 });
+		"NIC", sizeof(struct metadata), alignof(struct metadata), 0 });
 	require(rte_eal_hotplug_add("vdev", name, "") == 0 && metadata_offset >= 0,
 		"DPDK's null device");
 	return &model->nic;

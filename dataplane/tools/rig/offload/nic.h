@@ -33,7 +33,7 @@ struct simulated_nic {
 
 	char device[32]; /* for a device_config */
 	unsigned outbound_sas, inbound_sas, addresses, flows;
-	uint64_t encrypted, opened, rx_offloads, tx_offloads;
+	uint64_t encrypted, decrypted, rx_offloads, tx_offloads;
 };
 
 struct simulated_nic *nic_plug(bool has_security);

@@ -6,10 +6,11 @@
 #include "base/reclaim.h"
 #include "control/offload.h"
 #include "devices/tests/eal.h"
-#include "pipeline/buffers.h"
+#include "packet/buffers.h"
 #include "pipeline/stages.h"
 #include "routing/neighbours.h"
 #include "routing/routes.h"
+#include "routing/tests/route_edits.h"
 
 #include "base/tests/test.h"
 
@@ -142,7 +143,7 @@ void site_open(bool with_offload, const struct placement *placement)
 	}
 	own_worker = allocate_aligned(sizeof *own_worker);
 	own_worker->aead = aead;
-	own_worker->esp = esp_engine_create(aead);
+	own_worker->cipher_engine = esp_engine_create(aead);
 	own_worker->instance = instances[instance_count++] = instance_create(0, 1);
 	own_worker->instance->rx_bell = &own_worker->bell;
 }
@@ -168,7 +169,7 @@ int site_begin(void **state)
 	site_route_by(SITE_WAN);
 	for (enum site_port port = 0; port < SITE_PORTS; port++) {
 		site_set_neighbour(port, true);
-		nics[port]->encrypted = nics[port]->opened = 0;
+		nics[port]->encrypted = nics[port]->decrypted = 0;
 	}
 	if (own_worker)
 		memset(&own_worker->counters, 0, sizeof own_worker->counters);

@@ -40,9 +40,9 @@ static void run_round(unsigned number)
 		}
 	}
 	for (unsigned i = 0; i < ROUND; i++) {
-		struct wire_frame opened = await_frame(SITE_LAN);
+		struct wire_frame decrypted = await_frame(SITE_LAN);
 
-		assert_true(shows_secret(opened.bytes, opened.len));
+		assert_true(shows_secret(decrypted.bytes, decrypted.len));
 		assert_int_equal(far_end_decrypts(await_frame(SITE_WAN), LEN), i + 1);
 		if (i == ROUND / 2)
 			site_tend(0);
@@ -59,7 +59,7 @@ static void rekeys_lose_and_expose_nothing(void **state)
 		run_round(number);
 	}
 	assert_in_range(nics[SITE_WAN]->encrypted, ROUND, REKEYS * ROUND);
-	assert_int_equal(nics[SITE_WAN]->opened, REKEYS * ROUND);
+	assert_int_equal(nics[SITE_WAN]->decrypted, REKEYS * ROUND);
 }
 
 static void closing_erases_the_nics_keys(void **state)

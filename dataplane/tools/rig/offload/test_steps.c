@@ -60,11 +60,11 @@ static bool nic_encrypts(enum site_port port, unsigned subnet)
 static bool nic_decrypts(enum site_port port, struct site_sa sa)
 {
 	static uint32_t sequence;
-	uint64_t before = nics[port]->opened;
+	uint64_t before = nics[port]->decrypted;
 
 	arrive(port, frame_from_far_end(sa, ++sequence, 1, LEN), 0);
 	assert_reaches_lan(LEN);
-	return nics[port]->opened > before;
+	return nics[port]->decrypted > before;
 }
 
 static void assert_reason(struct site_sa sa, const char *words)
@@ -88,7 +88,7 @@ static void carry_every_length(struct site_sa out, struct site_sa in, unsigned l
 		assert_reaches_lan(len);
 	}
 	assert_int_equal(wan->encrypted, sequence);
-	assert_int_equal(wan->opened, sequence);
+	assert_int_equal(wan->decrypted, sequence);
 }
 
 static void the_nic_does_both_ways_over_ipv4(void **state)
@@ -253,13 +253,13 @@ static void forgeries_replays_and_strangers_are_dropped(void **state)
 		frame.bytes[at] ^= 0x40;
 		arrive(SITE_WAN, frame, 0);
 	}
-	assert_int_equal(wan->opened, forged);
+	assert_int_equal(wan->decrypted, forged);
 	assert_int_equal(site_drops(DROP_BAD_TAG), forged);
 	assert_silent(SITE_LAN);
 	arrive(SITE_WAN, sound, 0);
 	assert_reaches_lan(LEN);
 	arrive(SITE_WAN, sound, 0);
-	arrive(SITE_SECOND_WAN, sound, 0); /* opened in software, under the same window */
+	arrive(SITE_SECOND_WAN, sound, 0); /* decrypted in software, under the same window */
 	assert_int_equal(site_drops(DROP_REPLAYED), 2);
 	arrive(SITE_WAN, frame_from_far_end(sa, 2, 2, LEN), 0);
 	assert_int_equal(site_drops(DROP_SELECTOR_MISMATCH), 1);
@@ -343,7 +343,7 @@ static void software_decrypts_what_the_nic_passes_over(void **state)
 	arrive(SITE_NOT_ASKED, frame_from_far_end(IN, 3, 1, LEN), RTE_MBUF_F_RX_SEC_OFFLOAD);
 	for (unsigned i = 0; i < 3; i++)
 		assert_reaches_lan(LEN);
-	assert_int_equal(wan->opened, 0);
+	assert_int_equal(wan->decrypted, 0);
 }
 
 static void a_removed_sas_frames_do_not_pass_for_its_successors(void **state)

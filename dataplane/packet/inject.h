@@ -1,0 +1,18 @@
+/* How the control thread sends packets: it injects them into the first pipeline instance. */
+#pragma once
+
+#include "base/clock.h"
+#include "packet/buffers.h"
+#include "packet/counters.h"
+
+extern struct counters control_counters;
+
+/* A buffer that counts as created. NULL, and counted as a drop, if there is none. */
+struct rte_mbuf *inject_allocate(unsigned len);
+
+/* Takes the buffer. */
+void inject(struct rte_mbuf *buffer, struct metadata metadata);
+
+/* What is injected between these two goes in bursts, each of which costs a port one call. */
+void inject_gather(void);
+void inject_flush(void);

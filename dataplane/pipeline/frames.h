@@ -1,0 +1,49 @@
+/* The checks that every received frame must pass, for the classify stage. */
+#pragma once
+
+#include "interfaces/trunk.h"
+#include "tunnels/protocol.h"
+
+/* Whether it is for the device's MAC, of a length that a buffer holds, and of that family. */
+static __rte_always_inline bool is_usual_frame(const struct trunk *trunk,
+					       const struct rte_mbuf *frame, enum family family)
+{
+	const struct rte_ether_hdr *ethernet = (const void *)buffer_bytes(frame);
+
+	return frame->pkt_len - RTE_ETHER_HDR_LEN <= max_frame_len - RTE_ETHER_HDR_LEN &&
+	       !memcmp(&ethernet->dst_addr, &trunk->mac, sizeof trunk->mac) &&
+	       ethernet->ether_type ==
+		       htobe16(family == IPV4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
+}
+
+/* With no options or extension headers, and no fragment. */
+static __rte_always_inline bool is_plain(const uint8_t *ip, enum family family, uint8_t protocol)
+{
+	if (family == IPV6)
+		return as_ipv6(ip)->next_header == protocol;
+	return ip[0] == IPV4_WITHOUT_OPTIONS && as_ipv4(ip)->protocol == protocol &&
+	       !(as_ipv4(ip)->fragment & htobe16(IPV4_MORE | IPV4_OFFSET));
+}
+
+/* Checks what any UDP datagram for the gateway must have. */
+static __rte_always_inline enum drop check_udp(struct ip_packet packet, enum family family,
+					       unsigned offset)
+{
+	const struct udp_header *udp = (const void *)(packet.ip + offset);
+	unsigned udp_len = be16toh(udp->length);
+
+	if (unlikely(udp_len < sizeof *udp || udp_len > packet.len - offset || !udp->source_port))
+		return DROP_BAD_UDP_HEADER;
+	return unlikely(family == IPV6 && !udp->checksum) ? DROP_BAD_UDP_CHECKSUM : DROP_NONE;
+}
+
+/* Whether it is a usual frame with a valid packet and no IPv4 options, as those of a run are. */
+static __rte_always_inline bool joins_run(const struct trunk *trunk, const struct rte_mbuf *frame,
+					  enum family family, unsigned *len)
+{
+	const uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
+
+	return is_usual_frame(trunk, frame, family) &&
+	       (family == IPV6 || ip[0] == IPV4_WITHOUT_OPTIONS) &&
+	       !ip_validate(ip, family, frame->pkt_len - RTE_ETHER_HDR_LEN, len);
+}

@@ -15,7 +15,7 @@ enum zone { INSIDE, OUTSIDE, ZONES };
 /* Sets of zones. A one-armed port is in both. */
 enum zones { ONLY_INSIDE = 1 << INSIDE, ONLY_OUTSIDE = 1 << OUTSIDE, BOTH_ZONES };
 
-enum interface_kind { KIND_PORT, KIND_WIREGUARD, KIND_ESP };
+enum interface_kind { KIND_PORT, KIND_WIREGUARD, KIND_ESP, INTERFACE_KINDS };
 
 /*
  * Ports take the ids below PORT_IDS, and tunnels the rest. There are twice as many as can be in
@@ -39,6 +39,7 @@ struct interface {
 	uint8_t kind, zones;
 	_Atomic uint16_t mtu;
 	_Atomic bool admits_transit; /* a tunnel takes packets from other tunnels' prefixes */
+	_Atomic bool clamps_mss;
 
 	/* For the control thread alone. */
 	char name[IF_NAMESIZE];

@@ -10,7 +10,7 @@
 #include "control/tuntap.h"
 #include "devices/pci/ethdev.h"
 #include "devices/pci/pci.h"
-#include "pipeline/buffers.h"
+#include "packet/buffers.h"
 #include "pipeline/stages.h"
 #include "pipeline/threads.h"
 #include "routing/mirror.h"

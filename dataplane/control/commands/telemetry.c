@@ -1,6 +1,6 @@
 /* `telemetry`: the status, and where the packet threads' time goes. It takes no lock. */
 #include "control/commands/commands.h"
-#include "control/inject.h"
+#include "packet/inject.h"
 #include "pipeline/conveyor.h"
 #include "pipeline/threads.h"
 

@@ -4,8 +4,8 @@
 #include <rte_cycles.h>
 
 #include "interfaces/port.h"
-#include "pipeline/batch.h"
-#include "pipeline/buffers.h"
+#include "packet/batch.h"
+#include "packet/buffers.h"
 
 /* Fewer are under way than any ring holds, so none may be lost. */
 enum { MOST_UNDER_WAY = 192, FLOWS = 64, FILLED_EVERY = 61, PATIENCE_MS = 2000 };

@@ -11,7 +11,7 @@
 #include "control/process.h"
 #include "devices/pci/ethdev.h"
 #include "devices/pci/pci.h"
-#include "pipeline/buffers.h"
+#include "packet/buffers.h"
 #include "programs/cable/cable.h"
 
 enum { ENDS = 2, QUEUES = 2, BUFFERS = 16383, LINK_PATIENCE_MS = 20000, LOAD_MS = 1000 };

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <rte_branch_prediction.h>
 #include <rte_spinlock.h>
 #include <stdint.h>
 
@@ -20,6 +21,12 @@ static inline enum drop replay_commit(struct replay_window *window, uint64_t cou
 {
 	uint64_t word = counter / 64, bit = UINT64_C(1) << counter % 64;
 
+	/* A new highest in the same word cannot have been seen. */
+	if (likely(counter > window->highest && word == window->highest / 64)) {
+		window->highest = counter;
+		window->seen[word % REPLAY_WORDS] |= bit;
+		return DROP_NONE;
+	}
 	if (counter > window->highest) {
 		uint64_t ahead = word - window->highest / 64;
 

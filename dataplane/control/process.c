@@ -49,9 +49,9 @@ static int init_eal(int argument_count, char **arguments)
 
 /* For rte_eal_init(). */
 struct arguments {
-	char *words[MAX_DEVICES + 16];
+	char *words[MAX_NICS + 16];
 	int count;
-	char text[4096];
+	char text[MAX_NICS * 48 + 2048];
 	size_t used;
 };
 

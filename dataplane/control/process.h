@@ -11,12 +11,14 @@
 /* What every thread must inherit, so it comes before any is made. */
 void process_harden(void);
 
+enum { MAX_NICS = MAX_DEVICES * MAX_BOND_MEMBERS };
+
 struct dpdk_plan {
 	cpu_set_t busy_cores; /* the packet threads' */
 	/* Of hugepages, by NUMA node. If all are 0, DPDK gets `plain_megabytes` of other memory. */
 	unsigned huge_megabytes[RTE_MAX_NUMA_NODES];
 	size_t plain_megabytes;
-	const char *nics[MAX_DEVICES]; /* the PCI addresses to probe; these need hugepages */
+	const char *nics[MAX_NICS]; /* the PCI addresses to probe; these need hugepages */
 	unsigned nic_count;
 };
 

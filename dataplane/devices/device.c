@@ -14,7 +14,7 @@ static const char *after_prefix(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-static bool is_bond(const struct device_config *config)
+bool device_is_bond(const struct device_config *config)
 {
 	return after_prefix(config->name, "bond:");
 }
@@ -28,7 +28,7 @@ struct device *device_open(const struct device_config *config, struct error *err
 		return linux_open(interface, config, error);
 	if (path)
 		return memif_open(path, config, error);
-	if (pci_address(config->name) || is_bond(config))
+	if (pci_address(config->name) || device_is_bond(config))
 		return pci_open(config, error);
 	fail(error, "a device is linux:INTERFACE, memif:PATH, pci:ADDRESS or bond:NAME, not \"%s\"",
 	     config->name);
@@ -55,7 +55,7 @@ void device_tend(struct device *device, instant_t now)
 
 unsigned device_nics(const struct device_config *config, const char *names[MAX_BOND_MEMBERS])
 {
-	if (!is_bond(config)) {
+	if (!device_is_bond(config)) {
 		names[0] = config->name;
 		return pci_address(config->name) ? 1 : 0;
 	}

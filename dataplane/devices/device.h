@@ -104,6 +104,7 @@ void device_tend(struct device *device, instant_t now);
 
 /* What must be known before DPDK starts, or before the pool is made. */
 
+bool device_is_bond(const struct device_config *config); /* by its name */
 /* The names of the NICs that DPDK must probe for it. Returns how many. */
 unsigned device_nics(const struct device_config *config, const char *names[MAX_BOND_MEMBERS]);
 /* How many buffers each of its queues may hold. */

@@ -19,8 +19,9 @@ struct port *port_by_name(const char *name)
 	return interface ? port_by_id(interface->id) : NULL;
 }
 
-static bool may_set(const struct port_config *config, const struct port *old, struct error *error)
+bool port_may_set(const struct port_config *config, struct error *error)
 {
+	const struct port *old = port_by_name(config->name);
 	const struct trunk *trunk = config->trunk;
 	const struct port *holder = port_by_id(peek(&trunk->ports_by_vlan[config->vlan]));
 
@@ -58,7 +59,7 @@ struct port *port_set(const struct port_config *config, struct error *error)
 {
 	struct port *old = port_by_name(config->name);
 
-	if (!may_set(config, old, error))
+	if (!port_may_set(config, error))
 		return NULL;
 	if (old && old->trunk == config->trunk && old->vlan == config->vlan &&
 	    old->interface.zones == config->zones) {

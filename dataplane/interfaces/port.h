@@ -49,6 +49,8 @@ struct port_config {
 	unsigned mtu;
 };
 
+/* Whether its name and VLAN are free for it, and its MTU fits the device. */
+bool port_may_set(const struct port_config *config, struct error *error);
 /* Adds or changes the port of that name. Ids are given out from 0. A refusal changes nothing. */
 struct port *port_set(const struct port_config *config, struct error *error);
 void port_remove(struct port *port);

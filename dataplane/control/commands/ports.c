@@ -34,6 +34,27 @@ static bool read_config(struct call *call, struct port_config *config)
 	return config->trunk || fail(&call->error, "The dataplane has not opened %s.", device);
 }
 
+/* The device takes the new VLAN before it gives up the old, so a refusal changes nothing. */
+static struct port *set_port(const struct port_config *config, const struct port *old,
+			     unsigned linux_index, struct error *error)
+{
+	struct device *device = config->trunk->device;
+
+	if (old && old->trunk == config->trunk && old->vlan == config->vlan)
+		return port_set(config, error);
+	if (!port_may_set(config, error) ||
+	    !device_add_port(device, config->vlan, linux_index, error))
+		return NULL;
+
+	struct port *port = port_set(config, error);
+
+	if (!port)
+		device_remove_port(device, config->vlan);
+	else if (old)
+		device_remove_port(old->trunk->device, old->vlan);
+	return port;
+}
+
 static struct port *add_port(struct call *call, const struct port_config *config)
 {
 	if (call->passed->count != 1) {
@@ -42,7 +63,7 @@ static struct port *add_port(struct call *call, const struct port_config *config
 	}
 
 	unsigned linux_index = tuntap_index(call->passed->fds[0], config->name, &call->error);
-	struct port *port = linux_index ? port_set(config, &call->error) : NULL;
+	struct port *port = linux_index ? set_port(config, NULL, linux_index, &call->error) : NULL;
 
 	if (port) {
 		status_start_counting(port->interface.id);
@@ -59,7 +80,8 @@ bool command_port_set(struct call *call)
 		return false;
 
 	const struct port *old = port_by_name(config.name);
-	struct port *port = old ? port_set(&config, &call->error) : add_port(call, &config);
+	struct port *port = old ? set_port(&config, old, old->interface.linux_index, &call->error) :
+				  add_port(call, &config);
 
 	if (!port || port == old)
 		return port;
@@ -85,6 +107,7 @@ bool command_port_remove(struct call *call)
 		return fail(&call->error, "There is no port %s.", name);
 	tuntap_detach(&port->interface);
 	port_remove(port);
+	device_remove_port(port->trunk->device, port->vlan);
 	call->frees_a_name = true;
 	return true;
 }

@@ -8,7 +8,6 @@
 #include "control/process.h"
 #include "control/sandbox.h"
 #include "control/tuntap.h"
-#include "devices/pci/ethdev.h"
 #include "devices/pci/pci.h"
 #include "packet/buffers.h"
 #include "pipeline/stages.h"
@@ -16,12 +15,6 @@
 #include "routing/mirror.h"
 #include "tunnels/wireguard/timers.h"
 #include "tunnels/wireguard/timestamp.h"
-
-/* Frames that a device's queues may hold in our buffers. */
-enum {
-	BUFFERS_PER_QUEUE = 256,
-	BUFFERS_PER_NIC_QUEUE = BUFFERS_PER_QUEUE + ETHDEV_RECEIVE_RING + ETHDEV_TRANSMIT_RING,
-};
 
 struct plan {
 	const struct aead_backend *aead;
@@ -78,6 +71,28 @@ static bool read_placement(struct call *call, json_t *threads, struct placement 
 	return placement_is_sound(placement, &call->error);
 }
 
+static bool read_bond(struct call *call, json_t *entry, struct bond_config *bond)
+{
+	const char *mode;
+	json_t *members;
+
+	if (!unpack(call, entry, "{s:{s:s,s:o}}", "bond", "mode", &mode, "members", &members) ||
+	    !check_list(call, "members", members) ||
+	    !check_range(call, "The number of members", (json_int_t)json_array_size(members), 1,
+			 MAX_BOND_MEMBERS))
+		return false;
+	if (strcmp(mode, "lacp") != 0 && strcmp(mode, "active-backup") != 0)
+		return fail(&call->error, "A bond's mode is lacp or active-backup.");
+	bond->mode = strcmp(mode, "lacp") ? BOND_ACTIVE_BACKUP : BOND_LACP;
+	bond->member_count = json_array_size(members);
+	for (unsigned i = 0; i < bond->member_count; i++) {
+		bond->members[i] = json_string_value(json_array_get(members, i));
+		if (!bond->members[i] || !pci_address(bond->members[i]))
+			return fail(&call->error, "A bond's member is pci:ADDRESS.");
+	}
+	return true;
+}
+
 static bool read_device(struct call *call, json_t *entry, struct device_config *device)
 {
 	const char *mac;
@@ -94,6 +109,21 @@ static bool read_device(struct call *call, json_t *entry, struct device_config *
 		return fail(&call->error, "The MAC address of %s is malformed.", device->name);
 	device->mtu = mtu;
 	device->inline_ipsec = inline_ipsec;
+	return !device_is_bond(device) || read_bond(call, entry, &device->bond);
+}
+
+static bool add_nics(struct dpdk_plan *dpdk, const struct device_config *device,
+		     struct error *error)
+{
+	const char *names[MAX_BOND_MEMBERS];
+	unsigned count = device_nics(device, names);
+
+	for (unsigned i = 0; i < count; i++) {
+		for (unsigned earlier = 0; earlier < dpdk->nic_count; earlier++)
+			if (!strcmp(dpdk->nics[earlier], pci_address(names[i])))
+				return fail(error, "%s is listed twice.", names[i]);
+		dpdk->nics[dpdk->nic_count++] = pci_address(names[i]);
+	}
 	return true;
 }
 
@@ -104,6 +134,9 @@ static bool read_devices(struct call *call, json_t *entries, struct plan *plan)
 			 MAX_DEVICES))
 		return false;
 	plan->device_count = json_array_size(entries);
+
+	unsigned bonds = 0;
+
 	for (unsigned i = 0; i < plan->device_count; i++) {
 		if (!read_device(call, json_array_get(entries, i), &plan->devices[i]))
 			return false;
@@ -111,8 +144,13 @@ static bool read_devices(struct call *call, json_t *entries, struct plan *plan)
 			if (!strcmp(plan->devices[earlier].name, plan->devices[i].name))
 				return fail(&call->error, "%s is listed twice.",
 					    plan->devices[i].name);
+		if (!add_nics(&plan->dpdk, &plan->devices[i], &call->error))
+			return false;
+		bonds += device_is_bond(&plan->devices[i]);
 	}
-	return true;
+	return plan->dpdk.nic_count + bonds <= RTE_MAX_ETHPORTS ||
+	       fail(&call->error, "The installed DPDK drives at most %d NICs and bonds together.",
+		    RTE_MAX_ETHPORTS);
 }
 
 static bool read_hugepages(struct call *call, json_t *entries, struct plan *plan)
@@ -127,9 +165,8 @@ static bool read_hugepages(struct call *call, json_t *entries, struct plan *plan
 			return false;
 		plan->dpdk.huge_megabytes[node] = megabytes;
 	}
-	for (unsigned i = 0; i < plan->device_count && !json_array_size(entries); i++)
-		if (pci_address(plan->devices[i].name))
-			return fail(&call->error, "A pci: port needs hugepages.");
+	if (plan->dpdk.nic_count && !json_array_size(entries))
+		return fail(&call->error, "A pci: port needs hugepages.");
 	return true;
 }
 
@@ -161,7 +198,7 @@ static bool read_plan(struct call *call, struct plan *plan)
 /* Whose buffers a device receives into. */
 static unsigned node_of(const struct device_config *device)
 {
-	int node = pci_node(device->name);
+	int node = device_node(device);
 
 	return node >= 0 ? (unsigned)node : rte_socket_id();
 }
@@ -175,8 +212,7 @@ static unsigned buffers_per_node(const struct plan *plan)
 	unsigned per_instance = 0;
 
 	for (unsigned i = 0; i < plan->device_count; i++)
-		per_instance += pci_address(plan->devices[i].name) ? BUFFERS_PER_NIC_QUEUE :
-								     BUFFERS_PER_QUEUE;
+		per_instance += device_buffers_per_queue(&plan->devices[i]);
 	return placement_buffers(&plan->placement) + per_instance * plan->placement.instance_count;
 }
 
@@ -185,13 +221,8 @@ static bool start_dpdk(struct plan *plan, struct error *error)
 	struct dpdk_plan *dpdk = &plan->dpdk;
 	unsigned largest_mtu = 0, buffers = buffers_per_node(plan);
 
-	for (unsigned i = 0; i < plan->device_count; i++) {
-		const struct device_config *device = &plan->devices[i];
-
-		largest_mtu = RTE_MAX(largest_mtu, device->mtu);
-		if (pci_address(device->name))
-			dpdk->nics[dpdk->nic_count++] = pci_address(device->name);
-	}
+	for (unsigned i = 0; i < plan->device_count; i++)
+		largest_mtu = RTE_MAX(largest_mtu, plan->devices[i].mtu);
 	for (unsigned i = 0; i < plan->placement.worker_count; i++)
 		CPU_SET(plan->placement.seats[i].core, &dpdk->busy_cores);
 	dpdk->plain_megabytes = buffers_megabytes(buffers);

@@ -1,98 +1,39 @@
-"""Bonds and VLANs against Linux's own bonding and 802.1Q.
+"""Bonds and VLANs against Linux's own bonding and 802.1Q, with a tunnel on them."""
 
-    Penstock ==two NICs==  ==two NICs== the namespace `switch`: a Linux bond, a VLAN for each host
-
-All four NICs are the guest's. A tunnel is not needed: the gateway routes between the VLANs.
-"""
+import re
 
 import pytest
 
-from guest.emulator import MEMBERS, SWITCH_PORTS
-from guest.site import LOG, wait_calmly
+from guest.emulator import MEMBERS
+from guest.site import wait_calmly
+from guest.switch import LINUX_LACP, REMOTE_V6, SPARE_VLAN, Switch, enslave, vlan_port
 
 pytestmark = pytest.mark.timeout(1200)
 
-VLANS = (20, 30)
-FULL_PING = 1500 - 28
-LINUX_MODES = {
-    "lacp": "802.3ad lacp_rate fast xmit_hash_policy layer3+4",
-    "active-backup": "active-backup",
-}
-
-
-def enslave(namespace, interfaces, master):
-    return "\n".join(
-        f"ip {namespace} link set {name} down; ip {namespace} link set {name} master {master} up"
-        for name in interfaces
-    )
+BOND = "bond:uplink"
+DEVICES = [f"pci:{nic.address}" for nic in MEMBERS]
+PING_HEADERS = 28
+LACP_AGREED = 0x3D  # active, aggregating, in sync, collecting and distributing
 
 
 @pytest.fixture
 def switch(site):
-    """Returns what makes it. Against active-backup it is a bridge, which must learn the MAC."""
-    guest = site.guest
-    own = [guest.interface(nic) for nic in SWITCH_PORTS]
-
-    def make(mode):
-        kind = f"bond miimon 100 mode {LINUX_MODES[mode]}" if mode == "lacp" else "bridge"
-        guest.run(f"""
-            modprobe -a 8021q bridge
-            modprobe bonding max_bonds=0
-            ip netns add switch
-            for name in {" ".join(own)}; do ip link set $name netns switch; done
-            ip -n switch link add trunk up type {kind}
-            {enslave("-n switch", own, "trunk")}
-            for vlan in {" ".join(map(str, VLANS))}; do
-                ip netns add host$vlan
-                ip -n switch link add link trunk name v$vlan type vlan id $vlan
-                ip -n switch link set v$vlan netns host$vlan
-                ip -n host$vlan -batch - <<< "
-                    link set v$vlan up
-                    address add 10.$vlan.0.2/24 dev v$vlan
-                    address add fd00:$vlan::2/64 dev v$vlan nodad
-                    route add default via 10.$vlan.0.1
-                    route add ::/0 via fd00:$vlan::1"
-            done
-        """)
-
-    yield make
+    switch = Switch(site.guest)
+    yield switch
     site.apply({"version": 1})
-    for member in range(len(MEMBERS)):
-        set_cable(site, member, is_up=True)
-    guest.run(f"""
-        for name in {" ".join(own)}; do ip -n switch link set $name netns 1; done
-        for name in switch {" ".join(f"host{vlan}" for vlan in VLANS)}; do ip netns del $name; done
-        [[ ! -e /sys/class/net/bond0 ]] || ip link delete bond0
-    """)
+    switch.remove()
+    site.guest.run("[[ ! -e /sys/class/net/bond0 ]] || ip link delete bond0")
+    assert {site.guest.driver(nic) for nic in MEMBERS} == {"virtio-pci"}
 
 
-def set_cable(site, member, *, is_up):
-    for end in (MEMBERS[member], SWITCH_PORTS[member]):
-        site.guest.set_link(end, is_up=is_up)
-
-
-def trunk(device, **bond):
-    ports = [
-        {
-            "name": f"v{vlan}",
-            "zone": "inside",
-            "device": device,
-            "vlan": vlan,
-            "addresses": [f"10.{vlan}.0.1/24", f"fd00:{vlan}::1/64"],
-        }
-        for vlan in VLANS
-    ]
-    members = [f"pci:{nic.address}" for nic in MEMBERS]
-    bonds = [{"name": "uplink", "members": members, **bond}] if bond else []
-    return {"version": 1, "dataplane": {"cores": [2]}, "bonds": bonds, "ports": ports}
-
-
-def ping_across(site, address="10.30.0.2", size=FULL_PING):
-    command = f"ip netns exec host20 ping -c1 -W1 -M do -s {size} {address}"
-    wait_calmly(lambda: "1 received" in site.guest.run(f"{command} || true"), f"{address}'s answer")
+def bonded(switch, bond_mode, **dataplane):
+    bond = {"name": "uplink", "mode": bond_mode, "members": DEVICES}
+    return switch.document(BOND, **dataplane) | {"bonds": [bond]}
 
 
 def await_members(site, *states):
+    """In any order."""
+
     def members_in_those_states():
         ports = site.get("status")["ports"]
         members = ports[0]["members"] if ports else []
@@ -101,65 +42,111 @@ def await_members(site, *states):
     return wait_calmly(members_in_those_states, f"members that are {' and '.join(states)}")
 
 
-def pull_under_traffic(site, member):
-    pinger = site.guest.run(
-        f"ip netns exec host20 ping -q -i0.05 -w600 10.30.0.2 &>>{LOG} & echo $!"
-    )
-    try:
-        set_cable(site, member, is_up=False)
-        ping_across(site)
-    finally:
-        site.guest.run(f"kill {pinger}")
+def await_carrier(site, *, is_up):
+    """Of the TAP interfaces."""
+    command = "cat /sys/class/net/v{20,30}/carrier"
+    wait_calmly(lambda: site.guest.run(command).split() == [str(int(is_up))] * 2, "the carriers")
 
 
-def test_lacp_agrees_with_linux_and_survives_a_pulled_member(site, switch):
-    switch("lacp")
-    site.apply(trunk("bond:uplink", mode="lacp"))
-    members = await_members(site, "active", "active")  # with no traffic to carry the LACPDUs
-    system = site.guest.run("ip netns exec switch cat /sys/class/net/trunk/address").strip()
+def carries_full_frames(switch):
+    switch.ping("10.20.0.1", 1500 - PING_HEADERS)
+    switch.ping(size=1420 - PING_HEADERS)
+    switch.ping(REMOTE_V6)
+
+
+def adds_a_vlan_without_loss(site, switch, document):
+    pid = site.dataplane_pid()
+    document["ports"].append(vlan_port(document["ports"][0]["device"], SPARE_VLAN))
+    with switch.traffic():
+        site.apply(document)
+        switch.ping(vlan=SPARE_VLAN)
+        switch.await_traffic()
+    replies = switch.replies()
+    assert sorted(replies) == list(range(min(replies), max(replies) + 1))
+    assert site.dataplane_pid() == pid
+
+
+def stays_agreed_while_idle(switch):
+    """Linux asks for an LACPDU a second, and gives a member up after three without."""
+
+    def received():
+        counters = switch.run("ip link xstats type bond dev trunk")
+        return int(re.search(r"LACPDU Rx (\d+)", counters)[1])
+
+    def are_agreed():
+        states = [f"/sys/class/net/{p}/bonding_slave/ad_actor_oper_port_state" for p in switch.ports]
+        said = switch.run(f"cat {' '.join(states)}").split()
+        return [int(state) & 0xFD for state in said] == [LACP_AGREED] * 2
+
+    enough = received() + 4 * len(MEMBERS)
+    wait_calmly(lambda: received() >= enough and are_agreed(), "LACPDUs")
+
+
+def test_lacp_agrees_with_linux_and_survives_pulled_members(site, switch):
+    switch.make(LINUX_LACP)
+    document = bonded(switch, "lacp", mode="pipeline", cores=[2, 3])
+    site.apply(document)
+    members = await_members(site, "active", "active")
+    assert [member["device"] for member in members] == DEVICES
+    system = switch.run("cat /sys/class/net/trunk/address")
     assert {member["lacp"]["partner_mac"].lower() for member in members} == {system}
-    told = site.guest.run("ip netns exec switch cat /proc/net/bonding/trunk")
+    stays_agreed_while_idle(switch)
+    told = switch.run("cat /proc/net/bonding/trunk")
     assert "Number of ports: 2" in told
     assert f"Partner Mac Address: {MEMBERS[0].mac}" in told
-    ping_across(site)
-    ping_across(site, "fd00:30::2", FULL_PING - 20)
+    carries_full_frames(switch)
+    adds_a_vlan_without_loss(site, switch, document)
 
     pid = site.dataplane_pid()
-    for member in (0, 1):  # one of them carries the pings
-        pull_under_traffic(site, member)
-        assert await_members(site, "active", "down")[member]["state"] == "down"
-        set_cable(site, member, is_up=True)
-        await_members(site, "active", "active")
+    with switch.traffic():
+        for member in (0, 1):
+            switch.set_cable(member, is_up=False)
+            pulled = await_members(site, "active", "down")[member]
+            assert (pulled["state"], pulled["link_up"]) == ("down", False)
+            switch.await_traffic()
+            switch.set_cable(member, is_up=True)
+            await_members(site, "active", "active")
     assert site.dataplane_pid() == pid
 
 
 def test_a_backup_takes_over_and_the_switch_learns_it_unasked(site, switch):
-    switch("active-backup")
-    site.apply(trunk("bond:uplink", mode="active-backup"))
+    switch.make("bridge")
+    site.apply(bonded(switch, "active-backup", mode="rss", cores=[2, 3]))
     states = [member["state"] for member in await_members(site, "active", "backup")]
-    active, backup = states.index("active"), states.index("backup")
-    ping_across(site)
-    pull_under_traffic(site, active)
-    set_cable(site, active, is_up=True)
-    assert await_members(site, "active", "backup")[backup]["state"] == "active"
+    first, second = states.index("active"), states.index("backup")
+    carries_full_frames(switch)
+    with switch.traffic():
+        switch.set_cable(first, is_up=False)
+        await_members(site, "active", "down")
+        switch.await_traffic()
+        switch.set_cable(first, is_up=True)
+        assert await_members(site, "active", "backup")[second]["state"] == "active"
 
     # Only the gateway's end goes down, so the bridge would keep its entry for five minutes.
-    site.guest.set_link(MEMBERS[backup], is_up=False)
-    entry = f"ip netns exec switch bridge fdb get {MEMBERS[0].mac} br trunk || true"
-    port = site.guest.run(f"""
-        ip netns exec switch ls /sys/bus/pci/devices/{SWITCH_PORTS[active].address}/virtio*/net
-    """).strip()
-    wait_calmly(lambda: f"dev {port} " in site.guest.run(entry), "the bridge to learn")
-    ping_across(site)
+    site.guest.set_link(MEMBERS[second], is_up=False)
+    entry = f"bridge fdb get {MEMBERS[0].mac} br trunk || true"
+    wait_calmly(lambda: f"dev {switch.ports[first]} " in switch.run(entry), "the bridge to learn")
+    switch.ping()
+
+    for is_up in (False, True):
+        switch.set_cable(first, is_up=is_up)
+        await_carrier(site, is_up=is_up)
+    switch.ping()
 
 
 def test_a_linux_bond_is_a_linux_device(site, switch):
-    switch("lacp")
+    switch.make(LINUX_LACP)
     site.guest.run(f"""
-        ip link add bond0 up type bond miimon 100 mode {LINUX_MODES["lacp"]}
-        {enslave("", map(site.guest.interface, MEMBERS), "bond0")}
+        ip link add bond0 up type {LINUX_LACP}
+        {enslave(map(site.guest.interface, MEMBERS), "bond0")}
     """)
-    site.apply(trunk("linux:bond0"))
-    ping_across(site)
-    ping_across(site, "fd00:30::2", FULL_PING - 20)
-    pull_under_traffic(site, 0)
+    site.apply(switch.document("linux:bond0", cores=[2]))
+    carries_full_frames(switch)
+    with switch.traffic():
+        switch.set_cable(0, is_up=False)
+        switch.await_traffic()
+    switch.set_cable(1, is_up=False)
+    await_carrier(site, is_up=False)
+    switch.set_cable(0, is_up=True)
+    await_carrier(site, is_up=True)
+    switch.ping()

@@ -28,9 +28,9 @@ void eal_start(void)
 
 struct rte_mempool *eal_pool(const char *name, unsigned buffers, uint16_t room)
 {
-	/* As the dataplane's. On the default ring, threads that share a core queue for good. */
+	/* On the default ring, threads that share a core end up at one operation a time slice. */
 	struct rte_mempool *pool = rte_pktmbuf_pool_create_by_ops(
-		name, buffers, 0, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY, "ring_mt_rts");
+		name, buffers, 0, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY, "ring_mt_hts");
 
 	if (!pool)
 		errx(EXIT_FAILURE, "cannot make a pool: %s", rte_strerror(rte_errno));

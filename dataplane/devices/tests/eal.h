@@ -14,6 +14,6 @@ struct rte_mempool *eal_pool(const char *name, unsigned buffers, uint16_t room);
 struct ethdev *eal_virtual_device(const char *name, const char *arguments,
 				  const struct device_config *config, struct error *error);
 
-/* DPDK's own memif client. It has called, but its link comes up later. */
+/* DPDK's own memif client. It has connected, but its link comes up later. */
 struct ethdev *eal_memif_client(const char *path, uint16_t queues, uint16_t buffer_size,
 				struct rte_mempool *pool, struct error *error);

@@ -20,7 +20,7 @@
 
 enum { BURST = 32, BUFFER_SIZE = 1600 };
 
-static struct device *call(uint16_t queues, uint16_t buffer_size)
+static struct device *start_client(uint16_t queues, uint16_t buffer_size)
 {
 	struct error error;
 	struct ethdev *client = eal_memif_client(PATH, queues, buffer_size, pool, &error);
@@ -31,7 +31,7 @@ static struct device *call(uint16_t queues, uint16_t buffer_size)
 
 static struct device *connect_client(struct device *port, uint16_t queues, uint16_t buffer_size)
 {
-	struct device *client = call(queues, buffer_size);
+	struct device *client = start_client(queues, buffer_size);
 	struct rte_mbuf *none;
 
 	WAIT_UNTIL(client->ops->link_is_up(client));
@@ -42,9 +42,27 @@ static struct device *connect_client(struct device *port, uint16_t queues, uint1
 	return client;
 }
 
+static void close_and_forget(void *argument)
+{
+	struct device *_Atomic *slot = argument, *client = *slot;
+
+	client->ops->close(client);
+	*slot = NULL;
+}
+
+/* On DPDK's interrupt thread, which would otherwise handle the port's hang-up meanwhile. */
+static void close_client(struct device *client)
+{
+	static struct device *_Atomic closing;
+
+	closing = client;
+	assert_int_equal(rte_eal_alarm_set(1, close_and_forget, (void *)&closing), 0);
+	WAIT_UNTIL(!closing);
+}
+
 static void disconnect_client(struct device *port, struct device *client)
 {
-	client->ops->close(client);
+	close_client(client);
 	WAIT_UNTIL(!port->ops->link_is_up(port));
 }
 
@@ -62,20 +80,10 @@ static bool has_mappings(unsigned wanted)
 	return found == wanted;
 }
 
-static void set_flag(void *flag)
-{
-	atomic_store((atomic_bool *)flag, true);
-}
-
-/* DPDK's client crashes if it is closed while its interrupt thread handles a dismissal. */
 static void close_dismissed(struct device *client)
 {
-	atomic_bool thread_is_free = false;
-
 	WAIT_UNTIL(has_mappings(0));
-	assert_int_equal(rte_eal_alarm_set(1, set_flag, (void *)&thread_is_free), 0);
-	WAIT_UNTIL(atomic_load(&thread_is_free));
-	client->ops->close(client);
+	close_client(client);
 }
 
 static int unix_socket(int (*attach)(int, const struct sockaddr *, socklen_t))
@@ -326,7 +334,7 @@ static void survives_clients_that_come_and_go_under_traffic(void **state)
 		struct device *client = connect_client(port, 1 + visit % 2, BUFFER_SIZE);
 
 		exchange_with_flood(client);
-		client->ops->close(client); /* the next one calls at once */
+		close_client(client); /* the next one connects at once */
 	}
 	for (uint16_t queue = 0; queue < 2; queue++) {
 		threads[queue].stop = true;
@@ -351,11 +359,11 @@ static void keeps_the_rings_until_readers_have_left(void **state)
 
 static void assert_turned_away(struct device *port, uint16_t queues, uint16_t buffer_size)
 {
-	struct device *client = call(queues, buffer_size);
+	struct device *client = start_client(queues, buffer_size);
 	int next = unix_socket(connect);
 	struct memif_message hello;
 
-	/* The next caller is greeted only once the port is done with the first. */
+	/* The next client is greeted only once the port is done with the first. */
 	assert_int_equal(read(next, &hello, sizeof hello), sizeof hello);
 	assert_int_not_equal(hello.type, MEMIF_DISCONNECT);
 	assert_false(port->ops->link_is_up(port));
@@ -377,18 +385,18 @@ static void refuses_a_client_that_does_not_fit(void **state)
 	port->ops->close(port);
 }
 
-static void survives_callers_that_talk_nonsense(void **state)
+static void survives_clients_that_talk_nonsense(void **state)
 {
 	struct device *port = open_device("memif:" PATH, RTE_ETHER_MTU, 1);
 
 	for (uint16_t type = 0; type < 12; type++) {
 		struct memif_message message;
-		int caller = unix_socket(connect);
+		int client_fd = unix_socket(connect);
 
-		assert_int_equal(read(caller, &message, sizeof message), sizeof message);
+		assert_int_equal(read(client_fd, &message, sizeof message), sizeof message);
 		message = (struct memif_message){ .type = type };
-		assert_true(write(caller, &message, type ? sizeof message : 5) > 0);
-		close(caller);
+		assert_true(write(client_fd, &message, type ? sizeof message : 5) > 0);
+		close(client_fd);
 	}
 
 	struct device *client = connect_client(port, 1, BUFFER_SIZE);
@@ -477,7 +485,7 @@ int main(void)
 		TEST(survives_clients_that_come_and_go_under_traffic),
 		TEST(keeps_the_rings_until_readers_have_left),
 		TEST(refuses_a_client_that_does_not_fit),
-		TEST(survives_callers_that_talk_nonsense),
+		TEST(survives_clients_that_talk_nonsense),
 		TEST(a_live_socket_is_busy_and_undisturbed),
 		TEST(replaces_a_stale_socket_with_a_private_one),
 		TEST(takes_any_characters_in_a_path),

@@ -79,7 +79,7 @@ def run(bench: Bench, folder: Path, image: Path, port: int) -> int:
         sys.exit(f"error: port {port} is in use: choose another, as in `make run-image PORT=9443`")
 
     url = f"https://127.0.0.1:{port}/"
-    cables = {card: tap_for(card) for card in (LAN, WAN)}
+    cables = {nic: tap_for(nic) for nic in (LAN, WAN)}
     cables[MANAGEMENT] = f"user,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-:443"
     command = ["ip", "netns", "exec", network.cables.name, *qemu_command(disk, cables)]
     banner = banner_for(url, wg_quick_file, network).encode()

@@ -1,4 +1,4 @@
-"""The server that QEMU plays: UEFI, an IOMMU, two cores, 2 GiB and three network cards."""
+"""The server that QEMU plays: UEFI, an IOMMU, two cores, 2 GiB and three NICs."""
 
 import gzip
 import shutil
@@ -14,7 +14,7 @@ LAN = Nic("lan", "0000:00:04.0", "52:54:00:00:00:01", "e1000e", "addr=4")
 WAN = Nic("wan", "0000:00:05.0", "52:54:00:00:00:02", _VIRTIO, "addr=5")
 # The last, so that it is not chosen for being the first.
 MANAGEMENT = Nic("mgmt", "0000:00:06.0", "52:54:00:00:00:03", _VIRTIO, "addr=6")
-CARDS = (LAN, WAN, MANAGEMENT)
+NICS = (LAN, WAN, MANAGEMENT)
 # Empty disks, behind VMware's LSI SAS controller and the kind of controller that eMMC has.
 OTHER_DISKS = (
     *("-blockdev", f"null-co,node-name=sas,size={64 << 20},read-zeroes=on"),
@@ -25,9 +25,9 @@ OTHER_DISKS = (
 )
 
 
-def tap_for(card: Nic) -> str:
+def tap_for(nic: Nic) -> str:
     """A cable for `qemu_command`: the TAP device that has the NIC's name."""
-    return f"tap,ifname={card.name},script=no,downscript=no"
+    return f"tap,ifname={nic.name},script=no,downscript=no"
 
 
 def write_disk(disk: Path, image: Path | None = None) -> Path:
@@ -57,10 +57,10 @@ def qemu_command(
         "-device VGA,addr=1 -device virtio-rng-pci,addr=2,disable-legacy=on,iommu_platform=on",
         "-device nvme,addr=3,drive=disk,serial=penstock,bootindex=1",
     ]
-    for card, cable in cables.items():
+    for nic, cable in cables.items():
         options += [
-            f"-netdev {cable},id={card.name}",
-            f"-device {card.model},netdev={card.name},mac={card.mac},{card.place},romfile=",
+            f"-netdev {cable},id={nic.name}",
+            f"-device {nic.model},netdev={nic.name},mac={nic.mac},{nic.place},romfile=",
         ]
     drives = _drive("disk", disk)
     if stick:

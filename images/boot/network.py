@@ -47,7 +47,7 @@ class Network:
 
     def _lay_cables(self) -> None:
         cables, router = self.cables, addresses.remote(254)[4]
-        cables.ip(*(f"tuntap add dev {card.name} mode tap" for card in (LAN, WAN)))
+        cables.ip(*(f"tuntap add dev {nic.name} mode tap" for nic in (LAN, WAN)))
         cable(cables, "far", self.far, "eth0")
         cables.add_addresses(LAN.name, f"{addresses.HOST[4]}/24")
         cables.add_addresses(WAN.name, f"{addresses.ROUTER[4]}/24")

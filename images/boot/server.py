@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from boot.machine import CARDS, qemu_command, tap_for
+from boot.machine import NICS, qemu_command, tap_for
 from guest.emulator import SLOW_PATIENCE, Nic
 from lab.namespace import Namespace
 from lab.wait import wait_for
@@ -18,7 +18,7 @@ _CONTROL_SEQUENCE = re.compile(r"\x1b\[[0-9;=?]*[A-Za-z]|\r")
 
 
 class Server:
-    """Each card's cable is the TAP device of the same name in `cables`."""
+    """Each NIC's cable is the TAP device of the same name in `cables`."""
 
     def __init__(
         self,
@@ -26,12 +26,12 @@ class Server:
         disk: Path,
         stick: Path | None = None,
         gibibytes: int = 2,
-        cards: Sequence[Nic] = CARDS,
+        nics: Sequence[Nic] = NICS,
         options: Sequence[str] = (),
     ) -> None:
         line = disk.with_suffix(".sock")
         line.unlink(missing_ok=True)
-        taps = {card: tap_for(card) for card in cards}
+        taps = {nic: tap_for(nic) for nic in nics}
         command = [*qemu_command(disk, taps, stick, gibibytes), *options]
         self._process = cables.spawn(*command, "-serial", f"unix:{line},server=on,wait=on")
         self._line = socket.socket(socket.AF_UNIX)

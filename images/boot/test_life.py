@@ -345,7 +345,7 @@ def test_an_unhealthy_update_falls_back_to_a_state_that_can_be_read(gateway, sig
 
 def test_with_a_card_gone_the_api_says_why_nothing_runs(gateway):
     gateway.server.cut_power()
-    gateway.server = Server(gateway.cables, gateway.disk, cards=(WAN, MANAGEMENT))
+    gateway.server = Server(gateway.cables, gateway.disk, nics=(WAN, MANAGEMENT))
     wait_calmly(lambda: LAN.address in str((gateway.ask("status") or {}).get("fault")), "the fault")
     gateway.server.expect(f"Dataplane +.*{LAN.address}")
 

@@ -44,7 +44,7 @@ def shared_card(device: PciDevice, others: list[PciDevice]) -> Iterator[Finding]
     if device.ids not in catalogue.FORTY_GIGABIT:
         return
     for other in others:
-        if other.card == device.card and other.address != device.address:
+        if other.slot == device.slot and other.address != device.address:
             link = device.pcie_link
             ceiling = link.gigabits if link else _PCIE_3_X8_GIGABITS
             yield Finding.of(

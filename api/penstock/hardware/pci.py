@@ -71,7 +71,7 @@ class PciDevice:
         return (self._number("class") or 0) >> 8 == _BRIDGE_CLASS
 
     @property
-    def card(self) -> str:
+    def slot(self) -> str:
         """The same for all the ports of one NIC."""
         return self.address.rpartition(".")[0]
 

@@ -43,7 +43,7 @@ def check_slot(subject: str, nic: Json) -> Iterator[Check]:
     said = [f"{nic['model']} ({nic['ids']})", f"firmware {nic['firmware'] or 'unknown'}"]
     if pcie := nic["pcie"]:
         said.append(f"PCIe {pcie['speed_gts']:g} GT/s x{pcie['width']}")
-    yield Check(subject, "card", "note" if nic["findings"] else "ok", ", ".join(said))
+    yield Check(subject, "NIC", "note" if nic["findings"] else "ok", ", ".join(said))
     yield from (Check(subject, f["kind"], "note", f["text"]) for f in nic["findings"])
 
 

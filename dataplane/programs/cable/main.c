@@ -97,7 +97,7 @@ static void try_port(json_t *port, unsigned end)
 		nic_set_multicast(ethdev_of(devices[end])->nics,
 				  &(struct multicast_list){ 1, { to_group.destination } },
 				  clock_now());
-	/* A card may say that its link is up a little before it is. */
+	/* A NIC may say that its link is up a little before it is. */
 	for (unsigned tries = 0; tries < 3 && !is_heard; tries++)
 		is_heard = cable_cross(cable, SHORTEST_FRAME, 0).arrived;
 	put_number(port, "lone", cable_cross(cable, SHORTEST_FRAME, 0).arrived);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-enum { LARGE_BUFFERS = 511, POOL_CACHE = 256, SMALLEST_FRAME_ROOM = 2048 };
+enum { LARGE_BUFFERS = 512, POOL_CACHE = 256, SMALLEST_FRAME_ROOM = 2048 };
 enum { MOST_OUTER_BYTES = 128 };
 enum { METADATA_SIZE = RTE_CACHE_LINE_SIZE, HUGE_PAGE = 2 << 20 };
 
@@ -65,6 +65,21 @@ static bool populate(struct rte_mempool *pool, int advice)
 	return made >= 0;
 }
 
+/*
+ * While one thread is taking buffers, the places of those that others took still count as filled.
+ * A ring that seems full loses what is returned to it, so they may run ahead only by its spare
+ * room.
+ */
+static void bound_takers(struct rte_mempool *pool)
+{
+	struct rte_ring *ring = pool->pool_data;
+	unsigned spare = rte_ring_get_capacity(ring) - pool->size;
+	unsigned longest_take = RTE_MIN(spare, pool->cache_size + RTE_MEMPOOL_CACHE_MAX_SIZE / 2);
+
+	rte_ring_set_cons_htd_max(ring,
+				  RTE_MIN(rte_ring_get_cons_htd_max(ring), spare - longest_take));
+}
+
 /* `advice` is for madvise(). */
 static struct rte_mempool *make_pool(const char *name, unsigned count, unsigned cache,
 				     unsigned room, int advice, unsigned node)
@@ -84,6 +99,7 @@ static struct rte_mempool *make_pool(const char *name, unsigned count, unsigned 
 	rte_pktmbuf_pool_init(pool, &layout);
 	if (!populate(pool, advice))
 		return NULL;
+	bound_takers(pool);
 	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
 	return pool;
 }

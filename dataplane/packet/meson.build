@@ -7,7 +7,7 @@ packet = declare_dependency(
   dependencies: [policy, crypto])
 
 if cmocka.found()
-  foreach name : ['fragments', 'drop_samples']
+  foreach name : ['buffers', 'fragments', 'drop_samples']
     test(name, executable('test-' + name, 'tests/test_' + name + '.c',
                           link_with: test_eal, dependencies: [packet, cmocka]),
          timeout: 300)

@@ -22,9 +22,8 @@ _PINGS = "/run/pings"
 
 
 def enslave(interfaces: Iterable[str], master: str, ip: str = "ip") -> str:
-    return "\n".join(
-        f"{ip} link set {name} down; {ip} link set {name} master {master} up" for name in interfaces
-    )
+    steps = ("down", f"master {master}", "up")
+    return "\n".join(f"{ip} link set {name} {step}" for name in interfaces for step in steps)
 
 
 def vlan_port(device: str, vlan: int) -> Json:

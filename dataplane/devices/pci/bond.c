@@ -250,6 +250,19 @@ static bool add_members(struct bond *bond, const char *name, struct error *error
 	return true;
 }
 
+/*
+ * For a member of no known NUMA node, the driver takes LACP's memory from the node of the interrupt
+ * thread, and aborts if that has no hugepages. This has DPDK count the thread to the main core's
+ * node, which has some, and leaves it where it runs.
+ */
+static void adopt_main_node(void *unused)
+{
+	rte_cpuset_t own, main_core = rte_lcore_cpuset(rte_get_main_lcore());
+
+	if (sched_getaffinity(0, sizeof own, &own) == 0 && rte_thread_set_affinity(&main_core) == 0)
+		sched_setaffinity(0, sizeof own, &own);
+}
+
 bool bond_create(struct ethdev *ethdev, const struct device_config *config, struct error *error)
 {
 	static unsigned made;
@@ -261,6 +274,7 @@ bool bond_create(struct ethdev *ethdev, const struct device_config *config, stru
 			       .mac = config->mac,
 			       .pool = config->pool,
 			       .announced_member = NO_MEMBER };
+	rte_eal_alarm_set(1, adopt_main_node, NULL); /* before any alarm of the driver's */
 	snprintf(bond->driver_name, sizeof bond->driver_name, "net_bonding%u", made++);
 
 	int port = rte_eth_bond_create(bond->driver_name,

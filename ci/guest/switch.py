@@ -62,13 +62,13 @@ class Switch:
                     route add ::/0 via fd00:$vlan::1"
             done
             ip -n host{WAN_VLAN} -batch - <<< '
-                link add wg0 up type wireguard
-                address add {REMOTE}/16 dev wg0
-                address add {REMOTE_V6}/64 dev wg0 nodad
-                route add 10.{LAN_VLAN}.0.0/24 dev wg0
-                route add 10.{SPARE_VLAN}.0.0/24 dev wg0
-                route add fd00:{LAN_VLAN}::/64 dev wg0'
-            ip netns exec host{WAN_VLAN} wg set wg0 listen-port 51820 \\
+                link add tunnel up type wireguard
+                address add {REMOTE}/16 dev tunnel
+                address add {REMOTE_V6}/64 dev tunnel nodad
+                route add 10.{LAN_VLAN}.0.0/24 dev tunnel
+                route add 10.{SPARE_VLAN}.0.0/24 dev tunnel
+                route add fd00:{LAN_VLAN}::/64 dev tunnel'
+            ip netns exec host{WAN_VLAN} wg set tunnel listen-port 51820 \\
                 private-key <(echo {text(self._host_keys.private)}) \\
                 peer {text(self._gateway_keys.public)} allowed-ips 0.0.0.0/0,::/0
         """)

@@ -1,7 +1,5 @@
 """Bonds and VLANs against Linux's own bonding and 802.1Q, with a tunnel on them."""
 
-import re
-
 import pytest
 
 from guest.emulator import MEMBERS
@@ -13,7 +11,7 @@ pytestmark = pytest.mark.timeout(1200)
 BOND = "bond:uplink"
 DEVICES = [f"pci:{nic.address}" for nic in MEMBERS]
 PING_HEADERS = 28
-LACP_AGREED = 0x3D  # active, aggregating, in sync, collecting and distributing
+LACP_AGREED = 0x3F  # active, fast, aggregating, in sync, collecting and distributing
 
 
 @pytest.fixture
@@ -69,17 +67,17 @@ def adds_a_vlan_without_loss(site, switch, document):
 def stays_agreed_while_idle(switch):
     """Linux asks for an LACPDU a second, and gives a member up after three without."""
 
-    def received():
-        counters = switch.run("ip link xstats type bond dev trunk")
-        return int(re.search(r"LACPDU Rx (\d+)", counters)[1])
+    def of_each_port(file):
+        paths = " ".join(f"/sys/class/net/{port}/{file}" for port in switch.ports)
+        return [int(number) for number in switch.run(f"cat {paths}").split()]
 
-    def are_agreed():
-        states = [f"/sys/class/net/{p}/bonding_slave/ad_actor_oper_port_state" for p in switch.ports]
-        said = switch.run(f"cat {' '.join(states)}").split()
-        return [int(state) & 0xFD for state in said] == [LACP_AGREED] * 2
+    def has_heard_more():
+        counts = zip(of_each_port("statistics/rx_packets"), before, strict=True)
+        states = of_each_port("bonding_slave/ad_actor_oper_port_state")
+        return all(now >= then + 5 for now, then in counts) and set(states) == {LACP_AGREED}
 
-    enough = received() + 4 * len(MEMBERS)
-    wait_calmly(lambda: received() >= enough and are_agreed(), "LACPDUs")
+    before = of_each_port("statistics/rx_packets")
+    wait_calmly(has_heard_more, "LACPDUs")
 
 
 def test_lacp_agrees_with_linux_and_survives_pulled_members(site, switch):

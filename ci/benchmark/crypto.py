@@ -10,10 +10,10 @@ from benchmark.programs import AEAD_BENCH, output_of
 def measure() -> Iterator[Figure]:
     for result in json.loads(output_of(AEAD_BENCH, "--json"))["results"]:
         backend = result["backend"]
-        for action in ("seal", "open"):
+        for action, word in (("seal", "encrypting"), ("open", "decrypting")):
             ratio = f"{result[f'{action}_ratio']:.2f} times libsodium's rate"
             yield Figure(
-                group=f"Crypto, {action}ing a packet, by bytes and back end",
+                group=f"Crypto, {word} a packet, by bytes and back end",
                 name=f"{result['workload']}: {backend}",
                 value=result[f"{action}_ns"],
                 unit="ns",

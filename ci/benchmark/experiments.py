@@ -1,4 +1,4 @@
-"""One thing changed at a time, between simulated cards, to show why the design is as it is."""
+"""One thing changed at a time, between simulated NICs, to show why the design is as it is."""
 
 import json
 import os
@@ -78,7 +78,7 @@ def measure(effort: Effort) -> Iterator[Finding]:
         rates = {key: [each["mpps"] for each in rounds] for key, rounds in found.items()}
         base = next(iter(variants))
         for (size, name), values in rates.items():
-            group, label = f"{title}, sealing", f"{size} bytes: {name}"
+            group, label = f"{title}, encrypting", f"{size} bytes: {name}"
             point = Point(plot=title, series=f"{size} bytes", x=name, x_label=x_label)
             yield figure_of(values, group=group, name=label, unit="Mpps", point=point)
             if name != base:

@@ -62,7 +62,7 @@ def _with_cookie(sender: socket.socket, message: bytes, key: bytes) -> bytes:
 
 
 def _start_with_flooder(bench: Bench, rig: WireguardRig, kind: str, core: int) -> Namespace:
-    """A memif port stands in for a card: the flooder's kernel then works on the flooder's core."""
+    """A memif port stands in for a NIC: the flooder's kernel then works on the flooder's core."""
     flooder, gateway = bench.host("flooder"), rig.gateway
     path = memif_socket(gateway, "flood")
     device = f"memif:{path}" if kind == "memif" else "linux:eth-flood"

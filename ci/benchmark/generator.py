@@ -28,7 +28,7 @@ class Shape(NamedTuple):
 
     @property
     def way(self) -> str:
-        return {"encrypt": "sealing", "decrypt": "opening", "both": "both ways"}[self.direction]
+        return "both ways" if self.direction == "both" else f"{self.direction}ing"
 
     @property
     def packets(self) -> str:

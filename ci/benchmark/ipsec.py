@@ -11,7 +11,7 @@ from penstock.host.cpu import read_cpu
 SIZES = (46, 1420)
 MOST_COST = 1.3  # at SIZES: ESP's time, over that of plain forwarding and the bare call together
 MOST_LOST = 0.01
-ACTIONS = {"esp-encrypt": "sealing", "esp-decrypt": "opening"}
+ACTIONS = {"esp-encrypt": "encrypting", "esp-decrypt": "decrypting"}
 
 log = logging.getLogger(__name__)
 

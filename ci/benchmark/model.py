@@ -44,7 +44,7 @@ def _over_memif(calibration: Calibration, sizes: tuple[int, ...], effort: Effort
 
 
 def _between_cards(calibration: Calibration, size: int, count: int) -> Errors:
-    """The simulated card's cost is that of a trial on one core, in place of a real driver's."""
+    """The simulated NIC's cost is that of a trial on one core, in place of a real driver's."""
     serial, errors = serial_cores(count), {}
     settings: tuple[tuple[str, Direction, str], ...] = (
         ("rss", "sealing", ""),

@@ -52,7 +52,7 @@ def measure(effort: Effort, peers: int) -> Iterator[Figure]:
                 scraped += rig.load("encrypt", [SIZE], [1], windows)
         rig.gateway.stop()
 
-    group = f"Sealing {SIZE} bytes on one core, with {peers:,} peers"
+    group = f"Encrypting {SIZE} bytes on one core, with {peers:,} peers"
     rates = []
     for name, cases in (("Not scraped", quiet), ("Scraped without a pause", scraped)):
         rates.append(statistics.median(case["mpps_median"] for case in cases))

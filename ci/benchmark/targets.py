@@ -87,7 +87,7 @@ class Remote:
 def targets_for(remote: Remote | None) -> tuple[list[Target], list[Absent | Condition]]:
     """Penstock comes first. With them, what is to be said of the rival."""
     if remote:
-        return [remote], [Condition("Gateway", "on another machine, over cards")]
+        return [remote], [Condition("Gateway", "on another machine, over NICs")]
     try:
         vpp = Vpp()
         with vpp.running(Plan.of(1), Cores.apart()):

@@ -18,8 +18,8 @@ COLUMNS = "{:>6}  {:<5}  {:>13}  {:>13}  {:>13}  {:>10}  {:>8}  {:>9}  {:>9}"
 HEADINGS = (
     "time",
     "load",
-    "sealing",
-    "opening",
+    "encrypting",
+    "decrypting",
     "IPsec",
     "packets/s",
     "drops/s",
@@ -56,13 +56,13 @@ class View:
         )
 
     def sections(self) -> list[list[str]]:
-        clock, load, sealing, opening, *_, handshake = self.cells()
+        clock, load, encrypting, decrypting, *_, handshake = self.cells()
         title = f"{clock:<9} {self.mode} mode, {self.crypto}, last handshake {handshake}"
         totals, *tables = sections(self.rates)
-        wireguard = f"WireGuard sealing {sealing}, opening {opening} ({load})"
+        wireguard = f"WireGuard encrypting {encrypting}, decrypting {decrypting} ({load})"
         ipsec = (
-            f"IPsec     sealing {bit_rate(self.ipsec.tx_bits_per_second)},"
-            f" opening {bit_rate(self.ipsec.rx_bits_per_second)}"
+            f"IPsec     encrypting {bit_rate(self.ipsec.tx_bits_per_second)},"
+            f" decrypting {bit_rate(self.ipsec.rx_bits_per_second)}"
         )
         return [[title, wireguard, ipsec, *totals], *tables]
 

@@ -61,7 +61,7 @@ def test_every_part_runs_and_is_in_the_manual(run, part):
 
 def test_the_ciphers_are_timed_beside_both_libraries(run):
     figures, _ = run("crypto")
-    for action, library in product(("sealing", "opening"), ("libsodium", "intel-ipsec-mb")):
+    for action, library in product(("encrypting", "decrypting"), ("libsodium", "intel-ipsec-mb")):
         assert figures[f"Crypto, {action} a packet, by bytes and back end: 1420: {library}"] > 0
 
 
@@ -73,8 +73,8 @@ def test_every_ipsec_tunnel_carries_a_packet(run):
 def test_the_sweep_has_every_direction_with_imix_tunnels_and_jumbo_frames(run):
     figures, results = run("sweep")
     for name in (
-        "sealing: 46 bytes: Penstock",
-        "opening: 1420 bytes: Penstock over libsodium",
+        "encrypting: 46 bytes: Penstock",
+        "decrypting: 1420 bytes: Penstock over libsodium",
         "both ways: IMIX, 64 flows, 5 tunnels: Penstock",
         "both ways: 8920 bytes: Penstock",
     ):

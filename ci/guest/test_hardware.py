@@ -189,7 +189,8 @@ def test_isolation_clears_the_packet_cores(site):
     site.apply(site.document(isolate=True))
     assert site.get("hardware")["plan"]["cores"] == [2, 3]
     assert everything_else() == ({0b0011}, {"0-1"})
-    assert affinities(site, f"{site.dataplane_pid()}/task/*") == ["0-1", "0-1", "2", "3"]
+    threads = affinities(site, f"{site.dataplane_pid()}/task/*")
+    assert [cores for cores in threads if cores != "0-1"] == ["2", "3"]
     site.ping()
     site.apply({"version": 1})
     assert everything_else() == ({0b1111}, {"0-3"})

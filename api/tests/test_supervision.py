@@ -2,11 +2,15 @@
 
 import json
 import signal
+import socket
 import time
 
-from penstock.dataplane.record import read_record
+from penstock.dataplane import penstockd
+from penstock.dataplane.record import Record, read_record, this_namespace
+from penstock.state import StateDirectory
 from penstock.supervision.backoff import STEADY_SECONDS, Backoff, Retry
 from penstock.supervision.process import birth_of
+from penstock.supervision.stop import Stop
 from penstock.supervision.supervisor import Supervisor
 
 
@@ -50,3 +54,15 @@ def test_a_record_keeps_the_keys_of_earlier_releases(tmp_path):
     assert record.tuntaps == {"lan"}
     record.store(path)
     assert json.loads(path.read_text())["twins"] == ["lan"]
+
+
+def test_a_dataplane_of_release_0_1_is_cleared_up_after(tmp_path, monkeypatch):
+    """Its record has no indexes, and its status has only those of the IPsec tunnels."""
+    links, removed = [(7, "wg0"), (8, "site"), (9, "other")], []
+    monkeypatch.setattr(socket, "if_nameindex", lambda: links)
+    monkeypatch.setattr(penstockd, "remove_together", removed.extend)
+    process = penstockd.Penstockd(StateDirectory(tmp_path), "penstockd", Stop())
+    process.record = Record.model_construct(namespace=this_namespace(), tuntaps={"wg0", "site"})
+    process.status = {"tunnels": [{"name": "wg0"}], "ipsec": [{"name": "site", "number": 8}]}
+    process.supervisor._hasten_exit()
+    assert removed == [8]

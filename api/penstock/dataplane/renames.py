@@ -25,6 +25,7 @@ def tunnels_in(status: Mapping[str, Any]) -> dict[int, LiveTunnel]:
         tunnel["number"]: LiveTunnel(tunnel["name"], kind == "tunnels")
         for kind in ("tunnels", "ipsec")
         for tunnel in status.get(kind, ())
+        if "number" in tunnel  # one of release 0.1, left running, does not number them all
     }
 
 

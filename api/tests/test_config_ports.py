@@ -14,6 +14,7 @@ from penstock.host import routes
 from penstock.host.route_plan import RoutePlan
 from penstock.revisions.configuration import build
 from penstock.revisions.difference import compare
+from penstock.revisions.edits import Edit, apply_edit
 from penstock.revisions.footing import footing_of, will_do
 from penstock.revisions.impact import Connection, find_interruptions, find_lock_out
 from penstock.revisions.store import EMPTY
@@ -175,3 +176,18 @@ def test_a_request_to_a_lease_depends_on_its_one_armed_port(change, arm):
     arm["dhcp"] = True
     via = Connection(client="10.8.0.9", server="10.8.0.77")
     assert "port 'arm'" in find_lock_out(*change(lambda: arm.update(vlan=3)), via)
+
+
+@pytest.mark.parametrize("action", ["merge", "replace"])
+def test_a_renamed_port_takes_its_routes_along_and_a_bond_its_ports(store, data, arm, action):
+    data["bonds"], arm["device"] = [UPLINK], "bond:uplink"
+    data["routes"].append({"to": "10.50.0.0/16", "via": "10.7.0.9", "interface": "arm"})
+    old = build(data, store.vault, EMPTY)
+
+    def renamed(section, entry):
+        edit = Edit(action=action, path=[section, entry["name"]], value=entry | {"name": "trunk"})
+        return build(apply_edit(old.public, edit)[0], store.vault, old).document
+
+    assert [route.interface for route in renamed("ports", arm).routes] == [None, "trunk"]
+    assert str(renamed("bonds", UPLINK).ports[0].device) == "bond:trunk"
+    assert old.public["routes"][1]["interface"] == "arm"

@@ -23,9 +23,9 @@ def renamed_keys(by_name: Mapping[str, Value], renames: Renames) -> dict[str, Va
 
 
 def with_references_renamed(public: Json, section: str, renames: Renames) -> Json:
-    """Routes follow their tunnels, and ports their bonds."""
+    """Routes follow their tunnels and ports, and ports their bonds."""
     renames = {old: new for old, new in renames.items() if old != new}
-    if renames and section in TUNNEL_SECTIONS:
+    if renames and section in (*TUNNEL_SECTIONS, "ports"):
         return public | {"routes": _with_values(public["routes"], "interface", renames)}
     if renames and section == "bonds":
         devices = {f"bond:{old}": f"bond:{new}" for old, new in renames.items()}

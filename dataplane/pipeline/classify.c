@@ -362,13 +362,35 @@ static __rte_noinline unsigned encrypt_run(struct classifier *classifier, const 
 			   IPV6);
 }
 
+/* A NIC decrypts on any of its VLANs, so the inside routes could carry off a tunnel's cleartext. */
+static __rte_noinline unsigned drop_decrypted_by_nic(struct classifier *classifier,
+						     const struct trunk *trunk,
+						     struct rte_mbuf *const *frames,
+						     unsigned frame_count, struct rte_mbuf **kept)
+{
+	unsigned kept_count = 0;
+
+	for (unsigned i = 0; i < frame_count; i++) {
+		if (was_decrypted_by_nic(trunk, frames[i]))
+			discard(classifier, frames[i], DROP_BAD_ESP);
+		else
+			kept[kept_count++] = frames[i];
+	}
+	return kept_count;
+}
+
 static __rte_noinline void classify_inside_frames(struct classifier *classifier,
 						  const struct trunk *trunk,
 						  struct rte_mbuf *const *frames,
 						  unsigned frame_count)
 {
+	struct rte_mbuf *kept[BURST];
 	route_t routes[BURST];
 
+	if (unlikely(trunk->device->ipsec)) {
+		frame_count = drop_decrypted_by_nic(classifier, trunk, frames, frame_count, kept);
+		frames = kept;
+	}
 	look_up_routes(frames, frame_count, routes);
 	if (frame_count > 1)
 		protocols_prefetch_to_encrypt(routes, frame_count);
@@ -691,6 +713,8 @@ static __rte_noinline void classify_unusual_frame(struct classifier *classifier,
 		reason = DROP_FRAME_TOO_LONG;
 	else if (is_tagged(buffer_bytes(frame)))
 		reason = classify_tagged_frame(classifier, trunk, frame);
+	else if (was_decrypted_by_nic(trunk, frame)) /* one arm would give it to Linux */
+		reason = DROP_BAD_ESP;
 	else
 		reason = offer_other_frame(classifier->worker, trunk, frame, classifier->now);
 	if (reason)

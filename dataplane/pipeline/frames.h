@@ -16,6 +16,12 @@ static __rte_always_inline bool is_usual_frame(const struct trunk *trunk,
 		       htobe16(family == IPV4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
 }
 
+/* Any device without inline IPsec may leave a buffer's flags as they were. */
+static inline bool was_decrypted_by_nic(const struct trunk *trunk, const struct rte_mbuf *frame)
+{
+	return trunk->device->ipsec && frame->ol_flags & RTE_MBUF_F_RX_SEC_OFFLOAD;
+}
+
 /* With no options or extension headers, and no fragment. */
 static __rte_always_inline bool is_plain(const uint8_t *ip, enum family family, uint8_t protocol)
 {

@@ -332,6 +332,37 @@ static void only_its_own_nic_vouches_for_a_packet(void **state)
 	assert_int_equal(site_drops(DROP_BAD_TAG), 10);
 }
 
+static struct wire_frame tagged(struct wire_frame frame, uint8_t vlan)
+{
+	uint8_t *type = frame.bytes + 2 * RTE_ETHER_ADDR_LEN;
+
+	memmove(type + RTE_VLAN_HLEN, type, frame.len - 2 * RTE_ETHER_ADDR_LEN);
+	memcpy(type, (uint8_t[]){ 0x81, 0, 0, vlan }, RTE_VLAN_HLEN);
+	frame.len += RTE_VLAN_HLEN;
+	return frame;
+}
+
+/* The NIC decrypts on any VLAN. The inside routes would forward the result, with no check. */
+static void what_the_nic_decrypts_on_an_inside_vlan_is_dropped(void **state)
+{
+	enum { VLAN = 20 };
+	struct error error;
+	struct port *port = port_set(&(struct port_config){ "guests", &trunks[SITE_WAN], VLAN,
+							    ONLY_INSIDE, RTE_ETHER_MTU },
+				     &error);
+
+	assert_non_null(port);
+	site_add(IN);
+	site_add(OUT);
+	arrive(SITE_WAN, tagged(unencrypted(IN), VLAN), RTE_MBUF_F_RX_SEC_OFFLOAD);
+	assert_silent(SITE_LAN);
+	assert_int_equal(site_drops(DROP_BAD_ESP), 1);
+	arrive(SITE_WAN, tagged(frame_from_lan(1, LEN), VLAN), 0);
+	far_end_decrypts(next_frame(SITE_WAN), LEN);
+	assert_true(nic_decrypts(SITE_WAN, IN));
+	port_remove(port);
+}
+
 static void software_decrypts_what_the_nic_passes_over(void **state)
 {
 	struct wire_frame whole = frame_from_far_end(IN, 1, 1, LEN);
@@ -616,6 +647,7 @@ int main(int argc, char **argv)
 		SITE_TEST(two_far_ends_may_choose_one_spi),
 		SITE_TEST(forgeries_replays_and_strangers_are_dropped),
 		SITE_TEST(only_its_own_nic_vouches_for_a_packet),
+		SITE_TEST(what_the_nic_decrypts_on_an_inside_vlan_is_dropped),
 		SITE_TEST(software_decrypts_what_the_nic_passes_over),
 		SITE_TEST(a_removed_sas_frames_do_not_pass_for_its_successors),
 		SITE_TEST(an_sa_follows_its_route_and_is_encrypted_meanwhile),

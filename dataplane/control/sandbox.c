@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnu/lib-names.h>
+#include <linux/if_packet.h>
 #include <linux/if_tun.h>
 #include <linux/seccomp.h>
 #include <linux/vfio.h>
@@ -63,7 +64,9 @@ static bool install_filter(void)
 		ALLOW(recvmmsg), ALLOW(write), ALLOW(writev), ALLOW(pwrite64), ALLOW(sendto),
 		ALLOW(sendmsg), ALLOW(sendmmsg), ALLOW(accept4), ALLOW(getsockname),
 		ALLOW(getsockopt), ALLOW(shutdown), ALLOW(lseek), ALLOW(close),
-		ALLOW_IF(setsockopt, 1, SOL_PACKET), /* a tagged port makes its device promiscuous */
+		/* A tagged port makes its device promiscuous. */
+		ALLOW_SOCKET_OPTION(SOL_PACKET, PACKET_ADD_MEMBERSHIP),
+		ALLOW_SOCKET_OPTION(SOL_PACKET, PACKET_DROP_MEMBERSHIP),
 		ALLOW_IF(fcntl, 1, F_GETFL), ALLOW_IF(fcntl, 1, F_SETFL),
 		ALLOW_IF(fcntl, 1, F_GETFD), ALLOW_IF(fcntl, 1, F_SETFD),
 		ALLOW_IF(fcntl, 1, F_DUPFD_CLOEXEC),

@@ -9,7 +9,8 @@
 
 #include "base/memory.h"
 
-enum { LONGEST_RULE = 6, FRAME = 4 }; /* instructions; the frame is all those around the rules */
+/* In instructions. The frame is all those around the rules. */
+enum { CONDITION = 3, LONGEST_RULE = 3 + MAX_CONDITIONS * CONDITION, FRAME = 4 };
 
 static void emit(struct sock_fprog *program, uint16_t code, uint32_t operand)
 {
@@ -30,13 +31,17 @@ static void branch(struct sock_fprog *program, uint32_t value, uint8_t if_equal,
 /* Linux does not run the filter at all for a call that it allows whatever the arguments. */
 static void add_rule(struct sock_fprog *program, const struct syscall_rule *rule)
 {
+	unsigned left = 0;
+
+	while (left < MAX_CONDITIONS && rule->conditions[left].mask)
+		left++;
 	load(program, offsetof(struct seccomp_data, nr));
-	branch(program, rule->number, 0, rule->mask ? 4 : 1);
-	if (rule->mask) {
+	branch(program, rule->number, 0, left * CONDITION + 1);
+	for (const struct syscall_condition *condition = rule->conditions; left--; condition++) {
 		load(program,
-		     offsetof(struct seccomp_data, args) + rule->argument * sizeof(uint64_t));
-		emit(program, BPF_ALU | BPF_AND | BPF_K, rule->mask);
-		branch(program, rule->value, 0, 1);
+		     offsetof(struct seccomp_data, args) + condition->argument * sizeof(uint64_t));
+		emit(program, BPF_ALU | BPF_AND | BPF_K, condition->mask);
+		branch(program, condition->value, 0, left * CONDITION + 1);
 	}
 	emit(program, BPF_RET | BPF_K,
 	     rule->quiet_error ? SECCOMP_RET_ERRNO | rule->quiet_error : SECCOMP_RET_ALLOW);

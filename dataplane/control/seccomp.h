@@ -6,19 +6,28 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-/* It matches if the bits `mask` of one argument's low word are `value`; with no mask, always. */
-struct syscall_rule {
-	int number;
+enum { MAX_CONDITIONS = 2 };
+
+/* It holds if the bits `mask` of one argument's low word are `value`; with no mask, always. */
+struct syscall_condition {
 	unsigned argument;
 	uint32_t mask, value;
+};
+
+struct syscall_rule {
+	int number;
+	struct syscall_condition conditions[MAX_CONDITIONS]; /* all must hold */
 	int quiet_error; /* if not 0, the call fails with this and is not reported */
 };
 
 // clang-format off
 #define ALLOW(call) { .number = SYS_##call }
 #define ALLOW_BITS(call, index, bits, wanted) \
-	{ .number = SYS_##call, .argument = (index), .mask = (bits), .value = (wanted) }
+	{ .number = SYS_##call, .conditions = { { (index), (bits), (wanted) } } }
 #define ALLOW_IF(call, index, wanted) ALLOW_BITS(call, index, UINT32_MAX, wanted)
+#define ALLOW_SOCKET_OPTION(level, name) \
+	{ .number = SYS_setsockopt, \
+	  .conditions = { { 1, UINT32_MAX, (level) }, { 2, UINT32_MAX, (name) } } }
 #define DECLINE(call, error) { .number = SYS_##call, .quiet_error = (error) }
 // clang-format on
 

@@ -1,6 +1,7 @@
 /* The test's own process enters the sandbox, and tries what it should refuse. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/if_packet.h>
 #include <linux/if_tun.h>
 #include <pthread.h>
 #include <signal.h>
@@ -72,6 +73,18 @@ static void it_refuses_sockets_programs_and_writing(void **state)
 	assert_refused((long)mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 }
 
+static void of_socket_options_it_allows_only_memberships(void **state)
+{
+	restore_handler();
+	assert_refused(setsockopt(-1, SOL_PACKET, PACKET_RX_RING, NULL, 0));
+	assert_refused(setsockopt(-1, SOL_PACKET, PACKET_FANOUT, NULL, 0));
+	assert_refused(setsockopt(-1, SOL_SOCKET, PACKET_ADD_MEMBERSHIP, NULL, 0));
+	assert_int_equal(setsockopt(-1, SOL_PACKET, PACKET_ADD_MEMBERSHIP, NULL, 0), -1);
+	assert_int_equal(errno, EBADF);
+	assert_int_equal(setsockopt(-1, SOL_PACKET, PACKET_DROP_MEMBERSHIP, NULL, 0), -1);
+	assert_int_equal(errno, EBADF);
+}
+
 static void *leave(void *result)
 {
 	pthread_exit(result);
@@ -114,6 +127,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_holds_for_a_thread_that_began_earlier),
 		cmocka_unit_test(it_refuses_sockets_programs_and_writing),
+		cmocka_unit_test(of_socket_options_it_allows_only_memberships),
 		cmocka_unit_test(a_driver_may_read_files_and_run_threads),
 		cmocka_unit_test(a_refusal_is_logged_once),
 	};

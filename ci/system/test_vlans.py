@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 from scapy.layers.inet import IP, UDP
-from scapy.layers.l2 import Dot1Q, Ether
+from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 from benchmark.topology import idle_tunnels
 from lab import addresses, build
@@ -264,12 +264,14 @@ def test_a_port_without_a_link_is_set_up_and_needs_no_repair(new_site):
     site.start()
     outside = gateway.route_table("wan")
     for is_up in (False, True, False, True):
+        lan = Wire(site.host, "eth0")
         trunk.switch.ip(f"link set dev trunk {'up' if is_up else 'down'}")
         site.wait_for_carrier("lan", is_up)
         site.wait_for_carrier("wan", is_up)
         site.box.wait_for_addresses(GATEWAY_LAN[6])
         assert all(site.box.show(f"-{f} route show default table {outside}") for f in FAMILIES)
         if is_up:
+            lan.expect(lambda frame: ARP in frame and frame.psrc == frame.pdst == GATEWAY_LAN[4])
             reach_both(site.host, stock.host)
     # This repair shows that all before it has been compared.
     site.box.ip("rule delete priority 32005")

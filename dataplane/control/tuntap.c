@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <linux/if_tun.h>
+#include <rte_arp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -198,6 +199,36 @@ void tuntap_show_carrier(const struct port *port)
 	ioctl(tuntap_fd(&port->interface), TUNSETCARRIER, &has_carrier);
 }
 
+/*
+ * Linux sends its gratuitous ARP as the TAP interface comes up, even with no carrier, and never
+ * again. Its IPv6 announcements wait for the carrier.
+ */
+static void announce_addresses(const struct port *port)
+{
+	struct {
+		struct rte_ether_hdr ethernet;
+		struct rte_arp_hdr arp;
+	} frame = { { .src_addr = port->trunk->mac, .ether_type = htobe16(RTE_ETHER_TYPE_ARP) },
+		    { .arp_hardware = htobe16(RTE_ARP_HRD_ETHER),
+		      .arp_protocol = htobe16(RTE_ETHER_TYPE_IPV4),
+		      .arp_hlen = MAC_LEN,
+		      .arp_plen = sizeof(rte_be32_t),
+		      .arp_opcode = htobe16(RTE_ARP_OP_REQUEST),
+		      .arp_data.arp_sha = port->trunk->mac } };
+
+	memset(&frame.ethernet.dst_addr, 0xff, MAC_LEN);
+	for (unsigned i = 0; i < port->interface.address_count; i++) {
+		const struct address *own = &port->interface.addresses[i].address;
+		rte_be32_t address;
+
+		if (own->family != IPV4)
+			continue;
+		memcpy(&address, own->bytes, sizeof address);
+		frame.arp.arp_data.arp_sip = frame.arp.arp_data.arp_tip = address;
+		take_from_linux(&port->interface, (const uint8_t *)&frame, sizeof frame);
+	}
+}
+
 void tuntap_follow_links(void)
 {
 	for (struct trunk *trunk = trunks; trunk < trunks + trunk_count; trunk++) {
@@ -207,8 +238,11 @@ void tuntap_follow_links(void)
 		for (unsigned vlan = 0; vlan < VLAN_IDS; vlan++) {
 			const struct port *port = port_by_id(peek(&trunk->ports_by_vlan[vlan]));
 
-			if (port)
-				tuntap_show_carrier(port);
+			if (!port)
+				continue;
+			tuntap_show_carrier(port);
+			if (trunk->has_carrier)
+				announce_addresses(port);
 		}
 	}
 }

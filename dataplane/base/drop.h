@@ -64,7 +64,7 @@
 	X(NO_SELECTOR, "no_selector", "The packet is routed into an IPsec tunnel, but its source or destination is not in the traffic selectors. The sender gets an ICMP error.") \
 	X(LANE_FULL, "lane_full", "In rss mode, the core that encrypts for the IPsec tunnel did not keep up.") \
 	X(UNKNOWN_SPI, "unknown_spi", "An ESP packet names no SA. The far end may still use one from before a restart.") \
-	X(BAD_ESP, "bad_esp", "An ESP packet is too short, or not a whole number of blocks.") \
+	X(BAD_ESP, "bad_esp", "An ESP packet is too short, not whole blocks, or on an inside VLAN.") \
 	X(BAD_PADDING, "bad_padding", "An authentic ESP packet's padding is wrong.") \
 	X(SELECTOR_MISMATCH, "selector_mismatch", "The inner packet is not in the traffic selectors of the SA that it came under.")
 

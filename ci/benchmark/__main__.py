@@ -165,7 +165,7 @@ def compare_files(old: Path, new: Path) -> bool:
 @click.option(
     "--tunnels",
     "tunnel_count",
-    type=click.IntRange(2, 1023),
+    type=click.IntRange(2, tunnels.MANY),
     default=tunnels.MANY,
     help="tunnels: how many.",
 )

@@ -157,7 +157,7 @@ def test_a_vlan_port_joins_many_with_no_restart(gateway, page):
     page.goto("/pipeline")
     received = page.get_by_role("list", name="Received").get_by_role("listitem")
     expect(received).to_have_count(4)
-    expect(received.first).to_contain_text("61 ports in")
+    expect(received.first).to_contain_text("All ports in")
     look_at(page, "pipeline of many ports")
 
     page.goto("/diagnostics")

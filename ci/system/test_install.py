@@ -74,7 +74,7 @@ def test_the_installed_package_runs_the_gateway(programs, new_site, monkeypatch)
     site, gateway, tunnel = new_site, new_site.gateway, new_site.tunnel.name
     far = site.add_stock_peer()
     far.start()
-    gateway.listen = ("0.0.0.0", 8443)
+    gateway.command, gateway.listen = build.PENSTOCK, ("0.0.0.0", 8443)
     gateway.write_config()
     gateway.launch("env", "--chdir=/", "--unset=PENSTOCKD", f"PATH={programs}:{os.environ['PATH']}")
     gateway.wait_until_healthy()

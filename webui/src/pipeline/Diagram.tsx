@@ -1,6 +1,6 @@
 import type { Schemas } from "../api/client";
 import type { Sample } from "../api/telemetry";
-import { bitRate, count, microseconds, nanoseconds, packetRate, percent, plural } from "../format";
+import { bitRate, count, microseconds, nanoseconds, packetRate, percent } from "../format";
 import { Badge } from "../ui/Bits";
 import { type Stage, STAGES } from "./graphs";
 
@@ -125,16 +125,20 @@ function Joint({
 
 /** Of many ports: all together, and then the busiest, in an order that holds still. */
 function flowsOf(way: "rx" | "tx", rates: Rates) {
-  const flows = Object.entries(rates.ports).map(([name, port]) => ({
-    name,
-    bits: port[`${way}_bits_per_second`],
-    packets: port[`${way}_packets_per_second`],
-  }));
+  const flowsIn = (section: Rates["ports"]) =>
+    Object.entries(section).map(([name, each]) => ({
+      name,
+      bits: each[`${way}_bits_per_second`],
+      packets: each[`${way}_packets_per_second`],
+    }));
+  const flows = flowsIn(rates.ports);
   if (flows.length <= MOST_PORTS) return flows;
-  const total = (of: "bits" | "packets") => flows.reduce((sum, flow) => sum + flow[of], 0);
+  // A sample has only the busiest ports, but every device.
+  const total = (of: "bits" | "packets") =>
+    flowsIn(rates.devices).reduce((sum, flow) => sum + flow[of], 0);
   const busiest = [...flows].sort((a, b) => b.bits - a.bits).slice(0, MOST_PORTS - 1);
   return [
-    { name: plural(flows.length, "port"), bits: total("bits"), packets: total("packets") },
+    { name: "All ports", bits: total("bits"), packets: total("packets") },
     ...flows.filter((flow) => busiest.includes(flow)),
   ];
 }

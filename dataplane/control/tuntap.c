@@ -118,7 +118,7 @@ static void take_from_one_arm(const struct interface *port, const uint8_t *frame
 		route = group_member_for_flow(route, flow_hash(packet.ip, packet.len));
 
 	enum hop_kind kind = route_kind(route);
-	const struct interface *tunnel = tunnel_of(route);
+	const struct interface *tunnel = packet.ip ? tunnel_of(route) : NULL;
 
 	if (tunnel)
 		take_from_linux(tunnel, packet.ip, packet.len);

@@ -13,7 +13,11 @@
 enum zone { INSIDE, OUTSIDE, ZONES };
 
 /* Sets of zones. A one-armed port is in both. */
-enum zones { ONLY_INSIDE = 1 << INSIDE, ONLY_OUTSIDE = 1 << OUTSIDE, BOTH_ZONES };
+enum zones {
+	ONLY_INSIDE = 1 << INSIDE,
+	ONLY_OUTSIDE = 1 << OUTSIDE,
+	BOTH_ZONES = ONLY_INSIDE | ONLY_OUTSIDE
+};
 
 enum interface_kind { KIND_PORT, KIND_WIREGUARD, KIND_ESP, INTERFACE_KINDS };
 

@@ -89,6 +89,7 @@ static __rte_noinline void leave_to_linux(struct classifier *classifier, struct 
 		discard(classifier, packet.buffer, reason);
 }
 
+// NOLINTBEGIN(misc-no-recursion): a frame comes round once more, without its priority tag
 static void classify_unusual_frame(struct classifier *classifier, const struct trunk *trunk,
 				   struct rte_mbuf *frame);
 
@@ -720,6 +721,8 @@ static __rte_noinline void classify_unusual_frame(struct classifier *classifier,
 	if (reason)
 		discard(classifier, frame, reason);
 }
+
+// NOLINTEND(misc-no-recursion)
 
 static void classify_received_frames(struct classifier *classifier, const struct batch *batch)
 {

@@ -432,9 +432,10 @@ static void take_dumped(const struct nlmsghdr *message)
 		   address.is_usable) {
 		link = link_for(address.link);
 		insert_address(link, link->address_count, address.own);
-	} else if (message->nlmsg_type == RTM_NEWROUTE && (route = read_route(message))) {
-		/* An IPv6 dump may repeat a route. */
-		linux_routes_add(&entry_for(&route->prefix)->dumped, route, NLM_F_APPEND);
+	} else if (message->nlmsg_type == RTM_NEWROUTE) {
+		route = read_route(message);
+		if (route) /* an IPv6 dump may repeat one */
+			linux_routes_add(&entry_for(&route->prefix)->dumped, route, NLM_F_APPEND);
 	} else if (message->nlmsg_type == RTM_NEWNEIGH) {
 		take_neighbour(message, true);
 	}

@@ -37,7 +37,7 @@ bool copy_take_notification(const struct nlmsghdr *message, bool may_be_in_dump)
 void copy_take_dump(const void *messages, size_t len);
 
 /* Tells again of all that names this link. */
-void copy_retell(uint32_t link);
+void copy_retell(uint32_t index);
 
 /* Moves the differences so far to the end of `changes`. */
 void copy_take_changes(struct changes *changes);

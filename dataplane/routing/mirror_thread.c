@@ -45,7 +45,7 @@ static void keep(struct dump *dump, const struct nlmsghdr *message)
 {
 	size_t len = NLMSG_ALIGN(message->nlmsg_len);
 
-	if (dump->len + len > dump->room) {
+	if (!dump->messages || dump->len + len > dump->room) {
 		dump->room = 2 * dump->room + BUFFER_SIZE;
 		dump->messages = resize_array(dump->messages, dump->room, 1);
 	}

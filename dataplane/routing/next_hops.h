@@ -26,7 +26,7 @@ struct next_hop {
 	uint8_t zero; /* leaves no padding, for memcmp() */
 };
 
-enum { NEXT_HOP_IDS = 1 << 16, BLACKHOLE_ID = 1, UNREACHABLE_ID };
+enum { NEXT_HOP_IDS = 1 << 16, BLACKHOLE_ID = 1, UNREACHABLE_ID = 2 };
 
 extern struct next_hop next_hops[NEXT_HOP_IDS];
 

@@ -76,12 +76,12 @@ static void it_refuses_sockets_programs_and_writing(void **state)
 static void of_socket_options_it_allows_only_memberships(void **state)
 {
 	restore_handler();
-	assert_refused(setsockopt(-1, SOL_PACKET, PACKET_RX_RING, NULL, 0));
-	assert_refused(setsockopt(-1, SOL_PACKET, PACKET_FANOUT, NULL, 0));
-	assert_refused(setsockopt(-1, SOL_SOCKET, PACKET_ADD_MEMBERSHIP, NULL, 0));
-	assert_int_equal(setsockopt(-1, SOL_PACKET, PACKET_ADD_MEMBERSHIP, NULL, 0), -1);
+	assert_refused(setsockopt(-1, SOL_PACKET, PACKET_RX_RING, "", 0));
+	assert_refused(setsockopt(-1, SOL_PACKET, PACKET_FANOUT, "", 0));
+	assert_refused(setsockopt(-1, SOL_SOCKET, PACKET_ADD_MEMBERSHIP, "", 0));
+	assert_int_equal(setsockopt(-1, SOL_PACKET, PACKET_ADD_MEMBERSHIP, "", 0), -1);
 	assert_int_equal(errno, EBADF);
-	assert_int_equal(setsockopt(-1, SOL_PACKET, PACKET_DROP_MEMBERSHIP, NULL, 0), -1);
+	assert_int_equal(setsockopt(-1, SOL_PACKET, PACKET_DROP_MEMBERSHIP, "", 0), -1);
 	assert_int_equal(errno, EBADF);
 }
 

@@ -81,9 +81,10 @@ void ethdev_tend(struct device *device, instant_t now)
 
 	if (now < ethdev->next_upkeep)
 		return;
-	for (unsigned vlan = 0; vlan < VLAN_IDS; vlan++)
-		if ((taps[tap_count] = peek(&ethdev->tap_of_vlan[vlan])))
-			tap_count++;
+	for (unsigned vlan = 0; vlan < VLAN_IDS; vlan++) {
+		taps[tap_count] = peek(&ethdev->tap_of_vlan[vlan]);
+		tap_count += taps[tap_count] != 0;
+	}
 	ethdev->next_upkeep = now + INTERVAL_MS + (instant_t)tap_count * MS_PER_PORT;
 
 	/* By polling, since Linux sends no notice when an interface joins a group. */

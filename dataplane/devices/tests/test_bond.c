@@ -161,7 +161,7 @@ static unsigned send_flows(void)
 	enum { EACH = 3 };
 	unsigned next[MEMBERS][FLOWS] = { 0 }, on_first = 0;
 
-	for (uint16_t i = 0; i < FLOWS * EACH; i++) {
+	for (unsigned i = 0; i < FLOWS * EACH; i++) {
 		struct rte_mbuf *frame = numbered(FULL_FRAME, 0);
 
 		*rte_pktmbuf_mtod(frame, struct tagged_datagram *) = (struct tagged_datagram){

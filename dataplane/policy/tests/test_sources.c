@@ -5,7 +5,7 @@
 
 #include "base/tests/test.h"
 
-enum { LAN = 0, HUB = FIRST_TUNNEL_ID, BRANCH };
+enum { LAN = 0, HUB = FIRST_TUNNEL_ID, BRANCH = HUB + 1 };
 
 static struct interface hub_tunnel = { .id = HUB };
 static struct prefix_table hub_prefixes;

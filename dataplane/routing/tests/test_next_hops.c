@@ -29,7 +29,7 @@ static void install(enum zone zone)
 
 		paths[path_count] = (struct route){ zone,
 						    everywhere,
-						    .hop = { port, HOP_PORT },
+						    .hop = { .interface = port, .kind = HOP_PORT },
 						    .is_further_path = path_count > 0,
 						    .is_down = model[port].is_down,
 						    .weight = model[port].weight };
@@ -140,7 +140,9 @@ static void the_fragments_of_a_datagram_go_one_way(void **state)
 
 static void outer_packets_leave_by_the_port_of_their_source_while_it_is_up(void **state)
 {
-	struct route own = { OUTSIDE, { { { 192, 0, 2, 1 }, IPV4 }, 32 }, .hop = { 3, HOP_LOCAL } };
+	struct route own = { OUTSIDE,
+			     { { { 192, 0, 2, 1 }, IPV4 }, 32 },
+			     .hop = { .interface = 3, .kind = HOP_LOCAL } };
 	const uint8_t *local = own.prefix.address.bytes;
 
 	route_add(&own);

@@ -5,7 +5,8 @@
 #include "tunnels/wireguard/protocol.h"
 
 /* Ports. The first three have the wires of the same numbers; the arm shares the second. */
-enum { LAN, NARROW_LAN, WAN, WIRES, ARM = WIRES };
+enum { LAN, NARROW_LAN, WAN, WIRES };
+enum { ARM = WIRES };
 enum { NARROW_VLAN = 20 };
 enum { LISTEN_PORT = 51820 };
 

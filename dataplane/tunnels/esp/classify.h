@@ -19,7 +19,7 @@ static __rte_always_inline enum drop esp_choose_key(struct worker *worker, struc
 						    route_t claim, struct ip_packet packet,
 						    unsigned arrival, instant_t now)
 {
-	if (claim == sender->claim &&
+	if (sender->key && claim == sender->claim &&
 	    esp_carries(sender->key, packet.ip, packet.family, packet.len))
 		return DROP_NONE;
 

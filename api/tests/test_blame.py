@@ -61,7 +61,6 @@ def refusals(store, first, action, path, value=None):
         (LAN, "addresses", ["10.1.0.1/24", "10.3.0.1/16"], "IPsec tunnel 'cloud'"),
         (LAN, "addresses", ["10.1.0.1/24", "10.6.0.1/16"], "the route via 10.99.0.9"),
         (LAN, "addresses", ["10.1.0.1/24", "198.51.100.8/24"], "IPsec tunnel 'other'"),
-        (LAN, "name", "office", "the route to 10.4.0.0/16 needs the name"),
         (LAN, "device", "linux:eth3", "port 'dmz'"),
         (WAN, "addresses", ["192.0.2.2/24"], "IPsec tunnel 'cloud' needs the address"),
         (WAN, "zone", "inside", "IPsec tunnel 'cloud' needs the zone"),

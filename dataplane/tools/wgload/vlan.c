@@ -27,6 +27,8 @@ static uint16_t add_tags(uint16_t port, uint16_t queue, struct rte_mbuf **frames
 
 		char *start = rte_pktmbuf_prepend(frames[i], TAG_LEN);
 
+		if (!start)
+			errx(1, "a frame has no headroom for its tag");
 		memmove(start, start + TAG_LEN, MACS_LEN);
 		memcpy(start + MACS_LEN, &tag, TAG_LEN);
 	}

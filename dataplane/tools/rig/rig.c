@@ -91,6 +91,7 @@ static void add_port(enum zone zone, const char *own, const char *neighbour)
 		&rig_devices[id],
 		&(struct device_config){ .name = name, .mac = RIG_MAC, .mtu = RTE_ETHER_MTU });
 
+	trunk->has_carrier = true; /* there is no TAP interface to tell of a change */
 	port_set(&(struct port_config){ name, trunk, UNTAGGED, 1U << zone, RTE_ETHER_MTU }, &error);
 	interface_add_address(&ports[id].interface,
 			      (struct own_address){ parsed(own).address, 24 });

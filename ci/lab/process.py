@@ -30,6 +30,24 @@ def held_still(pid: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def favoured(pid: int) -> Iterator[None]:
+    """Gives it as much of a core as it asks for, however many other tests are running."""
+
+    def set_niceness(niceness: int) -> None:
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            os.setpriority(os.PRIO_PROCESS, int(thread.name), niceness)
+        # Where Linux has these, it shares time between sessions first.
+        if (session := Path(f"/proc/{pid}/autogroup")).exists():
+            session.write_text(str(niceness))
+
+    set_niceness(-20)
+    try:
+        yield
+    finally:
+        set_niceness(0)
+
+
 class Process:
     def __init__(self, command: Sequence[str], log: Path, env: Mapping[str, str]) -> None:
         self.log = log

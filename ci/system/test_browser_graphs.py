@@ -12,6 +12,7 @@ from lab import build
 from lab.api import peers_path
 from lab.load import flooding
 from lab.namespace import run
+from lab.process import favoured
 from lab.traffic import reach
 from lab.wait import wait_for
 
@@ -141,7 +142,8 @@ def test_pause_keeps_the_advice_and_capacity_follows_the_traffic(site, gateway, 
         return False
 
     with flooding(site.host, peer.host[4], 1420, float("inf")):
-        wait_for(lambda: gateway.api.get("capacity")["driver"]["source"] == "measured", "a figure")
+        with favoured(gateway.expected_pid):  # a trickle is not measured
+            wait_for(lambda: gateway.api.get("capacity")["driver"]["measured_at"], "a figure")
         wait_for(is_paused_at_the_limit, "the limit to show")
     advice = verdict.inner_text()
     wait_for(lambda: not gateway.api.get("telemetry/sample")["verdict"]["stage"], "the limit to go")

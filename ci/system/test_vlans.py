@@ -229,9 +229,14 @@ def test_a_device_that_is_made_again_comes_back_with_all_its_ports(new_site):
     stock = on_one_trunk(site)
     site.start()
     reach_both(site.host, GATEWAY_LAN)
+    old_mac = site.box.mac("lan")
+    nic = site.host.show(f"neigh show to {GATEWAY_LAN[4]}")[0]["dev"]
 
     def make_it_again():
         wait_for(lambda: "does not exist" in (gateway.api.status()["fault"] or ""), "the fault")
+        # An entry that the host is probing may fail meanwhile, and then takes no announcement.
+        for own in GATEWAY_LAN.both():
+            site.host.ip(f"neigh replace {own} dev {nic} lladdr {old_mac} nud stale")
         with held_still(gateway.process.pid):  # until the switch would hear it
             plug(trunk.switch, site.box, "eth-trunk")
             trunk.replug()

@@ -8,6 +8,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import IPv4Address
 from typing import Self
@@ -50,6 +51,8 @@ class Crowd:
         site.router.ip(f"route add local {NETWORK}/15 dev lo")
         self._socket = site.router.udp("0.0.0.0", PORT)
         self._socket.setsockopt(socket.IPPROTO_IP, IP_PKTINFO, 1)
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
         self._is_over = threading.Event()
         self._thread = threading.Thread(target=self._respond)
 
@@ -71,21 +74,29 @@ class Crowd:
 
         wait_for(are_up, "every peer to be up", 3 * PATIENCE)
 
+    def _initiations(self, wait_ms: int) -> Iterator[tuple[bytes, bytes, tuple[str, int]]]:
+        """All that have arrived, each with the address that it is for and that of its sender."""
+        while self._poll.poll(wait_ms):
+            wait_ms = 0
+            message, info, _, gateway = self._socket.recvmsg(200, socket.CMSG_SPACE(PKTINFO_SIZE))
+            if noise.kind_of(message) == noise.INITIATION:
+                yield info[0][2][-4:], message, gateway
+
     def _respond(self) -> None:
         chance, gateway_key = random.Random(1), self._site.tunnel.keys.public
         delayed: list[tuple[float, bytes, bytes, tuple[str, int]]] = []
-        poll = select.poll()
-        poll.register(self._socket, select.POLLIN)
+        # Newest first: a thread that fell behind would otherwise respond only to expired ones.
+        waiting: dict[bytes, tuple[bytes, tuple[str, int]]] = {}
         while not self._is_over.is_set():
             while delayed and delayed[0][0] <= time.monotonic():
                 _, response, own, gateway = heapq.heappop(delayed)
                 source = socket.IPPROTO_IP, IP_PKTINFO, bytes(4) + own + bytes(4)
                 self._socket.sendmsg([response], [source], 0, gateway)
-            if not poll.poll(1 if delayed else 50):
-                continue
-            message, info, _, gateway = self._socket.recvmsg(200, socket.CMSG_SPACE(PKTINFO_SIZE))
-            if noise.kind_of(message) == noise.INITIATION:
-                due, own = time.monotonic() + chance.uniform(*DELAY_SECONDS), info[0][2][-4:]
-                keys = self._peers[own].keys
+            for own, message, gateway in self._initiations(0 if waiting else 1 if delayed else 50):
+                waiting.pop(own, None)
+                waiting[own] = message, gateway
+            if waiting:
+                own, (message, gateway) = waiting.popitem()
+                due, keys = time.monotonic() + chance.uniform(*DELAY_SECONDS), self._peers[own].keys
                 handshake = noise.Handshake(keys, gateway_key, noise.NO_PRESHARED_KEY)
                 heapq.heappush(delayed, (due, handshake.respond(message)[0], own, gateway))

@@ -98,7 +98,8 @@ def test_a_planned_restart_is_listed_but_is_no_event_and_a_crash_is_one(gateway)
         assert sentence.endswith("restarting.") and gateway.finds([], 20) == []
     assert gateway.events == []
     for _ in range(20):
-        gateway.finds(list(of_fault("penstockd crashed", is_failure=True)))
+        (sentence,) = gateway.finds(list(of_fault("penstockd crashed", is_failure=True)))
+        assert sentence.endswith(" penstockd crashed.")
         assert gateway.finds([], 2) == []
     assert gateway.events == [("began", "dataplane")]
 

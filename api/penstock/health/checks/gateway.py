@@ -40,11 +40,12 @@ _SEVERAL = {
 def of_fault(fault: str | None, *, is_failure: bool = False) -> Iterator[Finding]:
     """Unless it is known for a failure, it may be a restart, and is no event until it lasts."""
     if fault:
+        cause = " ".join(for_page(fault).splitlines()).removesuffix(".")
         yield Finding(
             _FAULT,
             "dataplane",
             "critical",
-            f"The configuration is not in force. {' '.join(for_page(fault).splitlines())}",
+            f"The configuration is not in force. {cause}.",
             "Penstock keeps trying, and the log has the details.",
             logged_after=0 if is_failure else _RESTART_SECONDS,
         )

@@ -133,6 +133,9 @@ def test_pause_keeps_the_advice_and_capacity_follows_the_traffic(site, gateway, 
     page.goto("/pipeline")
     verdict, stages = page.locator(".verdict"), page.get_by_role("region", name="Stage ")
 
+    def is_measured():
+        return gateway.api.get("capacity")["driver"]["source"] == "measured"
+
     def is_paused_at_the_limit():
         press(page, "Pause")
         expect(page.get_by_role("button", name="Resume")).to_be_visible()
@@ -143,7 +146,7 @@ def test_pause_keeps_the_advice_and_capacity_follows_the_traffic(site, gateway, 
 
     with flooding(site.host, peer.host[4], 1420, float("inf")):
         with favoured(gateway.expected_pid):  # a trickle is not measured
-            wait_for(lambda: gateway.api.get("capacity")["driver"]["measured_at"], "a figure")
+            wait_for(is_measured, "a figure")
         wait_for(is_paused_at_the_limit, "the limit to show")
     advice = verdict.inner_text()
     wait_for(lambda: not gateway.api.get("telemetry/sample")["verdict"]["stage"], "the limit to go")

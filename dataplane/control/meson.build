@@ -7,7 +7,7 @@ control = declare_dependency(
     'commands/sa.c', 'commands/start.c', 'commands/status.c', 'commands/telemetry.c',
     'commands/traffic.c', 'commands/wireguard.c',
     'daemon.c', 'icmp_errors.c', 'log_copy.c', 'offload.c', 'process.c', 'punted.c', 'server.c',
-    'closer.c', 'text.c', 'tuntap.c', 'watch.c',
+    'closer.c', 'direct_send.c', 'text.c', 'tuntap.c', 'watch.c',
     'neighbour_helper.c', 'peer_condition.c', 'sandbox.c', 'seccomp.c', 'wg_socket.c',
     dependencies: control_dependencies),
   dependencies: control_dependencies)
@@ -18,6 +18,8 @@ if cmocka.found()
                           link_with: test_eal, dependencies: [control, route_edits, cmocka]),
          timeout: 300)
   endforeach
+  test('direct-send', executable('test-direct-send', 'tests/test_direct_send.c',
+                                 link_with: test_eal, dependencies: [control, route_edits, cmocka]))
   test('sandbox', executable('test-sandbox', 'tests/test_sandbox.c', 'sandbox.c', 'seccomp.c',
                              dependencies: [base, threads, cmocka]))
 endif

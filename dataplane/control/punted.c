@@ -3,6 +3,7 @@
 #include <netinet/icmp6.h>
 #include <rte_ether.h>
 
+#include "control/direct_send.h"
 #include "control/icmp_errors.h"
 #include "control/tuntap.h"
 #include "packet/drops.h"
@@ -82,7 +83,7 @@ static bool read_handshakes(instant_t now)
 
 	note_fill(&punt_queues.peaks[PUNT_HANDSHAKE], rte_ring_count(queue));
 	if (is_under_load(now))
-		inject_gather(); /* cookie replies */
+		inject_gather(send_directly); /* cookie replies */
 	while (heard < HANDSHAKES_PER_TURN && screened + forged < OTHERS_PER_TURN &&
 	       rte_ring_sc_dequeue(queue, &buffer) == 0) {
 		enum drop reason = read_handshake(buffer, is_under_load(now), now);

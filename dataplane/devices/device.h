@@ -79,6 +79,10 @@ struct device_ops {
 			 struct error *error);
 	void (*remove_port)(struct device *device, uint16_t vlan);
 	void (*tend)(struct device *device, instant_t now);
+
+	/* As transmit(), on a queue that is the control thread's own. NULL if there is none. */
+	uint16_t (*transmit_for_control)(struct device *device, struct rte_mbuf **frames,
+					 uint16_t count);
 };
 
 struct device {

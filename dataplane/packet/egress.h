@@ -10,6 +10,12 @@ struct egress {
 	uint8_t macs[2 * MAC_LEN]; /* the neighbour's, then the port's */
 };
 
+static inline void egress_set(struct egress *egress, unsigned port, uint64_t neighbour_entry)
+{
+	memcpy(egress->macs, &neighbour_entry, MAC_LEN);
+	memcpy(egress->macs + MAC_LEN, &ports[port].trunk->mac, MAC_LEN);
+}
+
 /* Returns false if Linux has not resolved the neighbour. A stale one is used, and refreshed. */
 static inline bool egress_resolve(struct worker *worker, unsigned port,
 				  const struct address *neighbour, struct egress *egress)
@@ -23,8 +29,7 @@ static inline bool egress_resolve(struct worker *worker, unsigned port,
 
 	if (unlikely(entry & NEIGHBOUR_STALE) && solicit(worker, port, neighbour))
 		atomic_fetch_and(slot, ~NEIGHBOUR_STALE);
-	memcpy(egress->macs, &entry, MAC_LEN);
-	memcpy(egress->macs + MAC_LEN, &ports[port].trunk->mac, MAC_LEN);
+	egress_set(egress, port, entry);
 	return true;
 }
 

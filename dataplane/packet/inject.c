@@ -6,7 +6,7 @@
 struct counters control_counters;
 
 static struct {
-	bool is_wanted;
+	inject_bypass *bypass; /* NULL unless gathering */
 	unsigned count;
 	struct rte_mbuf *buffers[BURST];
 } gathered;
@@ -23,6 +23,11 @@ struct rte_mbuf *inject_allocate(unsigned len)
 
 static void send_gathered(void)
 {
+	if (gathered.bypass)
+		gathered.count = gathered.bypass(gathered.buffers, gathered.count);
+	if (!gathered.count)
+		return;
+
 	unsigned sent = rte_ring_sp_enqueue_burst(instances[0]->from_control,
 						  (void **)gathered.buffers, gathered.count, NULL);
 
@@ -37,18 +42,17 @@ void inject(struct rte_mbuf *buffer, struct metadata metadata)
 {
 	*metadata_of(buffer) = metadata;
 	gathered.buffers[gathered.count++] = buffer;
-	if (!gathered.is_wanted || gathered.count == BURST)
+	if (!gathered.bypass || gathered.count == BURST)
 		send_gathered();
 }
 
-void inject_gather(void)
+void inject_gather(inject_bypass *bypass)
 {
-	gathered.is_wanted = true;
+	gathered.bypass = bypass;
 }
 
 void inject_flush(void)
 {
-	gathered.is_wanted = false;
-	if (gathered.count)
-		send_gathered();
+	send_gathered();
+	gathered.bypass = NULL;
 }

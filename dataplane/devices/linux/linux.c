@@ -25,6 +25,7 @@ struct linux_device {
 	/* The control thread's. */
 	bool has_vlan[RTE_ETHER_MAX_VLAN_ID + 1];
 	unsigned vlan_count;
+	struct transmit_queue for_control;
 	struct queue_pair {
 		struct receive_queue *receive;
 		struct transmit_queue transmit;
@@ -51,6 +52,12 @@ static uint16_t linux_transmit(struct device *device, uint16_t queue, struct rte
 			       uint16_t count)
 {
 	return transmit_queue_send(&pair_of(device, queue)->transmit, frames, count);
+}
+
+static uint16_t linux_transmit_for_control(struct device *device, struct rte_mbuf **frames,
+					   uint16_t count)
+{
+	return transmit_queue_send(&whole_of(device)->for_control, frames, count);
 }
 
 static bool linux_is_backed_up(struct device *device, uint16_t queue)
@@ -107,6 +114,8 @@ static void linux_close(struct device *device)
 			receive_queue_close(pair->receive);
 		close(pair->transmit.fd);
 	}
+	if (whole_of(device)->for_control.fd >= 0)
+		close(whole_of(device)->for_control.fd);
 	free(whole_of(device));
 }
 
@@ -155,6 +164,7 @@ static const struct device_ops linux_ops = {
 	.close = linux_close,
 	.add_port = linux_add_port,
 	.remove_port = linux_remove_port,
+	.transmit_for_control = linux_transmit_for_control,
 };
 
 /* Keeps so many bytes of an incoming frame, and none of an outgoing one. */
@@ -290,7 +300,8 @@ struct device *linux_open(const char *name, const struct device_config *config, 
 
 	device->ops = &linux_ops;
 	whole->ifindex = interface.index;
-	if (open_queues(device, interface.index, config) &&
+	if (transmit_queue_open(&whole->for_control, interface.index, config->mtu) &&
+	    open_queues(device, interface.index, config) &&
 	    accept_addresses(whole->pairs[0].transmit.fd, &interface, &config->mac))
 		return device;
 	refused(name, error);

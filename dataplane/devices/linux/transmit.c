@@ -50,6 +50,7 @@ bool transmit_queue_open(struct transmit_queue *queue, int ifindex, uint16_t mtu
 	int cause = errno;
 
 	close(fd);
+	queue->fd = -1;
 	errno = cause;
 	return false;
 }

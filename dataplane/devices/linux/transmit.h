@@ -11,7 +11,7 @@ struct transmit_queue {
 	bool joins_tagged;
 };
 
-/* False, with errno set and nothing to close, if it fails. */
+/* False, with errno set and a descriptor of -1, if it fails. */
 bool transmit_queue_open(struct transmit_queue *queue, int ifindex, uint16_t mtu);
 
 /* As transmit() in struct device_ops. */

@@ -291,6 +291,11 @@ static void works_behind_the_firewall_that_holds_off_the_kernel(void **state)
 	close(unmarked);
 	transmit_numbered(port, 0, 60, 3);
 	await_at_far(60, 3);
+
+	struct rte_mbuf *of_control = numbered(60, 5);
+
+	assert_int_equal(port->ops->transmit_for_control(port, &of_control, 1), 1);
+	await_at_far(60, 5);
 	assert_true(inject_numbered(far, 60, 4));
 	await_numbered(port, 0, 60, 4);
 }

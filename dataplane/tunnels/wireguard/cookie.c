@@ -59,9 +59,24 @@ bool mac2_is_valid(struct cookie_checker *checker, const void *message, size_t l
 {
 	uint8_t cookie[COOKIE_LEN], expected[COOKIE_LEN];
 
+	if (sodium_is_zero(macs_of(message, len)->mac2, COOKIE_LEN)) /* the sender has no cookie */
+		return false;
 	make_cookie(cookie, checker, sender, now);
 	make_mac2(expected, cookie, message, len);
 	return crypto_verify_16(expected, macs_of(message, len)->mac2) == 0;
+}
+
+/* Many at once, since each drawing is a system call. They are no secret. */
+static void draw_nonce(struct cookie_reply *reply)
+{
+	static uint8_t nonces[64][sizeof reply->nonce];
+	static unsigned left;
+
+	if (!left) {
+		randombytes_buf(nonces, sizeof nonces);
+		left = sizeof nonces / sizeof *nonces;
+	}
+	memcpy(reply->nonce, nonces[--left], sizeof reply->nonce);
 }
 
 void cookie_write_reply(struct cookie_checker *checker, const void *message, size_t len,
@@ -72,7 +87,7 @@ void cookie_write_reply(struct cookie_checker *checker, const void *message, siz
 
 	reply->type = MESSAGE_COOKIE_REPLY;
 	reply->receiver = ((const struct response *)message)->sender;
-	randombytes_buf(reply->nonce, sizeof reply->nonce);
+	draw_nonce(reply);
 	make_cookie(cookie, checker, sender, now);
 	crypto_aead_xchacha20poly1305_ietf_encrypt(
 		reply->encrypted_cookie, NULL, cookie, sizeof cookie, macs_of(message, len)->mac1,

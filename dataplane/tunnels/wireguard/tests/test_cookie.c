@@ -49,6 +49,22 @@ static void a_cookie_proves_one_address_and_port_for_two_minutes(void **state)
 	assert_false(mac1_is_valid(&checker, &message, len));
 }
 
+static void no_two_replies_share_a_nonce(void **state)
+{
+	enum { REPLIES = 200 };
+	struct initiation message = { .type = MESSAGE_INITIATION };
+	struct cookie_reply replies[REPLIES];
+	struct cookie_checker checker;
+
+	cookie_checker_init(&checker, PUBLIC_KEY);
+	for (unsigned i = 0; i < REPLIES; i++) {
+		cookie_write_reply(&checker, &message, sizeof message, &SENDER, START, &replies[i]);
+		for (unsigned earlier = 0; earlier < i; earlier++)
+			assert_memory_not_equal(replies[i].nonce, replies[earlier].nonce,
+						sizeof replies[i].nonce);
+	}
+}
+
 static void the_limit_is_per_ipv4_address_and_per_ipv6_subnet(void **state)
 {
 	struct endpoint v4 = SENDER, v6 = { .remote = { 0xfd }, .family = IPV6 };
@@ -86,6 +102,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_cookie_proves_one_address_and_port_for_two_minutes),
+		cmocka_unit_test(no_two_replies_share_a_nonce),
 		cmocka_unit_test(the_limit_is_per_ipv4_address_and_per_ipv6_subnet),
 		cmocka_unit_test(timestamps_rise_whatever_the_wall_clock_does),
 	};

@@ -9,7 +9,6 @@ import os
 import platform
 import re
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -19,12 +18,20 @@ from pathlib import Path
 
 import click
 
-from benchmark import compare, costs, gateway, ipsec, report, scale, tunnels
-from benchmark.figures import Absent, Condition, Finding, Results, UnavailableError
+from benchmark import compare, costs, gateway, ipsec, report, scale, sweep, tunnels
+from benchmark.esp import ESP_CIPHERS
+from benchmark.figures import (
+    FAILURES,
+    Absent,
+    Condition,
+    Finding,
+    Results,
+    RivalFault,
+    UnavailableError,
+)
 from benchmark.parts import CARD_PARTS, PARTS, USUAL_PARTS, Choices
 from benchmark.rounds import FULL, TINY, USUAL
 from benchmark.targets import Remote
-from benchmark.wgload import ESP_CIPHERS
 from lab.build import BUILD, RELEASE_DATAPLANE
 from lab.namespace import run
 from penstock.errors import PenstockError, describe
@@ -60,17 +67,13 @@ def run_part(
                 results.skipped[finding.name] = finding.reason
             elif isinstance(finding, Condition):
                 results.conditions[finding.name] = finding.value
+            elif isinstance(finding, RivalFault):
+                results.rival_faults.setdefault(finding.rival, []).append(finding.sentence)
             else:
                 results.figures.append(finding)
     except UnavailableError as reason:
         results.skipped[part] = str(reason)
-    except (
-        OSError,
-        ValueError,
-        ArithmeticError,
-        subprocess.SubprocessError,
-        PenstockError,
-    ) as error:
+    except FAILURES as error:
         results.failed[part] = str(error)
     except KeyboardInterrupt:
         results.failed[part] = "It was interrupted."
@@ -145,8 +148,14 @@ def compare_files(old: Path, new: Path) -> bool:
     "sizes",
     type=click.IntRange(46, 1420),
     multiple=True,
-    help="gateway, ipsec, against: bytes of an inner packet. May be repeated. "
-    f"Left out, {gateway.SIZES}, {ipsec.SIZES} and {costs.SIZES}.",
+    help="sweep, gateway, ipsec, against: bytes of an inner packet. May be repeated. "
+    f"Left out, {sweep.SIZES}, {gateway.SIZES}, {ipsec.SIZES} and {costs.SIZES}.",
+)
+@click.option(
+    "--series",
+    type=click.Choice(tuple(sweep.SERIES)),
+    multiple=True,
+    help="sweep: only this series of cases. May be repeated.",
 )
 @click.option(
     "--windows",
@@ -200,6 +209,7 @@ def main(
     folder: Path,
     cards: tuple[str, str, str, str] | None,
     sizes: tuple[int, ...],
+    series: tuple[str, ...],
     windows: int,
     ciphers: tuple[str, ...],
     tunnel_count: int,
@@ -224,6 +234,7 @@ def main(
         effort,
         remote,
         sizes=sorted(set(sizes)),
+        series=series,
         windows=windows,
         ciphers=ciphers,
         tunnel_count=tunnel_count,

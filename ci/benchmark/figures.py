@@ -1,9 +1,15 @@
 """The one shape of every result."""
 
+import subprocess
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
+
+from penstock.errors import PenstockError
+
+# What a program under measurement can cause, unlike a mistake in the benchmark.
+FAILURES = (OSError, ValueError, ArithmeticError, subprocess.SubprocessError, PenstockError)
 
 
 class UnavailableError(Exception):
@@ -63,7 +69,14 @@ class Condition(NamedTuple):
     value: str
 
 
-Finding = Figure | Absent | Condition
+class RivalFault(NamedTuple):
+    """A rival did not start, failed a case or did not stop. The part goes on."""
+
+    rival: str
+    sentence: str
+
+
+Finding = Figure | Absent | Condition | RivalFault
 
 
 @dataclass
@@ -72,3 +85,4 @@ class Results:
     figures: list[Figure] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # the reason, by part or rival
     failed: dict[str, str] = field(default_factory=dict)
+    rival_faults: dict[str, list[str]] = field(default_factory=dict)  # by rival

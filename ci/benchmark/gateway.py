@@ -13,8 +13,7 @@ SIZES = (46, 128, 256, 562, 1024, 1420)
 FLOWS = (1, 1024)
 DIRECTIONS = ("encrypt", "decrypt")
 
-# Rates over bare libsodium's, by inner size. VPP 26.02 was measured with wgload, on AVX2.
-VPP_RATIOS = {46: 0.97, 562: 0.97, 1420: 1.18}
+# Rates over bare libsodium's, by inner size.
 TARGETS_BY_CPU_FEATURE = {
     "avx512f": {46: 3.2, 562: 2.1, 1420: 2.5},
     "avx2": {46: 2.5, 562: 1.6, 1420: 1.5},
@@ -44,7 +43,6 @@ def _figures(case: dict[str, Any], backend: str, targets: dict[int, float]) -> I
         value=case["ratio"],
         unit="x",
         at_least=targets.get(size),
-        note=f"VPP on AVX2: {VPP_RATIOS[size]}" if size in VPP_RATIOS else None,
     )
 
 

@@ -10,14 +10,19 @@ from ipaddress import IPv4Network
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple, Protocol
 
+from benchmark.esp import SaPair
 from benchmark.figures import UnavailableError
 from benchmark.programs import WGLOAD
-from benchmark.wgload import TUNNEL_NET, Case, require_real_time
+from benchmark.topology import TUNNEL_NET
+from benchmark.wgload import Case, require_real_time
 from lab.keys import KeyPair, text
 
 USUAL_MTU, JUMBO_MTU = 1420, 8920
 IMIX = "imix"
 DIRECTIONS = ("encrypt", "decrypt", "both")
+ESP_CIPHER = "aes128gcm"
+# Even at 46 bytes, the two rings' packets then fill 3 MiB. No second-level cache holds that.
+_LOG2_COLD_RING = 14
 
 
 class Shape(NamedTuple):
@@ -33,6 +38,9 @@ class Shape(NamedTuple):
     @property
     def packets(self) -> str:
         return "IMIX" if self.size == IMIX else f"{self.size} bytes"
+
+    def __repr__(self) -> str:
+        return f"{self.way} {self}"
 
     def __str__(self) -> str:
         counts = {"flows": self.flows, "tunnels": self.tunnels}
@@ -66,6 +74,8 @@ class Plan:
     peers: list[KeyPair]
     mtu: int = USUAL_MTU
     keys: KeyPair = field(default_factory=KeyPair)
+    is_esp: bool = False  # one IPsec tunnel in place of the peers
+    is_cold: bool = False  # the memif rings are too long for the second-level cache
 
     @staticmethod
     def of(peers: int, mtu: int = USUAL_MTU) -> "Plan":
@@ -84,10 +94,13 @@ class Running(NamedTuple):
     lan: str
     wan: str
     telemetry: Callable[[], dict[str, Any]] | None = None  # a Penstock's on this machine
+    sas: SaPair | None = None
 
 
 class Target(Protocol):
     name: str
+
+    def serves(self, plan: Plan) -> bool: ...
 
     def running(self, plan: Plan, cores: Cores) -> AbstractContextManager[Running]: ...
 
@@ -101,11 +114,12 @@ class Generator:
         """Without a rate, as much as the gateway takes."""
         cases, results = self._process.stdin, self._process.stdout
         assert cases and results
-        print(*shape, round(mpps * 1e6), file=cases, flush=True)
+        name = f"esp-{shape.direction}" if self.gateway.sas else shape.direction
+        print(name, *shape[1:], round(mpps * 1e6), file=cases, flush=True)
         line = results.readline()
         case: Case = json.loads(line) if line else {}
         if not case or case["bad"] or case["duplicates"] or not case["delivered"]:
-            raise ChildProcessError(f"wgload failed at {shape.way}, {shape}: {line or 'see above'}")
+            raise ChildProcessError(f"wgload failed at {shape!r}: {line or 'see above'}")
         return case
 
 
@@ -122,6 +136,8 @@ def generator(
             *("--mtu", plan.mtu, "--windows", windows, "--window-ms", round(window_ms)),
             *("--timeout", 30, "--core", cores.rig),
             *(["--same-core"] if cores.rig == cores.gateway else []),
+            *(["--log2-ring", _LOG2_COLD_RING] if plan.is_cold else []),
+            *(gateway.sas.options() if gateway.sas else []),
         )
         with subprocess.Popen(
             list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True

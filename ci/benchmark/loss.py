@@ -1,11 +1,13 @@
 """Load at set rates: RFC 2544's search, the curve past overload, delay, and each stage's cycles."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
+from benchmark.contest import Contest, without_setting
 from benchmark.figures import Finding, Point
 from benchmark.generator import (
     DIRECTIONS,
@@ -18,7 +20,7 @@ from benchmark.generator import (
     Target,
     generator,
 )
-from benchmark.rounds import Effort, figure_of, in_turns, ratios
+from benchmark.rounds import Effort, figure_of, ratios
 from benchmark.targets import Remote, targets_for
 from benchmark.wgload import RIG_LIMIT, Case, is_rig_the_limit
 
@@ -78,11 +80,10 @@ def _examine(rig: Generator, shape: Shape, effort: Effort) -> Findings:
     )
 
 
-def _round(
-    target: Target, plan: Plan, shapes: Sequence[Shape], effort: Effort
-) -> dict[Shape, Findings]:
+@contextmanager
+def _examining(target: Target, plan: Plan, effort: Effort) -> Iterator[Callable[[Shape], Findings]]:
     with generator(target, plan, Cores.apart(), 3, 150 * effort.scale) as rig:
-        return {shape: _examine(rig, shape, effort) for shape in shapes}
+        yield partial(_examine, rig, effort=effort)
 
 
 def _throughputs(group: str, found: dict[str, list[Findings]]) -> Iterator[Finding]:
@@ -150,12 +151,13 @@ def measure(effort: Effort, remote: Remote | None) -> Iterator[Finding]:
     yield from remarks
     shapes = _shapes(effort)
     plan = Plan.of(1)
-    found = in_turns(
-        "loss", effort.rounds, {t.name: partial(_round, t, plan, shapes, effort) for t in targets}
+    contest = Contest[Shape, Findings]("loss", effort.rounds, shapes)
+    yield from contest.run(
+        {t.name: partial(_examining, t, plan, effort) for t in targets if t.serves(plan)}
     )
     for shape in shapes:
         group = f"At set rates, {shape.way} {shape}"
-        by_name = {name: [each[shape] for each in rounds] for name, rounds in found.items()}
+        by_name = {without_setting(name): found for name, found in contest.readings(shape).items()}
         yield from _throughputs(group, by_name)
         for name, rounds in by_name.items():
             yield figure_of(

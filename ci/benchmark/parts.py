@@ -34,6 +34,7 @@ class Choices:
     effort: Effort
     remote: Remote | None
     sizes: Sequence[int]  # empty for each part's own
+    series: Sequence[str]  # empty for all
     windows: int
     ciphers: Sequence[str]
     tunnel_count: int
@@ -61,7 +62,7 @@ class Choices:
 
 
 PARTS: dict[str, Callable[[Choices], Iterator[Finding]]] = {
-    "sweep": lambda c: sweep.measure(c.effort, c.remote),
+    "sweep": lambda c: sweep.measure(c.effort, c.remote, c.series, c.sizes),
     "loss": lambda c: loss.measure(c.effort, c.remote),
     "rivals": lambda c: rivals.measure(c.effort),
     "settings": lambda c: rivals.measure_settings(c.effort),

@@ -83,6 +83,8 @@ def summary(results: Results) -> Iterator[str]:
         yield f"{figure.group}: {figure.name}: {_verdict(figure)}"
     for part, reason in results.skipped.items():
         yield f"`{part}` was skipped: {reason}"
+    for rival, sentences in results.rival_faults.items():
+        yield from (f"The rival `{rival}` failed {sentence}" for sentence in sentences)
     for part, reason in results.failed.items():
         yield f"`{part}` FAILED: {reason}"
 

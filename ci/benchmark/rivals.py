@@ -1,12 +1,13 @@
 """As users would see it, with iperf3 and ping: Penstock beside its rivals, and its own settings."""
 
-import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Literal, NamedTuple
 
+from benchmark.contest import Contest
 from benchmark.figures import Absent, Condition, Finding, Point
-from benchmark.rounds import Effort, figure_of, in_turns, ratios
+from benchmark.rounds import Effort, figure_of, ratios
 from benchmark.sites import Measures, Sites, power_meters
 from benchmark.vpns import PENSTOCK, Vpn, line_up, penstock_wireguard
 from lab.bench import Bench
@@ -40,33 +41,29 @@ SETTINGS = (
 )
 
 
-def _round(vpn: Vpn, effort: Effort, *, is_rival: bool) -> Measures:
-    with Bench() as bench:
-        sites = Sites(bench, vpn.start, vpn.link_mtu)
+_CASE = "iperf3 and ping"
+
+
+@contextmanager
+def _measuring(vpn: Vpn, effort: Effort, *, is_race: bool) -> Iterator[Callable[[str], Measures]]:
+    def measure_all(_: str) -> Measures:
         found = sites.when_quiet(effort) | sites.with_tcp(effort)
-        if is_rival:
+        if is_race:
             found |= sites.with_udp(effort) | {"first_packet": sites.seconds_to_first_packet}
         return found
 
+    with Bench() as bench:
+        sites = Sites(bench, vpn.start, vpn.link_mtu)
+        yield measure_all
 
-def _race(
-    topic: str, vpns: Sequence[Vpn], base: str, effort: Effort, *, is_rival: bool
+
+def compare(
+    topic: str, vpns: Sequence[Vpn], base: str, effort: Effort, *, is_race: bool
 ) -> Iterator[Finding]:
-    failures: dict[str, str] = {}
-
-    def attempt(vpn: Vpn) -> Measures:
-        try:
-            return {} if vpn.name in failures else _round(vpn, effort, is_rival=is_rival)
-        except (OSError, subprocess.SubprocessError) as error:
-            if not is_rival or vpn.name.startswith("Penstock"):
-                raise
-            failures[vpn.name] = str(error)
-            return {}
-
-    found = in_turns(topic, effort.rounds, {vpn.name: partial(attempt, vpn) for vpn in vpns})
-    for name, reason in failures.items():
-        del found[name]
-        yield Absent(name, reason)
+    """Unless it is a race, all are Penstock."""
+    contest = Contest[str, Measures](topic, effort.rounds, [_CASE], has_rivals=is_race)
+    yield from contest.run({v.name: partial(_measuring, v, effort, is_race=is_race) for v in vpns})
+    found = contest.readings(_CASE)
     for key in (key for key in MEASURES if key in found[base][0]):
         title, unit, better = MEASURES[key]
         group = f"{topic}: {title}"
@@ -92,10 +89,10 @@ def measure(effort: Effort) -> Iterator[Finding]:
     entries = list(line_up())
     yield from (e if isinstance(e, Absent) else Condition(e.name, e.settings) for e in entries)
     vpns = [entry for entry in entries if isinstance(entry, Vpn)]
-    yield from _race("Over veth", vpns, PENSTOCK, effort, is_rival=True)
+    yield from compare("Over veth", vpns, PENSTOCK, effort, is_race=True)
 
 
 def measure_settings(effort: Effort) -> Iterator[Finding]:
     if not power_meters():
         yield Absent("watts", "this machine has no RAPL to read.")
-    yield from _race("Settings", SETTINGS, SETTINGS[0].name, effort, is_rival=False)
+    yield from compare("Settings", SETTINGS, SETTINGS[0].name, effort, is_race=False)

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import click
 
-from benchmark.figures import Absent, Condition, UnavailableError
-from benchmark.generator import Cores, Plan, Running, Target
+from benchmark import esp, vpp
+from benchmark.contest import OWN
+from benchmark.figures import FAILURES, Absent, Condition, UnavailableError
+from benchmark.generator import ESP_CIPHER, Cores, Plan, Running, Target
 from benchmark.topology import PORTS, memif_socket, two_port_gateway
-from benchmark.vpp import Vpp
 from lab import addresses
 from lab.bench import Bench
 from lab.tunnel import Peer, Tunnel
@@ -26,7 +27,10 @@ def _tunnel(name: str, plan: Plan) -> Tunnel:
 class Local:
     """One polling core, and two memif ports."""
 
-    name = "Penstock"
+    name = OWN
+
+    def serves(self, plan: Plan) -> bool:
+        return True
 
     @contextmanager
     def running(self, plan: Plan, cores: Cores) -> Iterator[Running]:
@@ -36,22 +40,30 @@ class Local:
             for port in gateway.document["ports"]:
                 port["mtu"] = plan.port_mtu
             gateway.tunnels[0] = _tunnel(gateway.tunnels[0].name, plan)
+            if plan.is_esp:
+                gateway.tunnels.clear()
+                gateway.ipsec.append(esp.tunnel())
             gateway.write_config()
             gateway.launch("taskset", "--cpu-list", str(cores.others))
             gateway.wait_until_healthy()
             lan, wan = (str(memif_socket(gateway, port)) for port in PORTS)
-            yield Running(lan, wan, gateway.telemetry)
+            with esp.installed(gateway, ESP_CIPHER) if plan.is_esp else nullcontext() as sas:
+                yield Running(lan, wan, gateway.telemetry, sas)
             gateway.stop()
 
 
 class Remote:
     """Its operator starts it, on a file that is written here."""
 
-    name = "Penstock"
+    name = OWN
 
     def __init__(self, own: tuple[str, str], gateways: tuple[str, str], file: Path) -> None:
         self._own, self._gateways, self._file = own, gateways, file
         self._in_force: Plan | None = None
+
+    def serves(self, plan: Plan) -> bool:
+        """Its SAs cannot be put in from here, and its NICs have rings of their own."""
+        return not plan.is_esp and not plan.is_cold
 
     @contextmanager
     def running(self, plan: Plan, cores: Cores) -> Iterator[Running]:
@@ -89,8 +101,6 @@ def targets_for(remote: Remote | None) -> tuple[list[Target], list[Absent | Cond
     if remote:
         return [remote], [Condition("Gateway", "on another machine, over NICs")]
     try:
-        vpp = Vpp()
-        with vpp.running(Plan.of(1), Cores.apart()):
-            return [Local(), vpp], [Condition("VPP", vpp.description())]
-    except (UnavailableError, OSError) as error:
+        return [Local(), *map(vpp.Vpp, vpp.ENGINES)], [Condition("VPP", vpp.description())]
+    except (UnavailableError, *FAILURES) as error:
         return [Local()], [Absent("VPP", str(error))]

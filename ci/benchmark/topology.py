@@ -11,6 +11,9 @@ from lab.tunnel import Peer, Tunnel
 from lab.wait import wait_for
 
 PORTS = {"lan": ("inside", addresses.GATEWAY_LAN), "wan": ("outside", addresses.GATEWAY_WAN)}
+# As wgload has them.
+TUNNEL_NET, ROUTED_NET = "10.2.0.0/16", "10.3.0.0/16"
+RIG_WAN = addresses.wan(2)[4]
 
 
 def memif_socket(gateway: Gateway, port: str) -> Path:

@@ -2,35 +2,19 @@
 
 import json
 import os
-import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from benchmark import usage
+from benchmark import esp, usage
 from benchmark.figures import UnavailableError
 from benchmark.programs import LONGEST_RUN, WGLOAD
-from benchmark.topology import memif_socket, two_port_gateway
+from benchmark.topology import ROUTED_NET, TUNNEL_NET, memif_socket, two_port_gateway
 from lab import addresses
 from lab.bench import Bench
-from lab.ipsec import IpsecTunnel
 from lab.keys import text
 from lab.namespace import run
 from lab.tunnel import Peer
-from lab.wait import wait_for
-from penstock.dataplane.client import DataplaneClient
-
-# As wgload has them.
-TUNNEL_NET, ROUTED_NET = "10.2.0.0/16", "10.3.0.0/16"
-RIG_WAN = addresses.wan(2)[4]
-
-# By wgload's name: the control socket's, and the lengths of the key and the integrity key.
-ESP_CIPHERS = {
-    "aes128gcm": ("aes-gcm", 20, 0),
-    "aes256gcm": ("aes-gcm", 36, 0),
-    "chacha20poly1305": ("chacha20-poly1305", 36, 0),
-    "aes256cbc": ("aes-cbc", 32, 32),
-}
 
 RIG_LIMIT = "the rig may be the limit"
 
@@ -131,7 +115,7 @@ class WireguardRig(Rig):
 
 
 class EspRig(Rig):
-    """With a second inside port to route to. wgload has no IKE, so the SAs are put in directly."""
+    """With a second inside port to route to."""
 
     def __init__(self, bench: Bench, core: int) -> None:
         super().__init__(bench, core)
@@ -140,45 +124,7 @@ class EspRig(Rig):
         self.gateway.add_port("lan2", "inside", f"memif:{self._second_lan}", own, 1500)
         via = addresses.lan(2, network=1)[4]
         self.gateway.document["routes"].append({"to": ROUTED_NET, "via": via})
-        settings = {
-            "initiate": False,
-            "local_subnets": [addresses.LAN_PREFIX[4]],
-            "remote_subnets": [TUNNEL_NET],
-        }
-        self.gateway.ipsec.append(IpsecTunnel(2, RIG_WAN, settings=settings))
-
-    def start(self) -> None:
-        super().start()
-        # Attaching removes every SA.
-        wait_for(lambda: self.gateway.status()["ike_attached"], "strongSwan to attach")
-
-    @contextmanager
-    def _sa(self, cipher: str, *, inbound: bool) -> Iterator[str]:
-        """Yields it as wgload takes it."""
-        client = DataplaneClient(self.gateway.state_dir)
-        kind, key_length, integrity_length = ESP_CIPHERS[cipher]
-        key, integrity_key = secrets.token_bytes(key_length), secrets.token_bytes(integrity_length)
-        own = addresses.GATEWAY_WAN[4]
-        name = {
-            "tunnel": self.gateway.status()["ipsec"][0]["number"],
-            "spi": client.request("spi.reserve")["spi"],
-            "destination": own if inbound else RIG_WAN,
-        }
-        integrity = {"integrity": "hmac-sha256", "integrity_key": text(integrity_key)}
-        sa: dict[str, Any] = {
-            "inbound": inbound,
-            "source": RIG_WAN if inbound else own,
-            "cipher": kind,
-            "key": text(key),
-            **(integrity if integrity_key else {}),
-            "esn": False,
-            "local": [{"first": "10.1.0.0", "last": "10.1.0.255"}],
-            "remote": [{"first": "10.2.0.0", "last": "10.2.255.255"}],
-            **dict.fromkeys(("rekey_seconds", "life_seconds", "rekey_bytes", "life_bytes"), 0),
-        }
-        client.request("sa.add", **name, **sa)
-        yield f"{name['spi']}:{text(key + integrity_key)}"
-        client.request("sa.remove", **name)
+        self.gateway.ipsec.append(esp.tunnel())
 
     def load(
         self,
@@ -190,9 +136,9 @@ class EspRig(Rig):
         beside_parts: bool = True,
     ) -> list[Case]:
         """wgload's result for each direction, size and number of flows."""
-        with self._sa(cipher, inbound=True) as inbound, self._sa(cipher, inbound=False) as outbound:
+        with esp.installed(self.gateway, cipher) as sas:
             return self._wgload(
-                *("esp-encrypt,esp-decrypt", sizes, flows, windows, "--cipher", cipher),
+                *("esp-encrypt,esp-decrypt", sizes, flows, windows),
+                *sas.options(),
                 *(("--second-lan", self._second_lan) if beside_parts else ()),
-                *("--to-gateway", inbound, "--from-gateway", outbound),
             )

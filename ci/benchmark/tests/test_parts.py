@@ -20,6 +20,10 @@ from lab import build
 from penstock.config.load import load_file
 
 MANUAL = Path(__file__).parents[3] / "docs/benchmark.md"
+BROKEN_VPP = """#!/bin/sh
+[ "$1" = --version ] && echo "a stand-in" && exit
+echo "It is broken." && exit 1
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -32,13 +36,18 @@ def machine():
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Runs a part once, however many tests look at it."""
+    """Runs a part once, however many tests look at it. With no VPP, it meets a broken one."""
+    stand_ins = tmp_path_factory.mktemp("bin")
+    for name in ("vpp", "vppctl"):
+        (stand_ins / name).write_text(BROKEN_VPP)
+        (stand_ins / name).chmod(0o755)
+    env = {**os.environ, "PATH": f"{os.environ['PATH']}:{stand_ins}"}
 
     @cache
     def run_part(part, _attempt=1):
         folder = tmp_path_factory.mktemp(part)
         command = sys.executable, "-m", "benchmark", part, "--tiny", "--output", folder
-        ran = subprocess.run(command, capture_output=True, text=True, check=False)
+        ran = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         results = json.loads((folder / "results.json").read_text())
         assert part not in results["skipped"]
@@ -70,7 +79,7 @@ def test_every_ipsec_tunnel_carries_a_packet(run):
     assert [count for name, count in figures.items() if "Carry a packet" in name] == [2]
 
 
-def test_the_sweep_has_every_direction_with_imix_tunnels_and_jumbo_frames(run):
+def test_the_sweep_has_every_direction_with_imix_tunnels_jumbo_frames_and_esp(run):
     figures, results = run("sweep")
     for name in (
         "encrypting: 46 bytes: Penstock",
@@ -79,10 +88,23 @@ def test_the_sweep_has_every_direction_with_imix_tunnels_and_jumbo_frames(run):
         "both ways: 8920 bytes: Penstock",
     ):
         assert figures[f"The most that it takes, {name}"] > 0
+    for way in ("encrypting", "decrypting"):
+        assert (
+            figures[f"The most that it takes with ESP from cold buffers, {way}: IMIX: Penstock"] > 0
+        )
     assert not any(
         "reordered" in f.get("note", "") for f in results["figures"] if "Penstock" in f["name"]
     )
-    assert ("VPP" in results["skipped"]) != ("VPP" in results["conditions"])
+
+
+@pytest.mark.parametrize("part", ["sweep", "loss"])
+def test_vpp_is_measured_or_its_failure_is_told(run, part):
+    figures, results = run(part)
+    is_broken = "stand-in" in results["conditions"]["VPP"]
+    assert any("over VPP" in name for name in figures) != is_broken
+    if is_broken:
+        faults = results["rival_faults"]["VPP, ipsecmb"]
+        assert all(each.startswith("to start") and "It is broken." in each for each in faults)
 
 
 def test_set_rates_give_a_curve_delays_and_cycles(run):

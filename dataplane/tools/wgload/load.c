@@ -146,13 +146,14 @@ static void keep_alive(struct run *run)
 		peer_keepalives(run->peer, run->traffic.shape.tunnels);
 }
 
-static double yardstick(const struct traffic *t)
+static double yardstick(const struct run *run)
 {
+	const struct traffic *t = &run->traffic;
 	unsigned lens[IMIX_PERIOD];
 
 	for (unsigned i = 0; i < IMIX_PERIOD; i++)
 		lens[i] = padded_size(traffic_size(t, i));
-	return sodium_rate(lens, IMIX_PERIOD);
+	return sodium_rate(lens, IMIX_PERIOD, run->config->window_seconds / 2);
 }
 
 static bool measure_beside_sodium(struct run *run)
@@ -166,7 +167,7 @@ static bool measure_beside_sodium(struct run *run)
 		if (i < 0) {
 			window(run);
 		} else {
-			add(&yardsticks, yardstick(&run->traffic));
+			add(&yardsticks, yardstick(run));
 			read_window(run, &readings);
 		}
 		keep_alive(run);
@@ -254,7 +255,7 @@ bool measure_throughput(struct peer *peer, const struct load_config *config,
 	if (wanted.rate)
 		return measure_at_rate(&run, wanted.rate);
 	if (is_esp(wanted.direction) && peer->to_gateway.cipher == ESP_AES128_GCM &&
-	    link_is_open(&peer->second_lan)) {
+	    wanted.shape.size != IMIX && link_is_open(&peer->second_lan)) {
 		start_run(&other, peer, config, ROUTE, wanted.shape);
 		return measure_beside_its_parts(&run, &other);
 	}

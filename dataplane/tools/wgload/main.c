@@ -17,7 +17,7 @@ static const char *why_not(const struct peer *peer, struct load_case wanted)
 		return "has one tunnel at most";
 	if (is_esp(direction) && !peer->to_gateway.spi)
 		return "needs --to-gateway and --from-gateway";
-	if ((is_esp(direction) || direction == COUNT) && wanted.shape.size == IMIX)
+	if (direction == COUNT && wanted.shape.size == IMIX)
 		return "has packets of one size";
 	if (direction == ROUTE && !link_is_open(&peer->second_lan))
 		return "needs --second-lan";

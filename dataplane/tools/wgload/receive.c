@@ -80,9 +80,9 @@ static bool verify_transport(struct run *run, struct tunnel *tunnel, struct wg_s
 	       tunnel == &run->peer->tunnels[traffic_flow(&run->traffic, seq)->tunnel];
 }
 
-static bool verify_esp(struct run *run, const struct esp_frame *f, bool sequence_in_order)
+static bool verify_esp(struct run *run, const struct esp_frame *f, unsigned size,
+		       bool sequence_in_order)
 {
-	unsigned size = run->traffic.shape.size;
 	uint8_t plain[MAX_FRAME] __rte_aligned(2);
 
 	if (!link_ip_valid(run->to, &f->eth, &f->ip) ||
@@ -133,19 +133,30 @@ static inline bool receive_transport(struct run *run, const struct udp_frame *f)
 	return true;
 }
 
+/* Of the inner packet that makes an ESP packet this long; 0 if none does. */
+static inline unsigned esp_inner_size(const struct traffic *t, enum esp_cipher cipher, size_t len)
+{
+	for (unsigned i = 0; i < traffic_period(t); i++)
+		if (esp_packet_len(cipher, traffic_size(t, i)) == len)
+			return traffic_size(t, i);
+	return 0;
+}
+
 static inline bool receive_esp(struct run *run, const struct rte_mbuf *m)
 {
 	const struct esp_sa *sa = &run->peer->from_gateway;
 	const struct esp_frame *f = rte_pktmbuf_mtod(m, const struct esp_frame *);
 	const struct rte_esp_hdr *esp = (const void *)f->packet;
-	size_t len = esp_packet_len(sa->cipher, run->traffic.shape.size);
 
 	if (m->data_len < sizeof *f + sizeof *esp ||
 	    f->eth.ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
 	    f->ip.version_ihl != RTE_IPV4_VHL_DEF || f->ip.next_proto_id != IPPROTO_ESP)
 		return false;
-	if (m->data_len != sizeof *f + len ||
-	    rte_be_to_cpu_16(f->ip.total_length) != sizeof f->ip + len ||
+
+	size_t len = m->data_len - sizeof *f;
+	unsigned size = esp_inner_size(&run->traffic, sa->cipher, len);
+
+	if (!size || rte_be_to_cpu_16(f->ip.total_length) != sizeof f->ip + len ||
 	    rte_be_to_cpu_32(esp->spi) != sa->spi) {
 		run->bad++;
 		return true;
@@ -155,7 +166,7 @@ static inline bool receive_esp(struct run *run, const struct rte_mbuf *m)
 	bool in_order = check_counter(run, 0, sa->spi, rte_be_to_cpu_32(esp->seq));
 
 	if (sample_due(run))
-		accept_sample(run, verify_esp(run, f, in_order));
+		accept_sample(run, verify_esp(run, f, size, in_order));
 	return true;
 }
 

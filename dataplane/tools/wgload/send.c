@@ -23,11 +23,10 @@ static size_t write_esp(struct run *run, struct esp_frame *f)
 {
 	uint8_t buffer[MAX_FRAME] __rte_aligned(2);
 	struct udp_frame *inner = (void *)buffer;
+	size_t size = traffic_write(&run->traffic, run->next_seq++, inner) - sizeof inner->eth;
 
-	traffic_write(&run->traffic, run->next_seq++, inner);
-	return link_esp_headers(
-		run->from, f,
-		esp_seal(&run->peer->to_gateway, &inner->ip, run->traffic.shape.size, f->packet));
+	return link_esp_headers(run->from, f,
+				esp_seal(&run->peer->to_gateway, &inner->ip, size, f->packet));
 }
 
 static size_t write_stored(struct run *run, void *frame)

@@ -58,10 +58,16 @@ static inline unsigned traffic_size(const struct traffic *t, uint64_t seq)
 	return t->shape.size == IMIX ? imix_size(seq) : t->shape.size;
 }
 
+/* After so many packets the sizes repeat. */
+static inline unsigned traffic_period(const struct traffic *t)
+{
+	return t->shape.size == IMIX ? IMIX_PERIOD : 1;
+}
+
 /* Whether some packet is this long, once it is padded to at most a multiple of `alignment`. */
 static inline bool traffic_has_length(const struct traffic *t, size_t len, unsigned alignment)
 {
-	for (unsigned i = 0; i < (t->shape.size == IMIX ? IMIX_PERIOD : 1); i++)
+	for (unsigned i = 0; i < traffic_period(t); i++)
 		if (len >= traffic_size(t, i) &&
 		    len <= RTE_ALIGN_CEIL(traffic_size(t, i), alignment))
 			return true;

@@ -8,7 +8,8 @@ static const double DRAIN_LIMIT = 1.0;
 /* With --same-core, the gateway should get through this share of its input ring per turn. */
 static const double TURN_SHARE = 0.65, FIRST_TURN = 200e-6, LONGEST_TURN = 0.01;
 
-enum { MIN_STORE_PACKETS = 1 << 17 };
+/* Prepared beyond what the fastest window so far would take. */
+enum { SPARE_PACKETS = 1 << 14, SPARE_RINGS = 4 };
 
 /* A stretch of load: how long it may last, and what it came to. */
 struct stretch {
@@ -118,13 +119,15 @@ void drain(struct run *run)
 		link_relax(run->to);
 		if (receive(run, run->to) + receive_back(run))
 			last = now();
+		else if (TOTAL(run, delivered) == TOTAL(run, offered))
+			break;
 	}
 }
 
 void prepare_window(struct run *run)
 {
 	if (run->store.frames)
-		fill_store(run, MIN_STORE_PACKETS +
+		fill_store(run, SPARE_PACKETS + SPARE_RINGS * run->from->ring_size +
 					1.2 * run->fastest * (RAMP + run->config->window_seconds));
 	if (!run->from->same_core)
 		return;

@@ -9,7 +9,7 @@
 
 static const double YARDSTICK = 0.02;
 
-double sodium_rate(const unsigned *lens, unsigned len_count)
+double sodium_rate(const unsigned *lens, unsigned len_count, double most_seconds)
 {
 	uint8_t buffer[MAX_FRAME] __rte_cache_aligned = { 0 }, key[WG_KEY_LEN] = { 1 },
 				  nonce[12] = { 0 };
@@ -25,7 +25,7 @@ double sodium_rate(const unsigned *lens, unsigned len_count)
 								  0, NULL, nonce, key);
 		}
 		seconds = now() - start;
-	} while (seconds < YARDSTICK);
+	} while (seconds < RTE_MIN(YARDSTICK, most_seconds));
 	return count / seconds;
 }
 

@@ -35,7 +35,13 @@ def test_the_inventory_has_the_processors(server):
     second = [*range(8, 16), *range(24, 32)]
     assert [socket.cores for socket in inventory.sockets][1:] == [second]
     assert [(node.cores, node.memory_mib) for node in inventory.nodes][1:] == [(second, 32_000)]
-    assert inventory.cores[9].model_dump() == {"id": 9, "socket": 1, "node": 1, "siblings": [25]}
+    assert inventory.cores[9].model_dump() == {
+        "id": 9,
+        "socket": 1,
+        "node": 1,
+        "l3_domain": 1,
+        "siblings": [25],
+    }
     assert (inventory.cpu_model, inventory.crypto_features) == ("Xeon", ["avx2", "avx512f", "aes"])
     assert [pool.size for pool in inventory.nodes[0].hugepages] == ["2MiB", "1GiB"]
     assert inventory.has_iommu

@@ -26,8 +26,10 @@ def machine(cores, sockets=1, hyperthreads=1, allowed=None):
 def place(data):
     def run(cpu=None, **settings):
         document = validate({**data, "dataplane": settings})
-        placement = place_threads(document, cpu or machine(256))
-        return placement, [w.sentence for w in placement_warnings(document.dataplane, placement)]
+        cpu = cpu or machine(256)
+        placement = place_threads(document, cpu)
+        warnings = placement_warnings(document.dataplane, placement, cpu)
+        return placement, [warning.sentence for warning in warnings]
 
     return run
 

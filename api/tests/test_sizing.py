@@ -78,7 +78,7 @@ def test_a_pipeline_is_bound_by_its_workers_and_then_by_a_serial_stage(predict):
 
     assert with_workers(1420, 1).mpps == pytest.approx(4 * 900 / (660 + 20), rel=1e-3)
     assert with_workers(1420, 1).limit == "cores"
-    assert (with_workers(46, 12).limit, with_workers(46, 12).mpps) == ("tx", 900 / 25)
+    assert (with_workers(46, 5).limit, with_workers(46, 5).mpps) == ("tx", 900 / 25)
 
 
 def test_a_port_that_copies_pays_at_both_ends_for_buffers_that_cross(predict):

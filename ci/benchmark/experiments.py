@@ -36,7 +36,7 @@ def core_counts() -> list[int]:
 
 
 def serial_cores(cores: int) -> int:
-    return choose(Document(version=1), read_cpu(), cores).serial_cores
+    return choose(Document(version=1), read_cpu(), range(cores)).serial_cores
 
 
 def _runs_here(back_end: str) -> bool:

@@ -1,4 +1,4 @@
-"""The Hardware page's NICs. The lab has none on PCI, so the test adds them to the answer."""
+"""The Hardware page's NICs and L3 domains. The lab has neither, so they are put in the answer."""
 
 import pytest
 from browsing import axe_violations, keep_picture, log_in, new_page, staged_nic
@@ -50,3 +50,30 @@ def test_each_nic_shows_its_link_and_bind_is_offered_only_with_a_driver(site, ga
         expect(undriven.get_by_role("button", name="Bind")).to_be_disabled()
         assert axe_violations(page) == []
         keep_picture(page, "NICs")
+
+
+def test_the_core_map_groups_the_cores_by_l3_domain(site, gateway, browser):
+    cores = [
+        {"id": n, "socket": 0, "node": 0, "l3_domain": n % 64 // 8, "siblings": [n ^ 64]}
+        for n in range(128)
+    ]
+    domains = [
+        {"id": number, "socket": 0, "node": 0, "cache_kib": 32_768}
+        | {"cores": [core["id"] for core in cores if core["l3_domain"] == number]}
+        for number in range(8)
+    ]
+    sockets = [{"id": 0, "cores": list(range(128))}]
+    staged = {"cores": cores, "l3_domains": domains, "sockets": sockets}
+    inventory = gateway.api.get("hardware") | staged
+    with new_page(browser) as page:
+        log_in(page, gateway)
+        page.route("**/api/v1/hardware", lambda route: route.fulfill(json=inventory))
+        page.goto("/hardware")
+        expect(page.get_by_role("group", name="L3 domain")).to_have_count(8)
+        second = page.get_by_role("group", name="L3 domain 1")
+        expect(second).to_contain_text("NUMA node 0, 32")
+        expect(second.get_by_role("button")).to_contain_text(
+            [f"Core {core}" for core in domains[1]["cores"]]
+        )
+        assert axe_violations(page) == []
+        keep_picture(page, "L3 domains")

@@ -12,12 +12,23 @@ class Core(BaseModel):
     id: int = Field(description="Its number in Linux, and in `dataplane.cores`.")
     socket: int = Field(description="The socket that it is in.")
     node: int = Field(description="Its NUMA node.")
+    l3_domain: int = Field(default=0, description="The `id` of its L3 domain.")
     siblings: list[int] = Field(description="The other hyperthreads of its physical core.")
 
 
 class Socket(BaseModel):
     id: int = Field(description="Its number in Linux.")
     cores: list[int] = Field(description="Its online cores, hyperthreads included.")
+
+
+class L3Domain(BaseModel):
+    """Cores that share a third-level cache. A packet passes between them much faster than out."""
+
+    id: int = Field(description="Counted from 0, in the order of their first cores.")
+    socket: int = Field(description="The socket of its first core.")
+    node: int = Field(description="Its NUMA node.")
+    cores: list[int] = Field(description="Its online cores, hyperthreads included.")
+    cache_kib: int | None = Field(description="The cache's size; null if Linux does not tell.")
 
 
 class HugepagePool(BaseModel):
@@ -97,6 +108,10 @@ class Inventory(BaseModel):
     crypto_features: list[str] = Field(description="Those of its features that speed up ciphers.")
     sockets: list[Socket] = Field(description="The processors.")
     nodes: list[Node] = Field(description="The NUMA nodes, with their hugepages.")
+    l3_domains: list[L3Domain] = Field(
+        default_factory=list,
+        description="Where Linux tells of no cache, each NUMA node of a socket is one.",
+    )
     cores: list[Core] = Field(description="The online cores.")
     has_iommu: bool = Field(description="Whether an IOMMU is on.")
     nics: list[Nic] = Field(description="The Ethernet devices on PCI.")

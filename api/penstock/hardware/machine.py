@@ -75,18 +75,20 @@ class Machine:
         return place_threads(document, self._cpu, [node for node in nodes if node is not None])
 
     def calibration_cores(self, placement: Placement, *, beside_traffic: bool) -> list[int]:
-        """The best first, and no two of one physical core."""
+        """The best first: of one L3 domain, and no two of one physical core."""
         cpu, taken = self._cpu, placement.cores
         spare = sorted(cpu.allowed - cpu.with_siblings(taken))
         cores = taken + spare
         if beside_traffic:
             cores = spare or sorted(cpu.allowed - set(taken))[:1] or taken[-1:]
         first_of = {cpu.physical(core): core for core in reversed(cores)}
-        return [core for core in cores if core in first_of.values()]
+        cores = [core for core in cores if core in first_of.values()]
+        in_order = sorted(cpu.by_domain(cores), key=lambda group: cores.index(group[0]))
+        return next((group for group in in_order if len(group) > 1), cores[:1])
 
     def warnings(self, document: Document, placement: Placement) -> list[Advice]:
         return [
-            *placement_warnings(document.dataplane, placement),
+            *placement_warnings(document.dataplane, placement, self._cpu),
             *self._isolation_warnings(document, placement),
             *self._nic_warnings(document, placement),
         ]

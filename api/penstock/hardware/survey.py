@@ -13,6 +13,7 @@ from penstock.hardware.inventory import (
     Finding,
     HugepagePool,
     Inventory,
+    L3Domain,
     Nic,
     Node,
     Pcie,
@@ -55,6 +56,10 @@ class Survey:
                 for socket in sorted({core.socket for core in cores})
             ],
             nodes=self._nodes(cores, pages),
+            l3_domains=[
+                self._domain(members)
+                for members in sorted(self._cpu.by_domain(core.id for core in cores))
+            ],
             cores=cores,
             has_iommu=bool(self._kernel.names("sys/class/iommu")),
             nics=[self._nic(device) for device in self._devices],
@@ -66,7 +71,18 @@ class Survey:
             id=core,
             socket=self._cpu.physical(core).socket,
             node=self._cpu.node(core),
+            l3_domain=self._cpu.domain(core),
             siblings=sorted(self._cpu.with_siblings([core]) - {core}),
+        )
+
+    def _domain(self, cores: list[int]) -> L3Domain:
+        first, cache = self._core(cores[0]), self._cpu.caches.get(cores[0])
+        return L3Domain(
+            id=first.l3_domain,
+            socket=first.socket,
+            node=first.node,
+            cores=cores,
+            cache_kib=cache.kibibytes if cache else None,
         )
 
     def _nodes(self, cores: list[Core], pages: Hugepages) -> list[Node]:

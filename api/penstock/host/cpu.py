@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,13 @@ class PhysicalCore(NamedTuple):
     number: int
 
 
+class Cache(NamedTuple):
+    """One third-level cache."""
+
+    first_core: int
+    kibibytes: int | None
+
+
 @dataclass(frozen=True)
 class Cpu:
     online: frozenset[int]
@@ -21,12 +29,39 @@ class Cpu:
     features: frozenset[str]
     topology: Mapping[int, PhysicalCore] = field(default_factory=dict)
     nodes: Mapping[int, int] = field(default_factory=dict)  # each core's NUMA node
+    caches: Mapping[int, Cache] = field(default_factory=dict)  # each core's, where Linux tells
 
     def physical(self, core: int) -> PhysicalCore:
         return self.topology.get(core, PhysicalCore(0, core))
 
     def node(self, core: int) -> int:
         return self.nodes.get(core, 0)
+
+    def domain(self, core: int) -> int:
+        """The number of its L3 domain: the cores between which a cache line passes quickly."""
+        return self._domains.get(core, 0)
+
+    @cached_property
+    def _domains(self) -> dict[int, int]:
+        """None spans a node or a socket, which is all that is known where no cache is told."""
+        cores = sorted(self.online)
+        physical_count = len({self.physical(core) for core in cores})
+        borders: list[list[object]] = [
+            [self.physical(core).socket for core in cores],
+            [self.caches.get(core) for core in cores],
+        ]
+        # Some hypervisors give each core a socket or a cache of its own, whatever the real ones.
+        telling = [each for each in borders if len(set(each)) < physical_count]
+        keys = list(zip(map(self.node, cores), *telling, strict=True))
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        return {core: numbers[key] for core, key in zip(cores, keys, strict=True)}
+
+    def by_domain(self, cores: Iterable[int]) -> list[list[int]]:
+        """The domain that has most physical cores of these comes first. Order is otherwise kept."""
+        groups: dict[int, list[int]] = {}
+        for core in cores:
+            groups.setdefault(self.domain(core), []).append(core)
+        return sorted(groups.values(), key=lambda group: -len(set(map(self.physical, group))))
 
     def with_siblings(self, cores: Iterable[int]) -> frozenset[int]:
         physical = {self.physical(core) for core in cores}
@@ -52,7 +87,27 @@ def read_cpu(root: Path = Path("/"), allowed: frozenset[int] | None = None) -> C
         for cores in root.glob("sys/devices/system/node/node*/cpulist")
         for core in parse_core_list(cores.read_text())
     }
-    return replace(cpu, allowed=cpu.allowed & cpu.online or cpu.online, nodes=nodes)
+    allowed = cpu.allowed & cpu.online or cpu.online
+    return replace(cpu, allowed=allowed, nodes=nodes, caches=_read_caches(root, cpu.online))
+
+
+def _read_caches(root: Path, cores: Iterable[int]) -> dict[int, Cache]:
+    def read(file: Path) -> str:
+        try:
+            return file.read_text().strip()
+        except OSError:  # Linux leaves out what the firmware does not tell
+            return ""
+
+    caches: dict[int, Cache] = {}
+    for core in sorted(cores):
+        if core in caches:
+            continue
+        for folder in (root / f"sys/devices/system/cpu/cpu{core}/cache").glob("index*"):
+            if read(folder / "level") == "3":
+                size = read(folder / "size").removesuffix("K")
+                cache = Cache(core, int(size) if size.isdigit() else None)
+                caches |= dict.fromkeys(parse_core_list(read(folder / "shared_cpu_list")), cache)
+    return caches
 
 
 def parse_cpu(cpuinfo: str, allowed: frozenset[int]) -> Cpu:

@@ -9,7 +9,7 @@ from penstock.hardware.costs import cores
 from penstock.hardware.costs.calibration import Calibration, Direction, reference
 from penstock.hardware.costs.choice import choose_for, port_kinds
 from penstock.hardware.inventory import Inventory, Nic
-from penstock.hardware.placement import Placement, place_threads
+from penstock.hardware.placement import Placement, domain_crossing, place_threads
 from penstock.host.cpu import Cpu
 from penstock.sizing import wires
 from penstock.sizing.drivers import LEAST_PACKETS_PER_SECOND, Measurement, driver_cost
@@ -38,6 +38,8 @@ class Subject:
     measured_cores: int
     speed: float = 1  # its clock over the calibration's
     siblings: dict[int, int] = field(default_factory=dict)  # a hyperthread's first of its core
+    domains: dict[int, int] = field(default_factory=dict)  # each core's L3 domain
+    domain_cores: int = MOST_CORES  # the most physical cores that share an L3 cache
     notes: Sequence[str] = ()
     measurements: Sequence[Measurement] = ()  # of its ports' drivers
 
@@ -87,13 +89,18 @@ def this_machine(
     notes = [_BUSY_NOTE] if calibration.was_busy else []
     if any(nic and nic.bond for nic in by_zone.values()):
         notes.append(_BOND_NOTE)
+    siblings = {core.id: min([core.id, *core.siblings]) for core in inventory.cores}
+    sizes = [len({siblings[core] for core in each.cores}) for each in inventory.l3_domains]
     return Subject(
         calibration,
         placement,
         port_kinds(document),
         (_wire_of(by_zone.get("inside")), _wire_of(by_zone.get("outside"))),
         calibration.measured_cores,
-        siblings={c.id: min([c.id, *c.siblings]) for c in inventory.cores},
+        siblings=siblings,
+        domains={core.id: core.l3_domain for core in inventory.cores},
+        # A machine with one domain is taken to grow within it.
+        domain_cores=max(sizes) if len(sizes) > 1 else MOST_CORES,
         notes=notes,
         measurements=measurements,
     )
@@ -102,7 +109,10 @@ def this_machine(
 def described(server: Server) -> Subject:
     numbers = range(server.cores)
     settings = Dataplane(cores=list(numbers), crypto=server.crypto)
-    cpu = Cpu(frozenset(numbers), frozenset(numbers), frozenset())
+    domain_cores = server.l3_cores or MOST_CORES
+    domains = {core: core // domain_cores for core in numbers}
+    # As nodes, since a cache for each core would be taken for a hypervisor's invention.
+    cpu = Cpu(frozenset(numbers), frozenset(numbers), frozenset(), nodes=domains)
     calibration = reference(server.crypto)
     wire = wires.Wire(server.line_gbps, server.card_mpps, server.pcie_gbps)
     return Subject(
@@ -112,6 +122,8 @@ def described(server: Server) -> Subject:
         (wire, wire),
         measured_cores=0,
         speed=server.ghz / calibration.ghz,
+        domains=domains,
+        domain_cores=domain_cores,
         notes=["Its cores are taken to do as much in a cycle as the reference machine's."],
     )
 
@@ -122,7 +134,9 @@ def _core_limits(subject: Subject, costs: cores.Costs, direction: Direction) -> 
         seat = seats.setdefault(subject.siblings.get(thread.core, thread.core), [])
         seat += (stage for stage in thread.stages if stage != "crypto")
     if subject.placement.mode == "pipeline":
-        return cores.pipeline_limits(costs, list(seats.values()))
+        return cores.pipeline_limits(
+            costs, [cores.Seat(stages, subject.domains[core]) for core, stages in seats.items()]
+        )
     return cores.instance_limits(costs, len(seats) if direction == "sealing" else 1)
 
 
@@ -156,14 +170,15 @@ def _need(subject: Subject, size: int, line_gbps: int) -> Need:
         counts = range(1, MOST_CORES + 1)
         return next((count for count in counts if rate_of(count) * subject.speed >= mpps), None)
 
+    def in_pipeline(count: int) -> float:
+        far = max(count - subject.domain_cores, 0)
+        serial = choose_for(crypto, subject.kinds, count, far).serial_cores
+        return cores.pipeline_rate(costs, count, serial, far)
+
     return Need(
         line_gbps=line_gbps,
         mpps=round(mpps, 4),
-        one_tunnel=fewest(
-            lambda n: cores.pipeline_rate(
-                costs, n, choose_for(crypto, subject.kinds, n).serial_cores
-            )
-        ),
+        one_tunnel=fewest(in_pipeline),
         many_tunnels=fewest(lambda n: cores.instance_limits(costs, n)["cores"]),
     )
 
@@ -178,6 +193,8 @@ def forecast(subject: Subject, size: int) -> Forecast:
         notes.append(
             "In rss mode it takes many flows to use every core; one core decrypts for a peer."
         )
+    if crossing := domain_crossing(placement, subject.domains.__getitem__):
+        notes.append(crossing)
     return Forecast(
         **dict(encrypting),
         size=size,

@@ -20,6 +20,12 @@ class Server(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     cores: int = Field(default=1, ge=1, le=MOST_CORES, description="Physical cores for packets.")
+    l3_cores: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        description="How many cores share an L3 cache: 8 in most EPYCs; else all.",
+    )
     ghz: float = Field(default=2.5, ge=0.5, le=10, description="Their nominal clock.")
     crypto: BackEnd = Field(default="avx512", description="The best back end that they can run.")
     line_gbps: float | None = Field(None, ge=0.01, le=1600, description="Of each port's line.")

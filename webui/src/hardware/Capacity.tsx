@@ -14,6 +14,7 @@ const FIRST_QUESTION = {
   server: "this",
   size: "1420",
   cores: "8",
+  l3_cores: "",
   ghz: "2.5",
   crypto: "avx512" as Forecast["crypto"],
   line_gbps: "40",
@@ -31,6 +32,7 @@ function ask({ server, crypto, ...boxes }: typeof FIRST_QUESTION) {
     size,
     crypto,
     cores: typed(boxes.cores),
+    l3_cores: typed(boxes.l3_cores),
     ghz: typed(boxes.ghz),
     line_gbps: typed(boxes.line_gbps),
     pcie_gbps: typed(boxes.pcie_gbps),
@@ -110,6 +112,12 @@ export function Capacity() {
             {isDescribed && (
               <>
                 <Box name="cores" label="Packet cores" inputMode="numeric" required />
+                <Box
+                  name="l3_cores"
+                  label="Cores that share an L3"
+                  hint="8 in most EPYCs; empty for all"
+                  inputMode="numeric"
+                />
                 <Box name="ghz" label="Nominal clock, GHz" inputMode="decimal" />
                 <Box
                   name="crypto"

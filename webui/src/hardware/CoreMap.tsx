@@ -19,6 +19,7 @@ import {
   withCore,
 } from "./draft";
 import { Modes } from "./Modes";
+import { Sockets } from "./Sockets";
 
 /** A mode whose cores the gateway plans, or one with cores that were clicked. */
 type Edits = { mode: Setting; pinned?: Draft };
@@ -108,42 +109,12 @@ export function CoreMap({ machine, settings, plans }: Props) {
         )}
       </div>
       {!refusal && draft.mode === "pipeline" && <StageInHand value={stage} onChange={setStage} />}
-      {machine.sockets.map((socket) => (
-        <div key={socket.id} className="socket" role="group" aria-label={`Socket ${socket.id}`}>
-          <h3>Socket {socket.id}</h3>
-          <div>
-            {machine.cores
-              .filter((core) => core.socket === socket.id)
-              .map(({ id, node, siblings }) => {
-                const stages = STAGES.filter((each) => draft[each].includes(id));
-                return (
-                  <button
-                    key={id}
-                    className="core"
-                    aria-pressed={stages.length > 0}
-                    aria-disabled={Boolean(refusal)}
-                    title={
-                      refusal ??
-                      `NUMA node ${node}${siblings.length ? `; shares its physical core with ${siblings.join(", ")}` : ""}`
-                    }
-                    onClick={() =>
-                      refusal || setEdits({ mode: draft.mode, pinned: withCore(draft, stage, id) })
-                    }
-                  >
-                    <b>Core {id}</b>
-                    {stages.map((each) => (
-                      <span key={each}>
-                        <i className={`series-${STAGES.indexOf(each) + 1}`} />
-                        {each}
-                      </span>
-                    ))}
-                    {!stages.length && <span className="muted">Linux</span>}
-                  </button>
-                );
-              })}
-          </div>
-        </div>
-      ))}
+      <Sockets
+        machine={machine}
+        draft={draft}
+        refusal={refusal}
+        onClick={(core) => setEdits({ mode: draft.mode, pinned: withCore(draft, stage, core) })}
+      />
       {edits && (
         <div className="row">
           <Button

@@ -38,6 +38,7 @@ def inventory_lines(inventory: Json, ports: Sequence[Json] = ()) -> Iterator[str
     nodes = inventory["nodes"]
     pools = ({"node": node["id"]} | pool for node in nodes for pool in node["hugepages"])
     yield from ["", *table(map(_node_row, nodes), "There are no NUMA nodes.")]
+    yield from ["", *table(map(_domain_row, inventory["l3_domains"]), "There are no L3 domains.")]
     yield from ["", *table(map(_pool_row, pools), "This kernel has no hugepages.")]
     for nic in inventory["nics"]:
         yield from ["", *_nic_lines(nic, ports)]
@@ -48,6 +49,12 @@ def inventory_lines(inventory: Json, ports: Sequence[Json] = ()) -> Iterator[str
 def _node_row(node: Json) -> Json:
     memory = size(node["memory_mib"] << 20)
     return {"node": node["id"], "memory": memory, "cores": ",".join(ranges(node["cores"])) or None}
+
+
+def _domain_row(domain: Json) -> Json:
+    cache = size(domain["cache_kib"] << 10) if domain["cache_kib"] else "unknown"
+    cores = ",".join(ranges(domain["cores"]))
+    return {"L3 domain": domain["id"], "node": domain["node"], "cache": cache, "cores": cores}
 
 
 def _pool_row(pool: Json) -> Json:

@@ -82,6 +82,7 @@ def _lines(answer: "Forecast") -> Iterator[str]:
     help="Ask the running gateway, which has measured its ports. --state-dir and --url imply it.",
 )
 @click.option("--cores", type=int, help="Describes another server: its physical packet cores: 1.")
+@click.option("--l3-cores", type=int, help="How many share an L3 cache; 8 in most EPYCs: all.")
 @click.option("--ghz", type=float, help="Its nominal clock: 2.5.")
 @click.option("--crypto", metavar="avx512|avx2|libsodium", help="Its best back end: avx512.")
 @click.option("--line-gbps", type=float, help="The speed of its lines.")

@@ -3,6 +3,7 @@
 It uses the reference's constants: a calibration's noise could move the threads at each start.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import harmonic_mean
@@ -33,30 +34,36 @@ def port_kinds(document: Document) -> tuple[str, str]:
 @dataclass(frozen=True)
 class Choice:
     serial_cores: int  # in a pipeline
-    prefers_rss: bool
+    pipeline_mpps: float
+    rss_mpps: float
 
 
-def choose(document: Document, cpu: Cpu, cores: int) -> Choice:
+def fewest_worthwhile(rates: Mapping[int, float]) -> int:
+    """The least count that no other beats by much."""
+    return min(count for count, rate in rates.items() if rate * WORTHWHILE > max(rates.values()))
+
+
+def choose(document: Document, cpu: Cpu, cores: Sequence[int]) -> Choice:
+    """The serial stages would be in the L3 domain of the first."""
     crypto = back_end_for(document.dataplane.crypto, cpu.features)
-    return choose_for(crypto, port_kinds(document), cores)
+    far = sum(cpu.domain(core) != cpu.domain(cores[0]) for core in cores)
+    return choose_for(crypto, port_kinds(document), len(cores), far)
 
 
 @cache
-def choose_for(crypto: BackEnd, kinds: tuple[str, str], cores: int) -> Choice:
+def choose_for(crypto: BackEnd, kinds: tuple[str, str], cores: int, far_cores: int) -> Choice:
     """For one tunnel, with many flows of mixed sizes and as many packets each way."""
     constants = reference(crypto)
     encrypting = costs_of(constants, IMIX_MEAN_SIZE, "sealing", kinds)
     decrypting = costs_of(constants, IMIX_MEAN_SIZE, "opening", kinds)
     pipelines = {
-        serial: harmonic_mean(pipeline_rate(way, cores, serial) for way in (encrypting, decrypting))
-        for serial in serial_choices(cores)
+        serial: harmonic_mean(
+            pipeline_rate(way, cores, serial, far_cores) for way in (encrypting, decrypting)
+        )
+        for serial in serial_choices(cores, far_cores)
     }
-    best = max(pipelines.values())
     # All that one peer sends is one flow, so one pipeline instance decrypts it.
     rss = harmonic_mean(
         [instance_limits(encrypting, cores)["cores"], instance_limits(decrypting, 1)["cores"]]
     )
-    return Choice(
-        serial_cores=next(n for n, rate in pipelines.items() if rate * WORTHWHILE > best),
-        prefers_rss=rss > best * WORTHWHILE,
-    )
+    return Choice(fewest_worthwhile(pipelines), max(pipelines.values()), rss)

@@ -2,26 +2,34 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from penstock.hardware.costs.calibration import ByStage, Calibration, Direction, reference
 
 Limits = dict[str, float]  # Mpps, by what sets it
-# For each core of a pipeline, the serial stages that it runs. Every core also does crypto.
-Seats = Sequence[Collection[str]]
 
 IMIX_MEAN_SIZE = 337
 # A more involved placement is chosen only for this much more, since the model is no finer.
 WORTHWHILE = 1.15
+# A cache line takes about 190 ns between two L3 domains, and 50 inside one, as it is calibrated.
+FAR_CROSSING = 190 / 50
 
 _CHACHA_BLOCK = 64
 # As Pudelko measured them. Most of Linux's receiving is done where the NIC interrupts.
 _DRIVER_CYCLES = {"pci": {"rx": 65, "tx": 65}, "linux": {"rx": 400, "tx": 1600}}
 _DRIVING_STAGES = {"sealing": ("rx", "tx"), "opening": ("tx", "rx")}  # inside, then outside
-_SERIAL_SEATS: tuple[Seats, ...] = (
+_SERIAL_SEATS = (
     [("rx", "classify", "tx")],
     [("rx", "classify"), ("tx",)],
     [("rx",), ("classify",), ("tx",)],
 )
+
+
+class Seat(NamedTuple):
+    """A core of a pipeline. Every one does crypto."""
+
+    stages: Collection[str]  # the serial ones that it runs
+    domain: int = 0
 
 
 @dataclass(frozen=True)
@@ -115,24 +123,43 @@ def instance_limits(costs: Costs, instances: int) -> Limits:
     return {"cores": 1000 * instances * scaling / sum(costs.stages.values())}
 
 
-def pipeline_limits(costs: Costs, seats: Seats) -> Limits:
-    cores = len(seats)
-    if cores == 1:
-        return instance_limits(costs, 1)
+def _pipeline_work(costs: Costs, seats: Sequence[Seat]) -> tuple[float, float]:
+    """Packets a nanosecond with all cores busy, and the share that far workers take."""
+    homes = {seat.domain for seat in seats if seat.stages}
     # A batch that is encrypted where it was received pays as much: its buffers were last elsewhere.
-    work = sum(costs.stages.values()) + sum(costs.crossing.values())
-    limits = {"cores": 1000 * cores * costs.scaling / work}
-    for seat in filter(None, seats):
-        own = {stage: costs.stages[stage] + costs.crossing[stage] for stage in seat}
+    near_ns = sum(costs.stages.values()) + sum(costs.crossing.values())
+    far_ns = sum(costs.stages.values()) + sum(costs.crossing.values()) * FAR_CROSSING
+    if len(homes) > 1:
+        return len(seats) / far_ns, 1
+    far = sum(seat.domain not in homes for seat in seats)
+    far_rate = far / (costs.stages["crypto"] + costs.crossing["crypto"] * FAR_CROSSING)
+    far_rate = min(far_rate, len(seats) / far_ns)
+    rate = far_rate + (len(seats) - far_rate * far_ns) / near_ns
+    return rate, far_rate / rate
+
+
+def pipeline_limits(costs: Costs, seats: Sequence[Seat]) -> Limits:
+    """A packet that visits another L3 domain pays more for crossing, in every stage."""
+    if len(seats) == 1:
+        return instance_limits(costs, 1)
+    rate, far_share = _pipeline_work(costs, seats)
+    dearer = 1 + far_share * (FAR_CROSSING - 1)
+    limits = {"cores": 1000 * costs.scaling * rate}
+    for stages in (seat.stages for seat in seats if seat.stages):
+        own = {stage: costs.stages[stage] + costs.crossing[stage] * dearer for stage in stages}
         limits[max(own, key=own.__getitem__)] = 1000 * costs.scaling / sum(own.values())
     return limits
 
 
-def pipeline_rate(costs: Costs, cores: int, serial_cores: int) -> float:
-    seats = [*_SERIAL_SEATS[serial_cores - 1], *[()] * (cores - serial_cores)]
+def pipeline_rate(costs: Costs, cores: int, serial_cores: int, far_cores: int = 0) -> float:
+    seats = [
+        *map(Seat, _SERIAL_SEATS[serial_cores - 1]),
+        *[Seat(())] * (cores - serial_cores - far_cores),
+        *[Seat((), domain=1)] * far_cores,
+    ]
     return min(pipeline_limits(costs, seats).values())
 
 
-def serial_choices(cores: int) -> range:
+def serial_choices(cores: int, far_cores: int = 0) -> range:
     """How many of them may be for the serial stages. One is left for a worker."""
-    return range(1, min(max(cores - 1, 1), len(_SERIAL_SEATS)) + 1)
+    return range(1, min(max(cores - max(far_cores, 1), 1), len(_SERIAL_SEATS)) + 1)

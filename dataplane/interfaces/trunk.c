@@ -15,6 +15,7 @@ struct trunk *trunk_add(struct device *device, const struct device_config *confi
 	trunk->mtu = config->mtu;
 	trunk->wants_inline_ipsec = config->inline_ipsec;
 	trunk->shares_queues = device->queues < config->queues;
+	trunk->is_bond = device_is_bond(config);
 	snprintf(trunk->name, sizeof trunk->name, "%s", config->name);
 	poke(&trunk->sole_port, NO_INTERFACE);
 	for (unsigned vlan = 0; vlan < VLAN_IDS; vlan++)

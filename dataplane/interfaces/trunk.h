@@ -16,6 +16,7 @@ struct trunk {
 	uint8_t index;
 	/* With fewer queues than pipeline instances, they share a transmit queue under its lock. */
 	bool shares_queues;
+	bool is_bond;
 	struct device *device;
 
 	/* Port ids, or NO_INTERFACE. The first is the untagged port's while there is no other. */

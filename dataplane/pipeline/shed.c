@@ -16,8 +16,9 @@
 enum {
 	STANDING_MS = 3,
 	BURSTS_PER_CALL = 8,
-	/* Shedding takes at most an eighth of a thread that has other work. */
-	PAUSE_FACTOR = 7,
+	/* Shedding takes one part in so many of a thread that has other work. */
+	USUAL_SHARE = 32,
+	URGENT_SHARE = 8,
 	/* A flood of handshakes leaves the remaining places to ARP and ND. */
 	ROOM_FOR_KEY_EXCHANGE = BURST * 3 / 4,
 };
@@ -101,12 +102,22 @@ static bool is_overloaded(struct instance *instance, const struct trunk *trunk, 
 	return intake->is_overloaded;
 }
 
+/*
+ * What shedding cannot look at is lost at random. A handshake is tried a dozen times before its key
+ * expires, but held packets wait for an answer now, and LACP gives up after three tries.
+ */
+static bool is_urgent(const struct instance *instance, const struct trunk *trunk)
+{
+	return trunk->is_bond || peek(&instance->classify.awaiting_key.count) ||
+	       peek(&instance->tx.awaiting_neighbour.count);
+}
+
 unsigned shed_load(struct worker *worker, instant_t now, bool is_waiting)
 {
 	struct instance *instance = worker->instance;
 	uint64_t start = worker->meters.mark;
 	bool is_free = is_waiting && !worker->shares_core;
-	unsigned looked_at = 0;
+	unsigned looked_at = 0, share = USUAL_SHARE;
 
 	if (!is_free && start < instance->rx.may_shed_at)
 		return 0;
@@ -116,15 +127,17 @@ unsigned shed_load(struct worker *worker, instant_t now, bool is_waiting)
 		    (trunk->device->pushes_back && !is_waiting))
 			continue;
 		for (unsigned i = 0; i < BURSTS_PER_CALL && is_overloaded(instance, trunk, now);
-		     i++)
+		     i++) {
 			looked_at += shed_burst(worker, trunk);
+			share = is_urgent(instance, trunk) ? URGENT_SHARE : share;
+		}
 	}
 	if (looked_at && !is_free) {
 		uint64_t end = rte_rdtsc();
 
 		/* At most a millisecond, in case the time went to another thread. */
 		instance->rx.may_shed_at =
-			end + RTE_MIN(PAUSE_FACTOR * (end - start), rte_get_tsc_hz() / MS_PER_S);
+			end + RTE_MIN((share - 1) * (end - start), rte_get_tsc_hz() / MS_PER_S);
 	}
 	return looked_at;
 }

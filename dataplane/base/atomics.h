@@ -21,13 +21,16 @@ static inline void count(counter_t *counter, uint64_t amount)
 	poke(counter, peek(counter) + amount);
 }
 
-/* For a counter that has several writers in some modes. */
-static inline void count_shared(counter_t *counter, uint64_t amount, bool shared)
+/* For a counter that has several writers in some modes. Returns what it was. */
+static inline uint64_t count_shared(counter_t *counter, uint64_t amount, bool shared)
 {
 	if (shared)
-		atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
-	else
-		count(counter, amount);
+		return atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+
+	uint64_t before = peek(counter);
+
+	poke(counter, before + amount);
+	return before;
 }
 
 /* The highest fill of a queue. One thread raises it; its reader sets it back to zero. */

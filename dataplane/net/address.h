@@ -18,11 +18,34 @@ struct prefix {
 	uint8_t length;
 };
 
+/* IPv4 addresses in a row, as numbers. Zeroed, it is empty; 255.255.255.255 is never in it. */
+struct ipv4_range {
+	uint32_t first, size;
+};
+
 enum { ADDRESS_TEXT_SIZE = INET6_ADDRSTRLEN };
 
 static inline unsigned address_size(enum family family)
 {
 	return family == IPV4 ? 4 : 16;
+}
+
+static inline uint32_t ipv4_number(const uint8_t bytes[4])
+{
+	uint32_t word;
+
+	memcpy(&word, bytes, sizeof word);
+	return ntohl(word);
+}
+
+static inline struct ipv4_range ipv4_range_of(uint32_t first, uint32_t last)
+{
+	return (struct ipv4_range){ first, last < first ? 0 : last - first + (last < UINT32_MAX) };
+}
+
+static inline bool ipv4_range_has(struct ipv4_range range, const uint8_t bytes[4])
+{
+	return ipv4_number(bytes) - range.first < range.size;
 }
 
 static inline int socket_family(enum family family)

@@ -67,7 +67,7 @@ uint64_t checksum_bytes(const void *bytes, size_t len)
 void ipv4_set_checksum(uint8_t *ip)
 {
 	as_ipv4(ip)->checksum = 0;
-	as_ipv4(ip)->checksum = ~ipv4_header_sum(ip);
+	as_ipv4(ip)->checksum = ~checksum_fold(ipv4_header_sum(ip));
 }
 
 uint16_t transport_checksum(const uint8_t *ip, uint8_t protocol, const void *segment, unsigned len)

@@ -78,6 +78,12 @@ static inline const uint8_t *ip_destination(const uint8_t *ip, enum family famil
 	return family == IPV4 ? as_ipv4(ip)->destination : as_ipv6(ip)->destination;
 }
 
+/* What follows the fixed header, which for IPv6 may be an extension header. */
+static inline uint8_t ip_next_protocol(const uint8_t *ip, enum family family)
+{
+	return family == IPV4 ? as_ipv4(ip)->protocol : as_ipv6(ip)->next_header;
+}
+
 static inline enum ecn ip_ecn(const uint8_t *ip, enum family family)
 {
 	return (family == IPV4 ? ip[1] : ip[1] >> 4) & 3;
@@ -122,13 +128,14 @@ static inline uint16_t checksum_adjust(uint16_t checksum, uint16_t before, uint1
 	return ~checksum_fold((uint64_t)(uint16_t)~checksum + (uint16_t)~before + after);
 }
 
-static inline uint16_t ipv4_header_sum(const uint8_t *ip)
+/* Not folded. */
+static inline uint64_t ipv4_header_sum(const uint8_t *ip)
 {
 	uint64_t sum = checksum_words(ip, 5);
 
 	if (__builtin_expect(ipv4_header_len(ip) > 20, 0))
 		sum += checksum_words(ip + 20, ipv4_header_len(ip) / 4 - 5);
-	return checksum_fold(sum);
+	return sum;
 }
 
 /* Checks the header against the `room` bytes that are there, and finds the packet's own length. */
@@ -145,7 +152,8 @@ static inline enum drop ip_validate(const uint8_t *ip, enum family family, unsig
 	if (ip[0] < IPV4_WITHOUT_OPTIONS || ip[0] > 0x4f || *len < ipv4_header_len(ip) ||
 	    *len > room)
 		return DROP_BAD_IP_HEADER;
-	return ipv4_header_sum(ip) == 0xffff ? DROP_NONE : DROP_BAD_IP_CHECKSUM;
+	/* Folding leaves the remainder as it is, and this takes the compiler one multiplication. */
+	return ipv4_header_sum(ip) % 0xffff == 0 ? DROP_NONE : DROP_BAD_IP_CHECKSUM;
 }
 
 /* Returns false, and changes nothing, if the TTL has run out. */

@@ -10,7 +10,7 @@ void clamp_mss_if_syn(uint8_t *ip, unsigned len, unsigned mtu);
 /* For a validated packet in a packet buffer. Rules out nearly every packet without a call. */
 static inline void clamp_mss(uint8_t *ip, enum family family, unsigned len, unsigned mtu)
 {
-	uint8_t protocol = family == IPV4 ? as_ipv4(ip)->protocol : as_ipv6(ip)->next_header;
+	uint8_t protocol = ip_next_protocol(ip, family);
 	unsigned offset = family == IPV4 ? ipv4_header_len(ip) : sizeof(struct ipv6_header);
 
 	if (protocol == IPPROTO_TCP ? ip[offset + TCP_FLAGS_OFFSET] & TCP_SYN :

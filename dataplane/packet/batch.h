@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rte_mbuf.h>
+#include <stdalign.h>
 
 #include "base/clock.h"
 #include "interfaces/trunk.h"
@@ -24,7 +25,7 @@ enum action {
 	ACTION_FORWARD, /* an IP packet as it is, by the next hop `route` */
 
 	/* For the tx stage, once the replay window has had its say. */
-	ACTION_TRANSMIT,	/* a finished frame, by `port` */
+	ACTION_TRANSMIT,	/* a frame whose Ethernet header lies before `bytes`, by `port` */
 	ACTION_TRANSMIT_BY_NIC, /* likewise, but cleartext that only that port's NIC may get */
 	ACTION_SEND_SLOWLY,	/* an IP packet with metadata, to fragment or to resolve */
 	ACTION_PUNT,
@@ -65,7 +66,10 @@ struct packet {
 
 static_assert(sizeof(struct packet) == 48, "four records fill three cache lines");
 
+/* All but the two arrays is in one cache line, since each stage may be on another core. */
 struct batch {
+	counter_t done;	    /* on a conveyor: its number plus one, once crypto has finished it */
+	uint64_t handed_at; /* to the conveyor's queue that it is in; TSC cycles */
 	instant_t now;
 	uint64_t received_at; /* in TSC cycles */
 	unsigned source;
@@ -75,27 +79,24 @@ struct batch {
 	/* From rx to classify. A received frame is untagged, and has its port's id in `port`. */
 	bool is_mixed; /* the frames may be of several ports */
 	unsigned frame_count;
-	struct rte_mbuf *frames[BURST];
 
 	/* From classify on. */
 	uint8_t to_encrypt, to_decrypt; /* a bit for each protocol that has such packets */
 	bool has_forwards;
 	unsigned packet_count;
+
+	alignas(RTE_CACHE_LINE_SIZE) struct rte_mbuf *frames[BURST];
 	struct packet packets[BATCH_ROOM];
 };
 
-/* Another core had these records last. Asked for together, their cache misses overlap. */
-static inline void prefetch_records(const struct batch *batch, unsigned record_count, bool to_write)
-{
-	const char *end = (const char *)(batch->packets + record_count);
+static_assert(offsetof(struct batch, frames) == RTE_CACHE_LINE_SIZE, "see above");
 
-	for (const char *line = (const char *)batch->packets; line < end;
-	     line += RTE_CACHE_LINE_SIZE) {
-		if (to_write)
-			__builtin_prefetch(line, 1);
-		else
-			__builtin_prefetch(line, 0);
-	}
+/* Another core had these records last. Asked for together, their cache misses overlap. */
+static inline void prefetch_records(const struct batch *batch, unsigned first, unsigned end)
+{
+	for (const char *line = (const char *)(batch->packets + first);
+	     line < (const char *)(batch->packets + end); line += RTE_CACHE_LINE_SIZE)
+		__builtin_prefetch(line, 1);
 }
 
 /* Decrypting leaves these two whole. */

@@ -33,15 +33,20 @@ static inline bool egress_resolve(struct worker *worker, unsigned port,
 	return true;
 }
 
-/* Makes the buffer a frame around the IP packet, and returns the frame's length. */
-static inline unsigned egress_frame(const struct egress *egress, struct rte_mbuf *buffer,
-				    uint8_t *ip, enum family family, unsigned len)
+static inline void write_ethernet(const struct egress *egress, uint8_t *ip, enum family family)
 {
 	struct rte_ether_hdr *ethernet = (struct rte_ether_hdr *)ip - 1;
 
 	memcpy(ethernet, egress->macs, sizeof egress->macs);
 	ethernet->ether_type =
 		family == IPV4 ? RTE_BE16(RTE_ETHER_TYPE_IPV4) : RTE_BE16(RTE_ETHER_TYPE_IPV6);
-	buffer_select(buffer, (uint8_t *)ethernet, sizeof *ethernet + len);
-	return sizeof *ethernet + len;
+}
+
+/* Makes the buffer a frame around the IP packet, and returns the frame's length. */
+static inline unsigned egress_frame(const struct egress *egress, struct rte_mbuf *buffer,
+				    uint8_t *ip, enum family family, unsigned len)
+{
+	write_ethernet(egress, ip, family);
+	buffer_select(buffer, ip - RTE_ETHER_HDR_LEN, RTE_ETHER_HDR_LEN + len);
+	return RTE_ETHER_HDR_LEN + len;
 }

@@ -6,20 +6,31 @@
 #include "policy/sources.h"
 #include "routing/path_mtu.h"
 
+/* What is the same in all outer IPv4 headers to one far end. */
+struct ipv4_template {
+	uint64_t addresses;
+	uint32_t ttl_and_protocol;
+	uint32_t sum; /* of those */
+};
+
 /* The stage's state for one batch: what the last packet needed, as the next often needs it too. */
 struct framer {
 	struct worker *worker;
 
-	const void *key; /* whose far end the next three describe */
+	const void *key; /* whose far end these describe */
 	struct endpoint endpoint;
 	uint16_t local_port;
 	route_t outer_route;
+	struct ipv4_template ipv4;
+	unsigned
+		longest_direct; /* message that needs only `ipv4` and `egress`; 0 if none will do */
 
 	struct admitted_sources admitted;
-	uint32_t decrypted_for; /* the last IPv4 destination inside */
-	route_t route_inside;	/* its route, or 0 */
+	struct route_cache routes; /* outside when encrypting, inside when decrypting */
 
 	route_t route; /* by which `egress` was resolved, or 0 */
+	bool is_by_gateway;
+	uint16_t port, mtu;
 	struct address neighbour;
 	struct egress egress;
 };
@@ -42,11 +53,15 @@ static inline struct metadata *set_aside(struct packet *packet, uint8_t *ip, uns
 	return metadata;
 }
 
+/* For a route to a port. The port and its MTU are known even if the neighbour is not. */
 static __rte_noinline __rte_unused bool find_egress(struct framer *framer, route_t route,
 						    enum family family, const uint8_t *destination)
 {
 	const struct next_hop *hop = &next_hops[route];
 
+	framer->is_by_gateway = hop->has_gateway;
+	framer->port = hop->interface;
+	framer->mtu = peek(&ports[hop->interface].interface.mtu);
 	framer->neighbour = hop->has_gateway ? hop->gateway : address_from(family, destination);
 
 	bool found =
@@ -56,109 +71,140 @@ static __rte_noinline __rte_unused bool find_egress(struct framer *framer, route
 	return found;
 }
 
-static __rte_always_inline bool has_egress(const struct framer *framer, route_t route,
-					   enum family family, const uint8_t *destination)
+static __rte_always_inline bool has_egress(struct framer *framer, route_t route, enum family family,
+					   const uint8_t *destination)
 {
-	return framer->route == route &&
-	       (next_hops[route].has_gateway ||
-		(framer->neighbour.family == family &&
-		 !memcmp(framer->neighbour.bytes, destination, address_size(family))));
+	return likely(framer->route == route &&
+		      (framer->is_by_gateway ||
+		       (framer->neighbour.family == family &&
+			!memcmp(framer->neighbour.bytes, destination, address_size(family))))) ||
+	       find_egress(framer, route, family, destination);
 }
 
-/* For a route to a port. A packet over the MTU is fragmented. */
-static __rte_always_inline void send_by(struct framer *framer, struct packet *packet, route_t route,
-					uint8_t *ip, enum family family, unsigned len, unsigned mtu)
+/* The buffer's own header is left to the tx stage, so that it stays in that core's cache. */
+static __rte_always_inline void finish_frame(const struct framer *framer, struct packet *packet,
+					     uint8_t *ip, enum family family, unsigned len)
 {
-	const uint8_t *destination = ip_destination(ip, family);
-	bool resolved = has_egress(framer, route, family, destination) ||
-			find_egress(framer, route, family, destination);
+	write_ethernet(&framer->egress, ip, family);
+	packet->bytes = ip;
+	packet->len = RTE_ETHER_HDR_LEN + len;
+	packet->port = framer->port;
+	packet->action = ACTION_TRANSMIT;
+}
 
-	if (likely(resolved && len <= mtu)) {
-		packet->port = next_hops[route].interface;
-		packet->len = egress_frame(&framer->egress, packet->buffer, ip, family, len);
-		packet->action = ACTION_TRANSMIT;
-		return;
-	}
-
+/* After has_egress(), for a packet that must wait for its neighbour, or go in fragments. */
+static __rte_noinline __rte_unused void leave_to_tx(const struct framer *framer,
+						    struct packet *packet, uint8_t *ip,
+						    unsigned len, unsigned mtu)
+{
 	struct metadata *metadata = set_aside(packet, ip, len, ACTION_SEND_SLOWLY, DROP_NONE);
 
-	metadata->port = next_hops[route].interface;
+	metadata->port = framer->port;
 	metadata->port_generation = peek(&ports[metadata->port].generation);
 	metadata->neighbour = framer->neighbour;
 	metadata->mtu = mtu;
 }
 
-static __rte_always_inline unsigned mtu_by(route_t route)
+static __rte_always_inline void write_outer_ipv4(uint8_t *ip, const struct ipv4_template *template,
+						 unsigned len, enum ecn ecn, uint16_t id)
 {
-	return peek(&ports[next_hops[route].interface].interface.mtu);
+	uint32_t first = IPV4_WITHOUT_OPTIONS | ecn << 8 | (uint32_t)htobe16(len) << 16;
+	uint64_t start = first | (uint64_t)htobe16(id) << 32, addresses = template->addresses;
+	uint32_t middle = template->ttl_and_protocol |
+			  ~(uint32_t)checksum_fold(start + ((uint64_t)template->sum << 32)) << 16;
+
+	memcpy(ip, &start, sizeof start);
+	memcpy(&as_ipv4(ip)->ttl, &middle, sizeof middle);
+	memcpy(as_ipv4(ip)->source, &addresses, sizeof addresses);
 }
 
-static __rte_always_inline void write_outer_ipv4(uint8_t *ip, const struct endpoint *endpoint,
-						 uint8_t protocol, unsigned len, enum ecn ecn,
-						 uint16_t id)
+static __rte_always_inline unsigned transport_len(uint8_t protocol)
 {
-	uint32_t words[5] = { IPV4_WITHOUT_OPTIONS | ecn << 8 | (uint32_t)htobe16(len) << 16, id,
-			      DEFAULT_TTL | protocol << 8 };
-
-	memcpy(&words[3], endpoint->local, 4);
-	memcpy(&words[4], endpoint->remote, 4);
-
-	uint16_t sum =
-		checksum_fold((uint64_t)words[0] + words[1] + words[2] + words[3] + words[4]);
-
-	words[2] |= ~(uint32_t)sum << 16;
-	for (size_t i = 0; i < RTE_DIM(words); i++)
-		memcpy(ip + 4 * i, &words[i], 4);
+	return protocol == IPPROTO_UDP ? sizeof(struct udp_header) : 0;
 }
 
-/* Once the framer has its endpoint. */
-static __rte_always_inline void route_endpoint(struct framer *framer)
+/* Once the framer has its endpoint, to which messages go in UDP or another IP protocol. */
+static __rte_always_inline void route_endpoint(struct framer *framer, uint8_t protocol)
 {
 	const struct endpoint *endpoint = &framer->endpoint;
+	enum family family = endpoint->family;
+	route_t route = route_lookup_cached(&framer->routes, OUTSIDE, family, endpoint->remote);
 
-	framer->outer_route =
-		route_between(OUTSIDE, endpoint->family, endpoint->local, endpoint->remote);
-	if (route_kind(framer->outer_route) != HOP_PORT ||
-	    is_unspecified(endpoint->family, endpoint->local))
-		framer->outer_route = 0;
+	if (unlikely(route != framer->route)) {
+		route = route_between(OUTSIDE, family, endpoint->local, endpoint->remote);
+		if (route_kind(route) != HOP_PORT)
+			route = 0;
+	}
+	framer->outer_route = is_unspecified(family, endpoint->local) ? 0 : route;
+	framer->longest_direct = 0;
+	if (unlikely(!framer->outer_route || family != IPV4))
+		return;
+
+	uint32_t local, remote, middle = DEFAULT_TTL | protocol << 8;
+
+	memcpy(&local, endpoint->local, sizeof local);
+	memcpy(&remote, endpoint->remote, sizeof remote);
+	framer->ipv4 = (struct ipv4_template){ local | (uint64_t)remote << 32, middle,
+					       checksum_fold((uint64_t)local + remote + middle) };
+	if (has_egress(framer, route, IPV4, endpoint->remote))
+		framer->longest_direct =
+			framer->mtu - sizeof(struct ipv4_header) - transport_len(protocol);
+}
+
+/* Returns the start of the IP packet's payload. */
+static __rte_always_inline uint8_t *write_transport(const struct framer *framer, uint8_t *message,
+						    unsigned len, uint8_t protocol)
+{
+	struct udp_header *udp = (struct udp_header *)message - 1;
+
+	if (protocol != IPPROTO_UDP)
+		return message;
+	*udp = (struct udp_header){ framer->local_port, framer->endpoint.port, htobe16(len), 0 };
+	return (uint8_t *)udp;
+}
+
+static __rte_noinline __rte_unused void send_ipv6(struct framer *framer, struct packet *packet,
+						  uint8_t *payload, unsigned len, uint8_t protocol)
+{
+	const struct endpoint *endpoint = &framer->endpoint;
+	struct address local = address_from(IPV6, endpoint->local);
+	struct address remote = address_from(IPV6, endpoint->remote);
+	uint8_t *ip = payload - sizeof(struct ipv6_header);
+	bool is_resolved = has_egress(framer, framer->outer_route, IPV6, endpoint->remote);
+	unsigned mtu = path_mtu_v6(endpoint->remote, framer->mtu);
+
+	ip_write_header(ip, &local, &remote, protocol, packet->ecn, len);
+	if (protocol == IPPROTO_UDP)
+		udp_set_checksum(ip, (struct udp_header *)payload);
+	len += sizeof(struct ipv6_header);
+	if (likely(is_resolved && len <= mtu))
+		finish_frame(framer, packet, ip, IPV6, len);
+	else
+		leave_to_tx(framer, packet, ip, len, mtu);
 }
 
 /*
- * Sends an encrypted message to the framer's endpoint, in UDP or another IP protocol. Routers on
- * the way may fragment it, so its `id` must not repeat soon.
+ * Sends an encrypted message to the framer's endpoint, in the protocol that it was routed for.
+ * Routers on the way may fragment it, so its `id` must not repeat soon.
  */
 static __rte_always_inline void send_encrypted(struct framer *framer, struct packet *packet,
-					       uint8_t *payload, uint8_t protocol, uint16_t id)
+					       uint8_t *message, uint8_t protocol, uint16_t id)
 {
-	const struct endpoint *endpoint = &framer->endpoint;
-	struct udp_header *udp = (struct udp_header *)payload - 1;
-	route_t route = framer->outer_route;
-	unsigned len = packet->message_len;
+	bool is_direct = packet->message_len <= framer->longest_direct;
+	unsigned len = packet->message_len + transport_len(protocol);
+	uint8_t *payload = write_transport(framer, message, len, protocol);
+	uint8_t *ip = payload - sizeof(struct ipv4_header);
 
-	if (unlikely(!route)) {
+	if (unlikely(!is_direct && !framer->outer_route)) {
 		decide(packet, ACTION_DROP, DROP_NO_ROUTE);
-		return;
-	}
-	if (protocol == IPPROTO_UDP) {
-		len += sizeof *udp;
-		payload = (uint8_t *)udp;
-		*udp = (struct udp_header){ framer->local_port, endpoint->port, htobe16(len), 0 };
-	}
-	if (endpoint->family == IPV4) {
-		uint8_t *ip = payload - sizeof(struct ipv4_header);
-
-		len += sizeof(struct ipv4_header);
-		write_outer_ipv4(ip, endpoint, protocol, len, packet->ecn, htobe16(id));
-		send_by(framer, packet, route, ip, IPV4, len, mtu_by(route));
+	} else if (unlikely(!is_direct && framer->endpoint.family == IPV6)) {
+		send_ipv6(framer, packet, payload, len, protocol);
 	} else {
-		struct address local = address_from(IPV6, endpoint->local);
-		struct address remote = address_from(IPV6, endpoint->remote);
-		uint8_t *ip = payload - sizeof(struct ipv6_header);
-
-		ip_write_header(ip, &local, &remote, protocol, packet->ecn, len);
-		if (protocol == IPPROTO_UDP)
-			udp_set_checksum(ip, udp);
-		send_by(framer, packet, route, ip, IPV6, sizeof(struct ipv6_header) + len,
-			path_mtu_v6(endpoint->remote, mtu_by(route)));
+		len += sizeof(struct ipv4_header);
+		write_outer_ipv4(ip, &framer->ipv4, len, packet->ecn, id);
+		if (likely(is_direct))
+			finish_frame(framer, packet, ip, IPV4, len);
+		else
+			leave_to_tx(framer, packet, ip, len, framer->mtu);
 	}
 }

@@ -26,6 +26,8 @@ struct classifier {
 	struct packet *next; /* the record to fill */
 	instant_t now;
 	struct sender sender;
+	unsigned to_encrypt, to_decrypt; /* for the batch */
+	bool has_siblings;
 
 	/* Cleartext that is about to go to another pipeline instance. */
 	struct instance *other_instance;
@@ -131,11 +133,25 @@ static __rte_always_inline void record_to_encrypt(protocol_t protocol, struct pa
 				   .protocol = protocol };
 }
 
+/* Takes the records up to `end` into the batch, with nonces under the sender's key. */
+static __rte_always_inline void number_records(protocol_t protocol, struct classifier *classifier,
+					       struct packet *end)
+{
+	struct packet *record = classifier->next;
+	uint64_t nonce = count_shared(OF(protocol, next_counter(classifier->sender.key)),
+				      end - record, classifier->has_siblings);
+
+	while (record < end)
+		record++->counter = nonce++;
+	classifier->next = end;
+	classifier->to_encrypt |= 1U << protocol;
+}
+
 static __rte_always_inline void add_to_encrypt(protocol_t protocol, struct classifier *classifier,
 					       struct ip_packet packet, unsigned interface)
 {
-	record_to_encrypt(protocol, classifier->next++, classifier->sender.key, packet, interface);
-	classifier->batch->to_encrypt |= 1U << protocol;
+	record_to_encrypt(protocol, classifier->next, classifier->sender.key, packet, interface);
+	number_records(protocol, classifier, classifier->next + 1);
 }
 
 static void add_to_forward(struct classifier *classifier, struct ip_packet packet,
@@ -227,7 +243,7 @@ static __rte_always_inline void send_to_far_end(protocol_t protocol, struct clas
 	struct worker *worker = classifier->worker;
 	unsigned arrival = origin.injection == INJECT_ROUTE ? origin.interface : 0;
 
-	if (OF(protocol, has_narrow_window) && worker->instance->has_siblings &&
+	if (OF(protocol, has_narrow_window) && classifier->has_siblings &&
 	    hand_over(classifier, packet, origin, claim))
 		return;
 
@@ -299,23 +315,17 @@ static __rte_always_inline void classify_cleartext(struct classifier *classifier
 /* A route is meaningless, but harmless, for a frame that will not be admitted. */
 static void look_up_routes(struct rte_mbuf *const *frames, unsigned frame_count, route_t *routes)
 {
-	uint64_t last_ipv4 = UINT64_MAX;
-	route_t last_route = 0;
+	struct route_cache cache = { 0 };
 
 	for (unsigned i = 0; i < frame_count; i++) {
 		const struct rte_ether_hdr *ethernet = (const void *)buffer_bytes(frames[i]);
 		const uint8_t *ip = (const uint8_t *)(ethernet + 1);
-		uint32_t ipv4;
 
-		if (ethernet->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4)) {
+		if (likely(ethernet->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+			routes[i] =
+				route_lookup_cached(&cache, INSIDE, IPV4, ip_destination(ip, IPV4));
+		else
 			routes[i] = route_lookup(INSIDE, IPV6, ip_destination(ip, IPV6));
-			continue;
-		}
-		memcpy(&ipv4, ip_destination(ip, IPV4), sizeof ipv4);
-		if (ipv4 != last_ipv4)
-			last_route = route_lookup(INSIDE, IPV4, ip_destination(ip, IPV4));
-		last_ipv4 = ipv4;
-		routes[i] = last_route;
 	}
 }
 
@@ -328,6 +338,7 @@ encrypt_run_of(protocol_t protocol, struct classifier *classifier, const struct 
 	       struct rte_mbuf *const *frames, const route_t *routes, unsigned frame_count,
 	       enum family family)
 {
+	const struct run_model usual = run_model_of(trunk);
 	const struct sender sender = classifier->sender;
 	struct packet *record = classifier->next;
 	unsigned taken = 0, len;
@@ -336,7 +347,7 @@ encrypt_run_of(protocol_t protocol, struct classifier *classifier, const struct 
 		struct rte_mbuf *frame = frames[taken];
 		uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
 
-		if (unlikely(!joins_run(trunk, frame, family, &len) || len > sender.mtu ||
+		if (unlikely(!joins_run(usual, frame, family, &len) || len > sender.mtu ||
 			     !ip_is_forwardable(ip, family) ||
 			     !OF(protocol, carries(sender.key, ip, family, len)) ||
 			     !ip_lower_ttl(ip, family)))
@@ -344,8 +355,7 @@ encrypt_run_of(protocol_t protocol, struct classifier *classifier, const struct 
 		record_to_encrypt(protocol, record++, sender.key,
 				  (struct ip_packet){ frame, ip, len, family }, frame->port);
 	}
-	classifier->next = record;
-	classifier->batch->to_encrypt |= 1U << protocol;
+	number_records(protocol, classifier, record);
 	return taken;
 }
 
@@ -463,7 +473,7 @@ static __rte_always_inline enum drop classify_message(protocol_t protocol,
 	reason = add_to_decrypt(protocol, classifier->next, message, key,
 				OF(protocol, tunnel_of(key))->id);
 	classifier->next += !reason;
-	classifier->batch->to_decrypt |= 1U << protocol;
+	classifier->to_decrypt |= 1U << protocol;
 	return reason;
 }
 
@@ -543,6 +553,7 @@ decrypt_run_of(protocol_t protocol, struct classifier *classifier, const struct 
 	       bool is_in_udp)
 {
 	struct packet *record = classifier->next;
+	const struct run_model usual = run_model_of(trunk);
 	const struct packet model = record[-1];
 	const unsigned udp_offset = ip_fixed_header_len(family);
 	const unsigned offset = udp_offset + is_in_udp * sizeof(struct udp_header);
@@ -559,7 +570,7 @@ decrypt_run_of(protocol_t protocol, struct classifier *classifier, const struct 
 
 		if (unlikely(!OF(protocol, names_key(model.key, ip + offset)) ||
 			     !is_plain(ip, family, is_in_udp ? IPPROTO_UDP : RAW_IP_PROTOCOL) ||
-			     !joins_run(trunk, frame, family, &len) || len < offset ||
+			     !joins_run(usual, frame, family, &len) || len < offset ||
 			     memcmp(ip_source(ip, family), addresses, 2 * address_size(family))))
 			break;
 		if (is_in_udp && unlikely(udp->destination_port != port || !udp->source_port ||
@@ -613,6 +624,9 @@ static __rte_noinline void classify_outside_frames(struct classifier *classifier
 						   struct rte_mbuf *const *frames,
 						   unsigned frame_count)
 {
+	/* A NIC leaves frames in memory. Asked for together, their cache misses overlap. */
+	for (unsigned i = 0; i < frame_count; i++)
+		__builtin_prefetch(buffer_bytes(frames[i]));
 	if (frame_count > 1)
 		protocols_prefetch_to_decrypt(frames, frame_count);
 	for (unsigned i = 0; i < frame_count; i++) {
@@ -788,9 +802,10 @@ static void classify_injected(struct classifier *classifier, struct rte_mbuf *bu
 		break;
 	case INJECT_SEND_FRAME:
 		if (port_remains(metadata->interface, metadata->port_generation))
-			*classifier->next++ = (struct packet){ buffer, bytes, .len = packet.len,
-							       .port = metadata->interface,
-							       .action = ACTION_TRANSMIT };
+			*classifier->next++ =
+				(struct packet){ buffer, bytes + RTE_ETHER_HDR_LEN,
+						 .len = packet.len, .port = metadata->interface,
+						 .action = ACTION_TRANSMIT };
 		else
 			discard_with_metadata(classifier, buffer, DROP_NOT_CONFIGURED);
 		break;
@@ -817,37 +832,17 @@ static __rte_noinline void retry_packets_awaiting_keys(struct classifier *classi
 	classifier->sender.claim = 0; /* it may have packets in the hold again */
 }
 
-/* One reservation for each run of packets under one key. */
-static void reserve_nonces(struct packet *packet, const struct packet *end)
-{
-	while (packet < end) {
-		const struct packet *run_end = packet + 1;
-
-		if (packet->action != ACTION_ENCRYPT) {
-			packet++;
-			continue;
-		}
-		while (run_end < end && run_end->key == packet->key &&
-		       run_end->action == ACTION_ENCRYPT)
-			run_end++;
-
-		uint64_t nonce =
-			atomic_fetch_add_explicit(OF(packet->protocol, next_counter(packet->key)),
-						  run_end - packet, memory_order_relaxed);
-
-		while (packet < run_end)
-			packet++->counter = nonce++;
-	}
-}
-
 void classify_stage(struct worker *worker, struct batch *batch)
 {
 	struct rte_mbuf *leaving[BURST];
-	struct classifier classifier = { worker, batch, batch->packets, .now = batch->now,
-					 .leaving = leaving };
 	struct instance *instance = worker->instance;
+	struct classifier classifier = { worker,
+					 batch,
+					 batch->packets,
+					 .now = batch->now,
+					 .has_siblings = instance->has_siblings,
+					 .leaving = leaving };
 
-	batch->to_encrypt = batch->to_decrypt = 0;
 	batch->has_forwards = false;
 	if (unlikely(batch->has_chores)) {
 		reassembly_expire(&instance->classify.reassembly, &worker->counters, batch->now);
@@ -861,8 +856,8 @@ void classify_stage(struct worker *worker, struct batch *batch)
 	if (unlikely(classifier.leaving_count))
 		finish_hand_over(&classifier);
 	batch->packet_count = classifier.next - batch->packets;
-	if (batch->to_encrypt)
-		reserve_nonces(batch->packets, classifier.next);
+	batch->to_encrypt = classifier.to_encrypt;
+	batch->to_decrypt = classifier.to_decrypt;
 	capture_tunnels(batch, DIRECTION_SENT);
 	publish(&instance->classify.batches, peek(&instance->classify.batches) + 1);
 }

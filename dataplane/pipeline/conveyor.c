@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "pipeline/stages.h"
 
+enum { FIRST_RECORDS = BURST / 4 };
+
 /* What a stage's turn came to, from least to most. */
 enum turn { NOTHING, CHORES, PACKETS };
 
@@ -31,7 +33,7 @@ struct conveyor *conveyor_create(unsigned crypto_thread_count)
 	for (enum stage stage = 0; stage < STAGES; stage++)
 		conveyor->room[stage] = room_before(stage, crypto_thread_count);
 	conveyor->slot_mask = slots - 1;
-	conveyor->slots = allocate_aligned(slots * sizeof(struct slot));
+	conveyor->slots = allocate_aligned(slots * sizeof(struct batch));
 	conveyor->crypto_threads = allocate(crypto_thread_count * sizeof(struct worker *));
 	return conveyor;
 }
@@ -50,7 +52,7 @@ static uint64_t position_of(const struct conveyor *conveyor, enum stage stage)
 	return acquire(&conveyor->positions[stage].next);
 }
 
-static struct slot *slot_of(const struct conveyor *conveyor, uint64_t number)
+static struct batch *batch_of(const struct conveyor *conveyor, uint64_t number)
 {
 	return &conveyor->slots[number & conveyor->slot_mask];
 }
@@ -74,18 +76,18 @@ static bool stalls(struct worker *worker, enum stage stage, int64_t fill)
 			   fill > worker->instance->conveyor->room[stage + 1]);
 }
 
-static void meter_wait(struct worker *worker, enum stage stage, const struct slot *slot)
+static void meter_wait(struct worker *worker, enum stage stage, const struct batch *batch)
 {
-	if (slot->batch.frame_count) /* a batch of chores is not counted, so neither is its wait */
+	if (batch->frame_count) /* a batch of chores is not counted, so neither is its wait */
 		count(&worker->meters.stages[stage].waited,
-		      cycles_between(slot->handed_at, worker->meters.mark));
+		      cycles_between(batch->handed_at, worker->meters.mark));
 }
 
-static enum turn finish(struct worker *worker, enum stage stage, struct slot *slot,
+static enum turn finish(struct worker *worker, enum stage stage, struct batch *batch,
 			unsigned packets)
 {
 	meter_work(&worker->meters, stage, packets);
-	slot->handed_at = worker->meters.mark;
+	batch->handed_at = worker->meters.mark;
 	return packets ? PACKETS : CHORES;
 }
 
@@ -112,12 +114,12 @@ static enum turn rx_turn(struct worker *worker, struct conveyor *conveyor, insta
 {
 	uint64_t number = position_of(conveyor, STAGE_RX);
 	int64_t fill = fill_after(conveyor, STAGE_RX, number);
-	struct slot *slot = slot_of(conveyor, number);
+	struct batch *batch = batch_of(conveyor, number);
 
-	if (stalls(worker, STAGE_RX, fill) || !rx_stage(worker, &slot->batch, now))
+	if (stalls(worker, STAGE_RX, fill) || !rx_stage(worker, batch, now))
 		return NOTHING;
 
-	enum turn turn = finish(worker, STAGE_RX, slot, slot->batch.taken);
+	enum turn turn = finish(worker, STAGE_RX, batch, batch->taken);
 
 	publish(&conveyor->positions[STAGE_RX].next, number + 1);
 	note_fill(&conveyor->positions[STAGE_CLASSIFY].peak, fill);
@@ -128,7 +130,7 @@ static enum turn rx_turn(struct worker *worker, struct conveyor *conveyor, insta
 static enum turn classify_turn(struct worker *worker, struct conveyor *conveyor)
 {
 	uint64_t number = position_of(conveyor, STAGE_CLASSIFY);
-	struct slot *slot = slot_of(conveyor, number);
+	struct batch *batch = batch_of(conveyor, number);
 
 	if (number == position_of(conveyor, STAGE_RX))
 		return NOTHING;
@@ -137,11 +139,11 @@ static enum turn classify_turn(struct worker *worker, struct conveyor *conveyor)
 
 	if (stalls(worker, STAGE_CLASSIFY, fill))
 		return NOTHING;
-	meter_wait(worker, STAGE_CLASSIFY, slot);
-	prefetch_records(&slot->batch, slot->batch.frame_count, true);
-	classify_stage(worker, &slot->batch);
+	meter_wait(worker, STAGE_CLASSIFY, batch);
+	prefetch_records(batch, 0, batch->frame_count);
+	classify_stage(worker, batch);
 
-	enum turn turn = finish(worker, STAGE_CLASSIFY, slot, slot->batch.frame_count);
+	enum turn turn = finish(worker, STAGE_CLASSIFY, batch, batch->frame_count);
 
 	publish(&conveyor->positions[STAGE_CLASSIFY].next, number + 1);
 	note_fill(&conveyor->positions[STAGE_CRYPTO].peak, fill);
@@ -166,15 +168,23 @@ static enum turn crypto_turn(struct worker *worker, struct conveyor *conveyor)
 	} while (!atomic_compare_exchange_weak(&conveyor->positions[STAGE_CRYPTO].next, &number,
 					       number + 1));
 
-	struct slot *slot = slot_of(conveyor, number);
+	struct batch *batch = batch_of(conveyor, number);
 
-	meter_wait(worker, STAGE_CRYPTO, slot);
-	prefetch_records(&slot->batch, slot->batch.packet_count, true);
-	crypto_stage(worker, &slot->batch);
+	/* Before their number is known, so that the first of them come with it. */
+	__builtin_prefetch(batch, 1);
+	prefetch_records(batch, 0, FIRST_RECORDS);
+	prefetch_records(batch, FIRST_RECORDS, batch->packet_count);
+	meter_wait(worker, STAGE_CRYPTO, batch);
+	crypto_stage(worker, batch);
 
-	enum turn turn = finish(worker, STAGE_CRYPTO, slot, slot->batch.packet_count);
+	enum turn turn = finish(worker, STAGE_CRYPTO, batch, batch->packet_count);
 
-	publish(&slot->done, number + 1);
+	publish(&batch->done, number + 1);
+
+	/* The next turn's misses overlap the wait for that store. */
+	__builtin_prefetch(&conveyor->positions[STAGE_CLASSIFY].next);
+	__builtin_prefetch(&conveyor->positions[STAGE_CRYPTO].next, 1);
+	__builtin_prefetch(&conveyor->positions[STAGE_TX].next);
 	wake(worker, STAGE_TX);
 	return turn;
 }
@@ -183,23 +193,23 @@ static bool next_is_done(const struct conveyor *conveyor)
 {
 	uint64_t number = position_of(conveyor, STAGE_TX);
 
-	return acquire(&slot_of(conveyor, number)->done) == number + 1;
+	return acquire(&batch_of(conveyor, number)->done) == number + 1;
 }
 
 static enum turn tx_turn(struct worker *worker, struct conveyor *conveyor)
 {
 	uint64_t number = position_of(conveyor, STAGE_TX);
-	struct slot *slot = slot_of(conveyor, number);
+	struct batch *batch = batch_of(conveyor, number);
 
 	if (!next_is_done(conveyor))
 		return NOTHING;
-	meter_wait(worker, STAGE_TX, slot);
-	prefetch_records(&slot->batch, slot->batch.packet_count, false);
-	tx_stage(worker, &slot->batch);
+	meter_wait(worker, STAGE_TX, batch);
+	prefetch_records(batch, 0, batch->packet_count);
+	tx_stage(worker, batch);
 
-	enum turn turn = finish(worker, STAGE_TX, slot, slot->batch.packet_count);
+	enum turn turn = finish(worker, STAGE_TX, batch, batch->packet_count);
 
-	meter_latency(&worker->meters, slot->batch.received_at, slot->batch.packet_count);
+	meter_latency(&worker->meters, batch->received_at, batch->packet_count);
 	note_fill(&conveyor->positions[STAGE_TX].peak, conveyor_fill(conveyor, STAGE_TX));
 	publish(&conveyor->positions[STAGE_TX].next, number + 1);
 	return turn;

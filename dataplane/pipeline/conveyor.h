@@ -18,17 +18,10 @@
 
 #include "packet/worker.h"
 
-struct slot {
-	counter_t done; /* the batch's number plus one, once crypto has finished with it */
-	alignas(RTE_CACHE_LINE_SIZE)
-		uint64_t handed_at; /* to the queue that it is in; TSC cycles */
-	struct batch batch;
-};
-
 struct conveyor {
 	unsigned room[STAGES]; /* of the queue before a stage; tx's includes batches in crypto */
 	unsigned slot_mask;
-	struct slot *slots;
+	struct batch *slots;
 	struct worker *threads[STAGES]; /* of the serial stages */
 	struct worker **crypto_threads;
 	unsigned crypto_thread_count;

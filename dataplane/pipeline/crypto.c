@@ -20,27 +20,15 @@ struct lot {
 static __rte_always_inline void forward(struct framer *framer, struct packet *packet, route_t route,
 					enum family family, unsigned len)
 {
-	unsigned mtu = mtu_by(route);
+	uint8_t *ip = packet->bytes;
 
-	if (unlikely(len > mtu) && !ip_may_fragment(packet->bytes, family))
-		set_aside(packet, packet->bytes, len, ACTION_REJECT, DROP_TOO_BIG)->mtu = mtu;
+	if (has_egress(framer, route, family, ip_destination(ip, family)) &&
+	    likely(len <= framer->mtu))
+		finish_frame(framer, packet, ip, family, len);
+	else if (len > framer->mtu && !ip_may_fragment(ip, family))
+		set_aside(packet, ip, len, ACTION_REJECT, DROP_TOO_BIG)->mtu = framer->mtu;
 	else
-		send_by(framer, packet, route, packet->bytes, family, len, mtu);
-}
-
-static __rte_always_inline route_t route_inside(struct framer *framer, enum family family,
-						const uint8_t *destination)
-{
-	uint32_t ipv4;
-
-	if (family == IPV6)
-		return route_lookup(INSIDE, IPV6, destination);
-	memcpy(&ipv4, destination, sizeof ipv4);
-	if (ipv4 != framer->decrypted_for || !framer->route_inside) {
-		framer->decrypted_for = ipv4;
-		framer->route_inside = route_lookup(INSIDE, IPV4, destination);
-	}
-	return framer->route_inside;
+		leave_to_tx(framer, packet, ip, len, framer->mtu);
 }
 
 static __rte_always_inline void clamp_for(const struct interface *tunnel, uint8_t *ip,
@@ -74,6 +62,11 @@ static __rte_always_inline enum drop prepare_to_encrypt(protocol_t protocol, str
 	return reason;
 }
 
+static __rte_always_inline bool goes_raw(protocol_t protocol, const struct framer *framer)
+{
+	return OF(protocol, may_be_raw) && !framer->endpoint.port;
+}
+
 static __rte_always_inline void follow_key(protocol_t protocol, struct framer *framer,
 					   const void *key)
 {
@@ -81,7 +74,7 @@ static __rte_always_inline void follow_key(protocol_t protocol, struct framer *f
 		return;
 	framer->key = key;
 	framer->local_port = OF(protocol, read_path(key, &framer->endpoint));
-	route_endpoint(framer);
+	route_endpoint(framer, goes_raw(protocol, framer) ? RAW_IP_PROTOCOL : IPPROTO_UDP);
 }
 
 static __rte_always_inline void frame_encrypted(protocol_t protocol, struct framer *framer,
@@ -93,7 +86,7 @@ static __rte_always_inline void frame_encrypted(protocol_t protocol, struct fram
 	uint16_t id = OF(protocol, outer_id(packet->key, packet->counter));
 	uint8_t *message = OF(protocol, write_header(packet));
 
-	if (OF(protocol, may_be_raw) && !framer->endpoint.port)
+	if (goes_raw(protocol, framer))
 		send_encrypted(framer, packet, message, RAW_IP_PROTOCOL, id);
 	else
 		send_encrypted(framer, packet, message, IPPROTO_UDP, id);
@@ -153,8 +146,7 @@ static __rte_always_inline enum drop prepare_to_decrypt(protocol_t protocol, str
 		framer->key = packet->key;
 		OF(protocol, read_path(packet->key, &framer->endpoint));
 	}
-	if (likely(endpoint_is_sender(&framer->endpoint, ip, udp)) ||
-	    (OF(protocol, may_be_raw) && !framer->endpoint.port))
+	if (likely(endpoint_is_sender(&framer->endpoint, ip, udp)) || goes_raw(protocol, framer))
 		return DROP_NONE;
 	packet->has_roamed = true;
 	return udp_checksum_is_valid(ip, udp) ? DROP_NONE : DROP_BAD_UDP_CHECKSUM;
@@ -165,12 +157,12 @@ static __rte_always_inline void deliver_decrypted(struct framer *framer, struct 
 						  route_t route, enum family family, unsigned len)
 {
 	uint8_t *ip = packet->bytes;
+	enum hop_kind kind = likely(route && route == framer->route) ? HOP_PORT : route_kind(route);
 
-	if (unlikely(route_kind(route) == HOP_GROUP))
+	if (unlikely(kind == HOP_GROUP)) {
 		route = group_member_for_flow(route, flow_hash_of(packet, len));
-
-	enum hop_kind kind = route_kind(route);
-
+		kind = route_kind(route);
+	}
 	if (unlikely(kind == HOP_LOCAL || is_multicast(family, ip_destination(ip, family))))
 		set_aside(packet, ip, len, ACTION_PUNT, DROP_NONE);
 	else if (unlikely(!ip_is_forwardable(ip, family) || kind == HOP_BROADCAST))
@@ -211,7 +203,8 @@ static __rte_always_inline enum drop admit_decrypted(protocol_t protocol, struct
 	clamp_for(sender.tunnel, ip, family, len);
 
 	/* From here on is the fused path, for an interface that has no feature with state. */
-	route_t route = route_inside(framer, family, ip_destination(ip, family));
+	route_t route =
+		route_lookup_cached(&framer->routes, INSIDE, family, ip_destination(ip, family));
 
 	if (likely(!OF(protocol, is_for_outside(key, route, ip, family))))
 		deliver_decrypted(framer, packet, route, family, len);
@@ -306,6 +299,13 @@ static __rte_noinline void decrypt_all(protocol_t protocol, struct worker *worke
 
 void crypto_stage(struct worker *worker, struct batch *batch)
 {
+	/* A NIC or another core wrote these lines last. Asked for together, the misses overlap. */
+	for (unsigned i = 0; i < batch->packet_count; i++) {
+		const struct packet *packet = &batch->packets[i];
+
+		__builtin_prefetch(packet->bytes, 1);
+		__builtin_prefetch(packet->bytes + packet->len + AEAD_TAG_LEN - 1, 1);
+	}
 	for (unsigned left = batch->to_encrypt; left; left &= left - 1)
 		encrypt_all(__builtin_ctz(left), worker, batch);
 	for (unsigned left = batch->to_decrypt; left; left &= left - 1)

@@ -43,13 +43,32 @@ static __rte_always_inline enum drop check_udp(struct ip_packet packet, enum fam
 	return unlikely(family == IPV6 && !udp->checksum) ? DROP_BAD_UDP_CHECKSUM : DROP_NONE;
 }
 
+/* What is_usual_frame() asks, in a form that stays in registers. */
+struct run_model {
+	uint64_t mac; /* in its upper six bytes */
+	unsigned most_room;
+};
+
+static __rte_always_inline struct run_model run_model_of(const struct trunk *trunk)
+{
+	uint64_t mac = 0;
+
+	memcpy(&mac, &trunk->mac, sizeof trunk->mac);
+	return (struct run_model){ mac << 16, max_frame_len - RTE_ETHER_HDR_LEN };
+}
+
 /* Whether it is a usual frame with a valid packet and no IPv4 options, as those of a run are. */
-static __rte_always_inline bool joins_run(const struct trunk *trunk, const struct rte_mbuf *frame,
+static __rte_always_inline bool joins_run(struct run_model model, const struct rte_mbuf *frame,
 					  enum family family, unsigned *len)
 {
-	const uint8_t *ip = buffer_bytes(frame) + RTE_ETHER_HDR_LEN;
+	const uint8_t *ethernet = buffer_bytes(frame), *ip = ethernet + RTE_ETHER_HDR_LEN;
+	const unsigned room = frame->pkt_len - RTE_ETHER_HDR_LEN;
+	const uint16_t type = htobe16(family == IPV4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
+	uint64_t start;
 
-	return is_usual_frame(trunk, frame, family) &&
+	memcpy(&start, ethernet, sizeof start);
+	return start << 16 == model.mac && room <= model.most_room &&
+	       ((const struct rte_ether_hdr *)ethernet)->ether_type == type &&
 	       (family == IPV6 || ip[0] == IPV4_WITHOUT_OPTIONS) &&
-	       !ip_validate(ip, family, frame->pkt_len - RTE_ETHER_HDR_LEN, len);
+	       !ip_validate(ip, family, room, len);
 }

@@ -66,10 +66,23 @@ static inline bool protocols_exchange_keys_by(const struct udp_header *udp)
 	return wireguard_is_handshake(udp) || esp_is_ike(udp);
 }
 
-/* Only WireGuard has so many far ends that their state is out of the cache. */
-#define protocols_prefetch_to_encrypt wireguard_prefetch_to_encrypt
-#define protocols_prefetch_to_decrypt wireguard_prefetch_to_decrypt
-#define protocols_prefetch_to_commit wireguard_prefetch_to_commit
+/* These two go by the protocol of a burst's first frame, since a wrong guess only costs time. */
+static inline void protocols_prefetch_to_encrypt(const route_t *routes, unsigned route_count)
+{
+	if (routes[0] != routes[route_count - 1])
+		OF(protocol_of_claim(routes[0]), prefetch_to_encrypt(routes, route_count));
+}
+
+static inline void protocols_prefetch_to_decrypt(struct rte_mbuf *const *frames,
+						 unsigned frame_count)
+{
+	const uint8_t *ip = buffer_bytes(frames[0]) + RTE_ETHER_HDR_LEN;
+	const struct udp_header *udp = (const void *)(ip + ip_fixed_header_len(ip_family(ip)));
+	bool is_wireguard = ip_next_protocol(ip, ip_family(ip)) == IPPROTO_UDP &&
+			    udp->destination_port != htobe16(IKE_BEHIND_NAT);
+
+	OF(is_wireguard ? KIND_WIREGUARD : KIND_ESP, prefetch_to_decrypt(frames, frame_count));
+}
 
 /* For a thread of the crypto stage that has its `aead`; and for any, once it has stopped. */
 static inline void protocols_equip(struct worker *worker)

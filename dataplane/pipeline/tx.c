@@ -20,6 +20,8 @@
 /* Linux tries three times, a second apart. */
 static const instant_t NEIGHBOUR_WAIT = 3500, SOLICIT_INTERVAL = 250;
 
+enum { RUNS_AHEAD = 8 };
+
 /* The stage's state for one batch: the frames gathered for each device. */
 struct transmitter {
 	struct worker *worker;
@@ -53,8 +55,10 @@ static __rte_always_inline void add_to_run(struct run *run, const struct packet 
 static __rte_always_inline void count_run(struct worker *worker, struct traffic *of_far_end,
 					  struct traffic *of_tunnel, struct run run)
 {
-	count_shared(&of_far_end->packets, run.packets, worker->instance->has_siblings);
-	count_shared(&of_far_end->bytes, run.bytes, worker->instance->has_siblings);
+	bool is_shared = worker->instance->has_siblings;
+
+	count_shared(&of_far_end->packets, run.packets, is_shared);
+	count_shared(&of_far_end->bytes, run.bytes, is_shared);
 	count_traffic(of_tunnel, run.packets, run.bytes);
 }
 
@@ -73,11 +77,11 @@ static __rte_always_inline struct packet *commit_encrypted(protocol_t protocol,
 	void *key = packet->key;
 	struct run run = { 0 }, lost = { 0 };
 
-	for (; continues_run(packet, end, key, OUTCOME_ENCRYPTED); packet++) {
+	do {
 		add_to_run(&run, packet);
 		if (unlikely(packet->action == ACTION_DROP))
 			add_to_run(&lost, packet);
-	}
+	} while (continues_run(++packet, end, key, OUTCOME_ENCRYPTED));
 
 	struct traffic *of_far_end = OF(protocol, note_sent(key, run, now));
 
@@ -100,14 +104,14 @@ static __rte_always_inline struct packet *commit_decrypted(protocol_t protocol,
 
 	if (is_shared)
 		lock_politely(&window->lock);
-	for (; continues_run(packet, end, key, OUTCOME_DECRYPTED); packet++) {
+	do {
 		enum drop reason = replay_commit(window, packet->counter);
 
 		if (unlikely(reason))
 			decide(packet, ACTION_DROP, reason);
 		else
 			add_to_run(&run, packet);
-	}
+	} while (continues_run(++packet, end, key, OUTCOME_DECRYPTED));
 	run.highest = window->highest;
 	if (is_shared)
 		rte_spinlock_unlock(&window->lock);
@@ -117,13 +121,27 @@ static __rte_always_inline struct packet *commit_decrypted(protocol_t protocol,
 	return packet;
 }
 
+static __rte_always_inline void prefetch_to_commit(protocol_t protocol, const struct packet *packet)
+{
+	const struct replay_window *window = OF(protocol, window_of(packet->key));
+
+	OF(protocol, prefetch_notes(packet->key));
+	if (packet->outcome == OUTCOME_DECRYPTED) {
+		__builtin_prefetch(window, 1);
+		__builtin_prefetch(&window->seen[packet->counter / 64 % REPLAY_WORDS], 1);
+	}
+}
+
 /* Turns the batch's replays into drops, and credits the other packets to their far ends. */
 static __rte_noinline void commit_batch(struct worker *worker, struct batch *batch)
 {
 	struct packet *end = batch->packets + batch->packet_count;
 
-	protocols_prefetch_to_commit(batch->packets, end);
 	for (struct packet *packet = batch->packets; packet < end;) {
+		/* With many far ends, each run is one packet, whose state is not in the cache. */
+		if (packet + RUNS_AHEAD < end && packet[RUNS_AHEAD].outcome != OUTCOME_NONE)
+			SPECIALISED(prefetch_to_commit, packet[RUNS_AHEAD].protocol,
+				    packet + RUNS_AHEAD);
 		if (packet->outcome == OUTCOME_ENCRYPTED)
 			packet = SPECIALISED(commit_encrypted, packet->protocol, worker, packet,
 					     end, batch->now);
@@ -246,8 +264,12 @@ transmit_run(struct transmitter *transmitter, const struct packet *packet, const
 	unsigned filled = burst->count;
 
 	do {
-		bytes += packet->len;
-		burst->frames[filled++] = packet++->buffer;
+		struct rte_mbuf *frame = packet->buffer;
+		unsigned len = packet->len;
+
+		buffer_select(frame, packet++->bytes - RTE_ETHER_HDR_LEN, len);
+		bytes += len;
+		burst->frames[filled++] = frame;
 	} while (packet < end && filled < BURST && packet->action == action &&
 		 packet->port == port_id);
 	if (unlikely(action == ACTION_TRANSMIT_BY_NIC))
@@ -295,11 +317,11 @@ static void send_or_hold(struct transmitter *transmitter, struct rte_mbuf *buffe
 	}
 	if (!hold_has(hold, target) &&
 	    egress_resolve(worker, metadata->port, &metadata->neighbour, &egress)) {
-		const struct packet frame = {
-			buffer, .action = ACTION_TRANSMIT, .port = metadata->port,
-			.len = egress_frame(&egress, buffer, ip, ip_family(ip), buffer->data_len)
-		};
+		const struct packet frame = { buffer, ip,
+					      .len = RTE_ETHER_HDR_LEN + buffer->data_len,
+					      .action = ACTION_TRANSMIT, .port = metadata->port };
 
+		write_ethernet(&egress, ip, ip_family(ip));
 		transmit_run(transmitter, &frame, &frame + 1);
 		return;
 	}

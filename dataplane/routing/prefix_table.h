@@ -52,12 +52,7 @@ static inline unsigned trie_slot(trie_key_t key, unsigned depth)
 
 static inline trie_key_t trie_key_of(enum family family, const uint8_t *bytes)
 {
-	uint32_t word;
-
-	if (family == IPV6)
-		return trie_key(bytes);
-	memcpy(&word, bytes, sizeof word);
-	return (trie_key_t)be32toh(word) << 96;
+	return family == IPV6 ? trie_key(bytes) : (trie_key_t)ipv4_number(bytes) << 96;
 }
 
 static inline trie_key_t trie_mask(enum family family, unsigned bits)
@@ -77,11 +72,9 @@ static inline struct prefix_match prefix_match_v4(const struct prefix_table *tab
 						  const uint8_t bytes[4])
 {
 	const struct trie_node *node = acquire(&table->root[IPV4]);
-	uint32_t best = acquire(&table->everything[IPV4]), key;
+	uint32_t best = acquire(&table->everything[IPV4]), key = ipv4_number(bytes);
 	unsigned bits = 0;
 
-	memcpy(&key, bytes, sizeof key);
-	key = be32toh(key);
 	while (node) {
 		uint32_t astray =
 			(key & (uint32_t)(node->mask >> 96)) ^ (uint32_t)(node->key >> 96);

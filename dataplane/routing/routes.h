@@ -8,6 +8,7 @@
 #pragma once
 
 #include <rte_branch_prediction.h>
+#include <rte_common.h>
 
 #include "routing/next_hops.h"
 #include "routing/prefix_list.h"
@@ -30,6 +31,26 @@ extern struct prefix_table backup_routes[INTERFACE_IDS];
 static inline route_t route_lookup(enum zone zone, enum family family, const uint8_t *address)
 {
 	return prefix_lookup(&route_tables[zone], family, address);
+}
+
+/* The addresses around the last IPv4 one that share its route. It lasts a batch; zero it first. */
+struct route_cache {
+	uint32_t address, route;
+	uint64_t span; /* a power of two */
+};
+
+static __rte_always_inline route_t route_lookup_cached(struct route_cache *cache, enum zone zone,
+						       enum family family, const uint8_t *address)
+{
+	if (family == IPV6)
+		return route_lookup(zone, IPV6, address);
+	if ((ipv4_number(address) ^ cache->address) >= cache->span) {
+		struct prefix_match match = prefix_match_v4(&route_tables[zone], address);
+
+		*cache = (struct route_cache){ ipv4_number(address), match.value,
+					       UINT64_C(1) << 32 >> match.deciding_bits };
+	}
+	return cache->route;
 }
 
 static inline enum hop_kind route_kind(route_t route)

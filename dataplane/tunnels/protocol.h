@@ -15,6 +15,7 @@
  *   find_key           the message's key; or NULL, having taken the buffer; or a reason to drop it
  *   names_key          whether another message is data under the same key
  *   read_header        where the message's text is, and its counter
+ *   prefetch_to_encrypt, prefetch_to_decrypt   the keys of a burst that has many
  *
  * crypto.h
  *   tunnel_of, claimant_of, overhead_of   a key
@@ -30,6 +31,7 @@
  * commit.h
  *   window_of          a key's replay window
  *   note_sent, note_received   what a run of packets means for its key; they return its counters
+ *   prefetch_notes     what those two change
  *   note_drop          what a dropped one does
  *   name_key           in a drop's sample
  */

@@ -1,7 +1,7 @@
 /* Holds the trie against a list that is searched from end to end. */
 #include "base/rcu.h"
 #include "base/reclaim.h"
-#include "routing/prefix_table.h"
+#include "routing/routes.h"
 
 #include "base/tests/test.h"
 
@@ -95,6 +95,40 @@ static void matches_the_model_and_ends_empty(void **state)
 	assert_null(table.root[IPV6]);
 }
 
+static void a_cached_route_is_the_tables(void **state)
+{
+	struct route_cache cache = { 0 };
+	struct address address = { 0 };
+
+	choose_prefixes();
+	for (unsigned i = 0; i < PREFIXES; i++)
+		prefix_table_set(&route_tables[INSIDE], &prefixes[i], i + 1);
+	for (unsigned round = 0; round < 10 * ROUNDS; round++) {
+		unsigned bit = random_below(32);
+
+		assert_int_equal(route_lookup_cached(&cache, INSIDE, address.family, address.bytes),
+				 route_lookup(INSIDE, address.family, address.bytes));
+		address.bytes[bit / 8] ^= 0x80 >> bit % 8;
+		if (!random_below(4))
+			address = nearby_address(PREFIXES);
+	}
+}
+
+static void a_range_has_both_its_ends_and_no_more(void **state)
+{
+	struct ipv4_range some = ipv4_range_of(0x0a000001, 0x0a000100);
+
+	assert_false(ipv4_range_has(some, (uint8_t[]){ 10, 0, 0, 0 }));
+	assert_true(ipv4_range_has(some, (uint8_t[]){ 10, 0, 0, 1 }));
+	assert_true(ipv4_range_has(some, (uint8_t[]){ 10, 0, 1, 0 }));
+	assert_false(ipv4_range_has(some, (uint8_t[]){ 10, 0, 1, 1 }));
+	assert_true(
+		ipv4_range_has(ipv4_range_of(0, UINT32_MAX), (uint8_t[]){ 255, 255, 255, 254 }));
+	assert_false(ipv4_range_has(ipv4_range_of(1, UINT32_MAX), (uint8_t[]){ 0, 0, 0, 0 }));
+	assert_false(ipv4_range_has(ipv4_range_of(9, 1), (uint8_t[]){ 0, 0, 0, 10 }));
+	assert_false(ipv4_range_has((struct ipv4_range){ 0 }, (uint8_t[]){ 0, 0, 0, 0 }));
+}
+
 static void reads_prefixes_strictly(void **state)
 {
 	const char *bad[] = { "",	"10.0.0.0",    "10.0.0.0/",   "10.0.0.0/33", "10.0.0/8",
@@ -112,6 +146,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(matches_the_model_and_ends_empty),
+		cmocka_unit_test(a_cached_route_is_the_tables),
+		cmocka_unit_test(a_range_has_both_its_ends_and_no_more),
 		cmocka_unit_test(reads_prefixes_strictly),
 	};
 

@@ -17,6 +17,10 @@ static_assert(sizeof(struct esp_header) + sizeof(uint64_t) == AEAD_ASSOCIATED_RO
 	      "ChaCha's associated data takes the place of the header and the IV");
 
 enum { IVS_AT_ONCE = 256 };
+/* The CPU's own prefetcher takes over in a jumbo frame. */
+enum { JOBS_AHEAD = 2, MOST_PREFETCHED = 1536 };
+/* The round keys, and the first eight powers of the hash key. */
+enum { USUAL_GCM_KEY_LEN = AES_ROUND_KEYS_LEN + 8 * 16 };
 
 struct scratch {
 	uint8_t nonce[16], associated[AEAD_ASSOCIATED_ROOM];
@@ -98,14 +102,30 @@ static __rte_always_inline void lay_out_gcm(struct scratch *scratch, const struc
 	write_associated(scratch->associated, job);
 }
 
-static __rte_always_inline void run_gcm(struct esp_engine *engine, const struct esp_job *job,
-					const struct scratch *scratch, bool encrypts, uint8_t *tag)
+/* A NIC leaves the text in memory, and with many tunnels the keys are there too. */
+static __rte_always_inline void prefetch_job(const struct esp_job *job)
 {
+	const unsigned len = RTE_MIN(job->len, (uint32_t)MOST_PREFETCHED);
+
+	for (unsigned at = RTE_CACHE_LINE_SIZE; at < len; at += RTE_CACHE_LINE_SIZE)
+		__builtin_prefetch(job->text + at, 1);
+	if (job->cipher != job[-1].cipher)
+		for (unsigned at = 0; at < USUAL_GCM_KEY_LEN; at += RTE_CACHE_LINE_SIZE)
+			__builtin_prefetch((const uint8_t *)job->cipher->schedule + at);
+}
+
+static __rte_always_inline void run_gcm(struct esp_engine *engine, const struct esp_job *jobs,
+					unsigned count, unsigned i, bool encrypts, uint8_t *tag)
+{
+	const struct scratch *scratch = &engine->scratch[i];
 	const IMB_MGR *manager = engine->manager;
+	const struct esp_job *job = &jobs[i];
 	bool is_128 = job->cipher->algorithm == ESP_AES_128_GCM;
 	aes_gcm_enc_dec_t run = encrypts ? (is_128 ? manager->gcm128_enc : manager->gcm256_enc) :
 					   (is_128 ? manager->gcm128_dec : manager->gcm256_dec);
 
+	if (i + JOBS_AHEAD < count)
+		prefetch_job(job + JOBS_AHEAD);
 	run(&job->cipher->schedule->gcm, &engine->gcm_context, job->text, job->text, job->len,
 	    scratch->nonce, scratch->associated, associated_len(job->cipher), tag, AEAD_TAG_LEN);
 }
@@ -220,7 +240,7 @@ void esp_encrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count
 		const struct esp_job *job = &jobs[i];
 
 		if (likely(is_gcm(job->cipher)))
-			run_gcm(engine, job, &engine->scratch[i], true, job->text + job->len);
+			run_gcm(engine, jobs, count, i, true, job->text + job->len);
 		else if (job->cipher->algorithm == ESP_CHACHA20_POLY1305)
 			write_aead_head(job);
 	}
@@ -251,12 +271,9 @@ void esp_decrypt(struct esp_engine *engine, struct esp_job *jobs, unsigned count
 		engine->aead->open_salted(engine->chacha_jobs, chacha_count);
 	if (has_cbc)
 		finish_cbc(engine->manager);
-	for (unsigned i = 0; i < count; i++) {
-		struct scratch *scratch = &engine->scratch[i];
-
+	for (unsigned i = 0; i < count; i++)
 		if (likely(is_gcm(jobs[i].cipher)))
-			run_gcm(engine, &jobs[i], scratch, false, scratch->computed_tag);
-	}
+			run_gcm(engine, jobs, count, i, false, engine->scratch[i].computed_tag);
 	for (unsigned i = 0; i < count; i++) {
 		const struct scratch *scratch = &engine->scratch[i];
 		struct esp_job *job = &jobs[i];

@@ -14,6 +14,20 @@ static __rte_always_inline bool esp_carries(const struct sa *sa, const uint8_t *
 	return policy_holds(&sa->policy, ip, family, len);
 }
 
+static __rte_always_inline bool sa_takes(const struct sa *sa, struct ip_packet packet,
+					 instant_t now)
+{
+	return esp_carries(sa, packet.ip, packet.family, packet.len) && sa_can_send(sa, now);
+}
+
+/* For a packet that the tunnel's newest SA does not take. */
+enum drop esp_choose_older_key(struct sender *sender, route_t claim, struct ip_packet packet,
+			       unsigned arrival, instant_t now);
+
+/* With many tunnels, each look-up is a chain of cache misses. Those of a burst can overlap. */
+void esp_prefetch_to_encrypt(const route_t *routes, unsigned route_count);
+void esp_prefetch_to_decrypt(struct rte_mbuf *const *frames, unsigned frame_count);
+
 /* The newest SA whose traffic selectors hold the packet. Nothing waits: IKE is already trying. */
 static __rte_always_inline enum drop esp_choose_key(struct worker *worker, struct sender *sender,
 						    route_t claim, struct ip_packet packet,
@@ -23,19 +37,11 @@ static __rte_always_inline enum drop esp_choose_key(struct worker *worker, struc
 	    esp_carries(sender->key, packet.ip, packet.family, packet.len))
 		return DROP_NONE;
 
-	const struct esp_tunnel *tunnel = esp_tunnel_by_id(claim & ROUTE_ID);
+	struct sa *newest = acquire(&newest_outbound_sas[claim & ROUTE_ID]);
 
-	*sender = (struct sender){ 0 };
-	if (unlikely(!tunnel))
-		return DROP_NOT_CONFIGURED;
-	for (struct sa *const *sa = acquire(&tunnel->outbound); *sa && !sender->key; sa++)
-		if (esp_carries(*sa, packet.ip, packet.family, packet.len) && sa_can_send(*sa, now))
-			*sender = (struct sender){ claim, .key = *sa };
-	if (unlikely(!sender->key))
-		sender->key = esp_adopt_outbound_error(tunnel, packet.ip, packet.len, arrival, now);
-	if (unlikely(!sender->key))
-		return esp_tunnel_is_up(tunnel, now) ? DROP_NO_SELECTOR : DROP_IPSEC_DOWN;
-	sender->mtu = peek(&tunnel->interface.mtu);
+	if (unlikely(!newest || !sa_takes(newest, packet, now)))
+		return esp_choose_older_key(sender, claim, packet, arrival, now);
+	*sender = (struct sender){ claim, peek(&newest->tunnel->interface.mtu), .key = newest };
 	return DROP_NONE;
 }
 

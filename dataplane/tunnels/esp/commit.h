@@ -33,6 +33,11 @@ static __rte_always_inline struct traffic *esp_note_received(struct worker *work
 	return &sa->traffic;
 }
 
+static __rte_always_inline void esp_prefetch_notes(const struct sa *sa)
+{
+	__builtin_prefetch(&sa->traffic, 1);
+}
+
 /* A tunnel has one far end, so a drop has no peer to name or to blame. */
 #define esp_name_key(...) ((void)0)
 #define esp_note_drop(...) ((void)0)

@@ -42,7 +42,7 @@ static __rte_always_inline enum drop esp_pad(struct packet *packet, enum family 
 	const struct sa *sa = packet->key;
 
 	/* Its run began before the last number and ends after it. */
-	if (unlikely(packet->counter > sa->last_sequence))
+	if (unlikely(packet->counter > sa_last_sequence(sa)))
 		return DROP_KEY_EXPIRED;
 	packet->len = esp_write_trailer(packet->bytes, family, packet->len, sa->cipher.block);
 	return DROP_NONE;

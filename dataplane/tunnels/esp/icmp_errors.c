@@ -4,8 +4,9 @@
 
 static bool holds_reverse_of(const struct policy *policy, struct quotation quoted)
 {
-	struct policy reverse = { policy->destinations, policy->sources,
-				  policy->looks_past_addresses };
+	struct policy reverse = { .sources = policy->destinations,
+				  .destinations = policy->sources,
+				  .looks_past_addresses = policy->looks_past_addresses };
 
 	return policy_holds(&reverse, quoted.ip, ip_family(quoted.ip), quoted.len);
 }

@@ -1,6 +1,6 @@
 aes = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')
 esp = declare_dependency(
-  link_with: static_library('esp', 'cipher.c', 'drops.c', 'icmp_errors.c', 'keys.c', 'mtu.c',
+  link_with: static_library('esp', 'cipher.c', 'classify.c', 'drops.c', 'icmp_errors.c', 'keys.c', 'mtu.c',
                             'offload.c', 'outside_address.c', 'policy.c', 'sa.c', 'tunnel.c',
                             dependencies: [packet, aes]),
   dependencies: packet)

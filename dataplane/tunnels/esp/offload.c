@@ -15,13 +15,12 @@ static bool goes_straight_to(const struct inline_sa *place, struct framer *frame
 	if (!route || port->trunk->index != place->port || port->vlan != UNTAGGED ||
 	    endpoint->port || (family == IPV6) != place->config.is_ipv6)
 		return false;
+	if (!has_egress(framer, route, family, endpoint->remote))
+		return false;
 
-	unsigned mtu =
-		family == IPV6 ? path_mtu_v6(endpoint->remote, mtu_by(route)) : mtu_by(route);
+	unsigned mtu = family == IPV6 ? path_mtu_v6(endpoint->remote, framer->mtu) : framer->mtu;
 
-	return ip_fixed_header_len(family) + packet->message_len <= mtu &&
-	       (has_egress(framer, route, family, endpoint->remote) ||
-		find_egress(framer, route, family, endpoint->remote));
+	return ip_fixed_header_len(family) + packet->message_len <= mtu;
 }
 
 /* With the IV that software would give it, so that the two may take turns under one key. */
@@ -39,14 +38,15 @@ static void frame_cleartext(const struct framer *framer, struct packet *packet,
 	memcpy(header + 1, &iv, sizeof iv);
 	memset(packet->bytes + packet->len, 0, AEAD_TAG_LEN);
 	if (endpoint->family == IPV4) {
-		write_outer_ipv4(ip, endpoint, IPPROTO_ESP, len, packet->ecn,
-				 htobe16(packet->counter + cipher->spi));
+		write_outer_ipv4(ip, &framer->ipv4, len, packet->ecn,
+				 packet->counter + cipher->spi);
 	} else {
 		struct address local = address_from(IPV6, endpoint->local);
 		struct address remote = address_from(IPV6, endpoint->remote);
 
 		ip_write_header(ip, &local, &remote, IPPROTO_ESP, packet->ecn, packet->message_len);
 	}
+	packet->bytes = ip;
 	packet->len = egress_frame(&framer->egress, packet->buffer, ip, endpoint->family, len);
 }
 
@@ -60,7 +60,7 @@ bool esp_leave_to_nic(struct framer *framer, struct packet *packet)
 		return false;
 	frame_cleartext(framer, packet, &sa->cipher);
 	packet->outcome = OUTCOME_ENCRYPTED;
-	packet->port = next_hops[framer->outer_route].interface;
+	packet->port = framer->port;
 	if (likely(inline_mark_frame(place, session, packet->buffer)))
 		packet->action = ACTION_TRANSMIT_BY_NIC;
 	else

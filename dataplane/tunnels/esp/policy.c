@@ -101,9 +101,22 @@ static struct selectors adopt(struct policy *policy, struct selectors given)
 	return kept;
 }
 
+static struct ipv4_range usual_range(struct selectors selectors)
+{
+	for (unsigned i = 0; i < selectors.count; i++) {
+		const struct selector *each = &selectors.each[i];
+
+		if (each->family == IPV4 && !each->protocol && takes_any_port(each))
+			return ipv4_range_of(each->first, each->last);
+	}
+	return (struct ipv4_range){ 0 };
+}
+
 void policy_init(struct policy *policy, struct selectors sources, struct selectors destinations)
 {
 	policy->looks_past_addresses = false;
+	policy->usual_sources = usual_range(sources);
+	policy->usual_destinations = usual_range(destinations);
 	policy->sources = adopt(policy, sources);
 	policy->destinations = adopt(policy, destinations);
 }

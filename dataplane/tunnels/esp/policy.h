@@ -21,6 +21,8 @@ struct selectors {
 };
 
 struct policy {
+	/* A selector of each side that takes any protocol, so that most packets need no more. */
+	struct ipv4_range usual_sources, usual_destinations;
 	struct selectors sources, destinations;
 	bool looks_past_addresses;
 };
@@ -28,12 +30,9 @@ struct policy {
 static inline address_number_t address_number(enum family family, const uint8_t *address)
 {
 	uint64_t halves[2];
-	uint32_t word;
 
-	if (family == IPV4) {
-		memcpy(&word, address, sizeof word);
-		return be32toh(word);
-	}
+	if (family == IPV4)
+		return ipv4_number(address);
 	memcpy(halves, address, sizeof halves);
 	return (address_number_t)be64toh(halves[0]) << 64 | be64toh(halves[1]);
 }
@@ -66,6 +65,9 @@ bool policy_holds_ports(const struct policy *policy, const uint8_t *ip, unsigned
 static inline bool policy_holds(const struct policy *policy, const uint8_t *ip, enum family family,
 				unsigned len)
 {
+	if (family == IPV4 && ipv4_range_has(policy->usual_sources, ip_source(ip, IPV4)) &&
+	    ipv4_range_has(policy->usual_destinations, ip_destination(ip, IPV4)))
+		return true;
 	if (__builtin_expect(policy->looks_past_addresses, 0))
 		return policy_holds_ports(policy, ip, len);
 	return selectors_span(&policy->sources, family, ip_source(ip, family)) &&

@@ -7,13 +7,11 @@
 #include "base/reclaim.h"
 #include "tunnels/esp/tunnel.h"
 
-/* Short of wrapping by more than all threads can reserve at once. */
-#define LAST_EXTENDED_SEQUENCE (UINT64_MAX - UINT32_MAX)
-
 /* IKE may decline a move, and then need not hear of it with every packet. */
 static const instant_t MOVE_INTERVAL = SECONDS(1);
 
 struct sa *_Atomic inbound_sas[SPI_SLOTS];
+struct sa *_Atomic newest_outbound_sas[INTERFACE_IDS];
 
 static unsigned sa_count;
 
@@ -72,6 +70,7 @@ static void publish_outbound(struct esp_tunnel *tunnel)
 		if (!sa->is_inbound)
 			list[length++] = sa;
 	publish(&tunnel->outbound, list);
+	publish(&newest_outbound_sas[tunnel->interface.id], list[0]);
 	retire((void *)before, free);
 }
 
@@ -124,7 +123,6 @@ struct sa *sa_add(struct esp_tunnel *tunnel, const struct sa_config *config, ins
 
 	sa->cipher = cipher;
 	sa->tunnel = tunnel;
-	sa->last_sequence = config->has_esn ? LAST_EXTENDED_SEQUENCE : UINT32_MAX;
 	sa->is_inbound = config->is_inbound;
 	sa->created_at = now;
 	sa->limits = config->limits;
@@ -215,14 +213,15 @@ enum sa_event sa_take_event(struct sa *sa, instant_t now, struct endpoint *moved
 	if (sa->has_said_expired)
 		return SA_QUIET;
 	if (sa_has_expired(sa, now) || has_reached(bytes, sa->limits.life_bytes) ||
-	    sequence >= sa->last_sequence) {
+	    sequence >= sa_last_sequence(sa)) {
 		poke(&sa->expires_at, 0);
 		sa->has_said_expired = true;
 		return SA_EXPIRED;
 	}
 	if (!sa->has_asked_for_rekey &&
 	    (has_reached(now - sa->created_at, SECONDS(sa->limits.rekey_seconds)) ||
-	     has_reached(bytes, sa->limits.rekey_bytes) || sequence >= sa->last_sequence / 4 * 3)) {
+	     has_reached(bytes, sa->limits.rekey_bytes) ||
+	     sequence >= sa_last_sequence(sa) / 4 * 3)) {
 		sa->has_asked_for_rekey = true;
 		return SA_WANTS_REKEY;
 	}

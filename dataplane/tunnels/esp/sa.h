@@ -9,6 +9,7 @@
 #include "base/atomics.h"
 #include "base/clock.h"
 #include "devices/pci/inline_ipsec.h"
+#include "interfaces/interface.h"
 #include "net/endpoint.h"
 #include "net/replay.h"
 #include "tunnels/esp/cipher.h"
@@ -29,11 +30,11 @@ struct sa_limits {
 enum sender_state { SENDER_EMPTY, SENDER_BEING_WRITTEN, SENDER_READY };
 
 struct sa {
+	/* A usual packet reads only the first cache line of these. */
 	struct esp_cipher cipher;
 	struct esp_tunnel *tunnel;
 	const struct esp_path *_Atomic path;
 	_Atomic instant_t expires_at;
-	uint64_t last_sequence;
 	struct policy policy;
 	struct inline_sa *_Atomic on_nic; /* or NULL; software has the key either way */
 
@@ -52,10 +53,18 @@ struct sa {
 	alignas(RTE_CACHE_LINE_SIZE) struct traffic traffic;
 	_Atomic instant_t used_at;	   /* 0 until then */
 	_Atomic uint64_t highest_received; /* the window's, for other threads */
+	struct replay_window window;
 	_Atomic uint8_t sender_state;
 	struct endpoint sender; /* of an authentic packet that came by another path */
-	struct replay_window window;
 };
+
+static_assert(offsetof(struct sa, policy.sources) == RTE_CACHE_LINE_SIZE, "see the first comment");
+
+/* An extended one is short of wrapping by more than all threads can reserve at once. */
+static inline uint64_t sa_last_sequence(const struct sa *sa)
+{
+	return sa->cipher.has_esn ? UINT64_MAX - UINT32_MAX : UINT32_MAX;
+}
 
 static inline bool sa_has_expired(const struct sa *sa, instant_t now)
 {
@@ -64,7 +73,7 @@ static inline bool sa_has_expired(const struct sa *sa, instant_t now)
 
 static inline bool sa_can_send(const struct sa *sa, instant_t now)
 {
-	return !sa_has_expired(sa, now) && peek(&sa->next_sequence) <= sa->last_sequence;
+	return !sa_has_expired(sa, now) && peek(&sa->next_sequence) <= sa_last_sequence(sa);
 }
 
 /* For the tx stage. A report is lost while an earlier one has not been read. */
@@ -77,6 +86,9 @@ static inline void sa_report_sender(struct sa *sa, const struct endpoint *sender
 	sa->sender = *sender;
 	publish(&sa->sender_state, SENDER_READY);
 }
+
+/* By a tunnel's id: the first of its `outbound`, without the three cache misses on the way. */
+extern struct sa *_Atomic newest_outbound_sas[INTERFACE_IDS];
 
 /* An inbound SPI's low bits are a slot that no other has. */
 enum { SPI_SLOTS = 1 << 16, MAX_SAS = SPI_SLOTS / 2 };

@@ -47,8 +47,6 @@ static inline const struct peer *peer_of(route_t route)
 
 void wireguard_prefetch_to_encrypt(const route_t *routes, unsigned route_count)
 {
-	if (routes[0] == routes[route_count - 1])
-		return;
 	for (unsigned i = 0; i < route_count; i++)
 		__builtin_prefetch(peer_of(routes[i]));
 	for (unsigned i = 0; i < route_count; i++) {
@@ -57,7 +55,7 @@ void wireguard_prefetch_to_encrypt(const route_t *routes, unsigned route_count)
 
 		if (keypair) {
 			__builtin_prefetch(keypair);
-			__builtin_prefetch(&keypair->next_nonce);
+			__builtin_prefetch(&keypair->next_nonce, 1);
 		}
 	}
 }

@@ -61,22 +61,7 @@ static __rte_always_inline struct traffic *wireguard_note_received(struct worker
 	return &peer->received;
 }
 
-/* With many peers, what a commit changes is not in the cache. A batch's misses can overlap. */
-static inline void wireguard_prefetch_to_commit(const struct packet *packet,
-						const struct packet *end)
+static __rte_always_inline void wireguard_prefetch_notes(const struct keypair *keypair)
 {
-	if (packet == end || packet->key == end[-1].key)
-		return;
-	for (; packet < end; packet++) {
-		const struct keypair *keypair = packet->key;
-
-		if (packet->protocol != KIND_WIREGUARD)
-			continue;
-		__builtin_prefetch(&keypair->peer->activity);
-		if (packet->outcome == OUTCOME_DECRYPTED) {
-			__builtin_prefetch(&keypair->window);
-			__builtin_prefetch(
-				&keypair->window.seen[packet->counter / 64 % REPLAY_WORDS]);
-		}
-	}
+	__builtin_prefetch(&keypair->peer->activity, 1);
 }

@@ -6,20 +6,21 @@
 #include <jansson.h>
 #include <stdarg.h>
 
+#include "tools/bench/distance.h"
 #include "tools/bench/handshake_cost.h"
 #include "tools/bench/trial.h"
 #include "tools/rig/traffic.h"
 
 /* What is compared takes turns this often, since a shared machine's speed drifts. */
-enum { ROUNDS = 5, FULL_SIZE = 1420, MANY_PEERS = 1000 };
+enum { ROUNDS = 7, FULL_SIZE = 1420, MANY_PEERS = 1000, WHAT_SIZE = 32 };
 
 static const unsigned SIZES[] = { RIG_SMALLEST_PACKET, FULL_SIZE };
 static const char *const DIRECTIONS[RIG_PORTS] = { "encrypting", "decrypting" };
+static const char *const DISTANCE_NAMES[DISTANCES] = { "near", "far" };
 
 static json_t *figures;
 static const char *group;
-static bool has_targets;
-static bool is_tiny; /* one brief round: it shows that each part works, and no more */
+static bool is_tiny; /* one brief round at one size: it shows that each part works, and no more */
 static unsigned round_count = ROUNDS;
 
 static struct findings run_trial(struct trial trial)
@@ -43,20 +44,26 @@ __attribute__((format(printf, 3, 4))) static json_t *figure(double value, const 
 	return entry;
 }
 
+static void set_number(json_t *entry, const char *key, double value)
+{
+	json_object_set_new(entry, key, json_real(value));
+}
+
 static void at_least(double target, json_t *entry)
 {
-	if (has_targets)
-		json_object_set_new(entry, "at_least", json_real(target));
+	if (target)
+		set_number(entry, "at_least", target);
 }
 
 static void at_most(double target, json_t *entry)
 {
-	if (has_targets)
-		json_object_set_new(entry, "at_most", json_real(target));
+	if (target)
+		set_number(entry, "at_most", target);
 }
 
 struct rounds {
 	struct findings of[ROUNDS];
+	unsigned count;
 };
 
 static double median_of(const struct rounds *rounds, const double *in_first)
@@ -64,9 +71,9 @@ static double median_of(const struct rounds *rounds, const double *in_first)
 	size_t offset = (const char *)in_first - (const char *)rounds->of;
 	double values[ROUNDS];
 
-	for (unsigned i = 0; i < round_count; i++)
+	for (unsigned i = 0; i < rounds->count; i++)
 		values[i] = *(const double *)((const char *)&rounds->of[i] + offset);
-	return median(values, round_count);
+	return median(values, rounds->count);
 }
 
 #define MEDIAN(rounds, field) median_of(&(rounds), &(rounds).of[0].field)
@@ -75,28 +82,41 @@ static struct rounds repeat(struct trial trial)
 {
 	struct rounds rounds = { 0 };
 
-	for (unsigned i = 0; i < round_count; i++)
-		rounds.of[i] = run_trial(trial);
+	while (rounds.count < round_count)
+		rounds.of[rounds.count++] = run_trial(trial);
 	return rounds;
 }
 
 struct comparison {
 	struct rounds first, second;
-	double ratio; /* of the second's rate to the first's */
 };
 
 static struct comparison compare(struct trial first, struct trial second)
 {
-	struct comparison comparison;
-	double ratios[ROUNDS];
+	struct comparison found = { 0 };
 
 	for (unsigned i = 0; i < round_count; i++) {
-		comparison.first.of[i] = run_trial(first);
-		comparison.second.of[i] = run_trial(second);
-		ratios[i] = comparison.second.of[i].mpps / comparison.first.of[i].mpps;
+		found.first.of[found.first.count++] = run_trial(first);
+		found.second.of[found.second.count++] = run_trial(second);
 	}
-	comparison.ratio = median(ratios, round_count);
-	return comparison;
+	return found;
+}
+
+/* The second's rate over the first's, round by round, with the spread. */
+static json_t *ratio_figure(const struct comparison *found, double scale, const char *unit,
+			    const char *what, const char *name)
+{
+	unsigned count = found->first.count;
+	double ratios[ROUNDS];
+
+	for (unsigned i = 0; i < count; i++)
+		ratios[i] = scale * found->second.of[i].net_mpps / found->first.of[i].net_mpps;
+
+	json_t *entry = figure(median(ratios, count), unit, "%s: %s", what, name);
+
+	set_number(entry, "low", ratios[0]);
+	set_number(entry, "high", ratios[count - 1]);
+	return entry;
 }
 
 static struct trial single(struct load load)
@@ -106,52 +126,112 @@ static struct trial single(struct load load)
 
 static struct trial on_two_cores(struct load load, bool serial_thread_helps)
 {
-	return (struct trial){ .placement = rig_pipeline(1, serial_thread_helps, 1), .load = load };
+	return (struct trial){ .placement = rig_pipeline(1, serial_thread_helps, 1),
+			       .load = load,
+			       .measures_distance = true };
+}
+
+/* The rounds in which the second's cores were that far apart, both before and after. */
+static struct comparison rounds_at(enum distance distance, const struct comparison *all)
+{
+	struct comparison kept = { 0 };
+
+	for (unsigned i = 0; i < all->second.count; i++) {
+		const double *line_ns = all->second.of[i].line_ns;
+
+		if (distance_of(line_ns[0]) != distance || distance_of(line_ns[1]) != distance)
+			continue;
+		kept.first.of[kept.first.count++] = all->first.of[i];
+		kept.second.of[kept.second.count++] = all->second.of[i];
+	}
+	return kept;
+}
+
+static void note_rounds(json_t *entry, const struct rounds *rounds)
+{
+	json_object_set_new(entry, "note",
+			    json_sprintf("%u of %u rounds; a cache line took %.0f ns",
+					 rounds->count, round_count, MEDIAN(*rounds, line_ns[0])));
 }
 
 static void one_flow(struct load load, const char *what)
 {
-	struct comparison found = compare(single(load), on_two_cores(load, true));
+	static const double targets[DISTANCES][2] = { { 1.9, 1.9 }, { 1.3, 1.7 } };
+	struct comparison all = compare(single(load), on_two_cores(load, true));
 
-	figure(MEDIAN(found.first, mpps), "Mpps", "%s: single", what);
-	figure(MEDIAN(found.second, mpps), "Mpps", "%s: pipeline on two cores", what);
+	figure(MEDIAN(all.first, net_mpps), "Mpps", "%s: single", what);
+	for (enum distance distance = NEAR; distance < DISTANCES; distance++) {
+		struct comparison found = rounds_at(distance, &all);
+		char where[WHAT_SIZE * 2];
 
-	json_t *ratio = figure(found.ratio, "x", "%s: pipeline over single", what);
+		if (!found.first.count)
+			continue;
+		snprintf(where, sizeof where, "%s, %s", what, DISTANCE_NAMES[distance]);
+		figure(MEDIAN(found.second, net_mpps), "Mpps", "%s: pipeline on two cores", where);
 
-	if (load.len == FULL_SIZE)
-		at_least(1.6, ratio);
+		json_t *ratio = ratio_figure(&found, 1, "x", where, "pipeline over single");
+
+		note_rounds(ratio, &found.second);
+		at_least(load.speaks_esp ? 0 : targets[distance][load.len == FULL_SIZE], ratio);
+	}
 }
 
 /* The serial thread takes no crypto batch, so that every batch crosses to the other core and back.
  */
 static void stage_costs(struct load load, const char *what)
 {
-	struct rounds found = repeat(on_two_cores(load, false));
+	struct comparison all = { .second = repeat(on_two_cores(load, false)) };
 
-	for (enum stage stage = 0; stage < STAGES; stage++) {
-		json_t *own = figure(MEDIAN(found, own_ns[stage]), "ns", "%s: %s", what,
-				     stage_names[stage]);
+	for (enum distance distance = NEAR; distance < DISTANCES; distance++) {
+		struct rounds found = rounds_at(distance, &all).second;
 
-		if (stage != STAGE_CRYPTO)
-			at_most(25, own);
-		if (stage == STAGE_RX || stage == STAGE_TX)
-			figure(MEDIAN(found, driver_ns[stage]), "ns",
-			       "%s: the simulated driver in %s", what, stage_names[stage]);
+		for (enum stage stage = 0; stage < STAGES && found.count; stage++) {
+			json_t *own = figure(MEDIAN(found, own_ns[stage]), "ns", "%s, %s: %s", what,
+					     DISTANCE_NAMES[distance], stage_names[stage]);
+
+			note_rounds(own, &found);
+			at_most(stage != STAGE_CRYPTO && distance == NEAR ? 8 : 0, own);
+			if (stage == STAGE_RX || stage == STAGE_TX)
+				figure(MEDIAN(found, driver_ns[stage]), "ns",
+				       "%s, %s: the simulated driver in %s", what,
+				       DISTANCE_NAMES[distance], stage_names[stage]);
+		}
 	}
+}
+
+static void added_costs(const struct comparison *found, const char *what)
+{
+	for (enum stage stage = STAGE_CLASSIFY; stage < STAGES; stage++)
+		figure(MEDIAN(found->second, own_ns[stage]) - MEDIAN(found->first, own_ns[stage]),
+		       "ns", "%s: added to %s", what, stage_names[stage]);
 }
 
 static void many_peers(struct load load, const char *what)
 {
-	struct comparison found =
-		compare(single(load), single((struct load){ load.port, load.len, MANY_PEERS,
-							    .speaks_esp = load.speaks_esp }));
+	struct load crowd = load;
 
-	figure(MEDIAN(found.second, mpps), "Mpps", "%s: 1,000 %s", what,
+	crowd.peer_count = MANY_PEERS;
+
+	struct comparison found = compare(single(load), single(crowd));
+
+	figure(MEDIAN(found.second, net_mpps), "Mpps", "%s: 1,000 %s", what,
 	       load.speaks_esp ? "tunnels" : "peers");
-	at_least(80, figure(100 * found.ratio, "%", "%s: of the rate with one", what));
-	for (enum stage stage = STAGE_CLASSIFY; stage < STAGES; stage++)
-		figure(MEDIAN(found.second, own_ns[stage]) - MEDIAN(found.first, own_ns[stage]),
-		       "ns", "%s: added to %s", what, stage_names[stage]);
+	at_least(load.speaks_esp ? 80 : 85,
+		 ratio_figure(&found, 100, "%", what, "of the rate with one"));
+	added_costs(&found, what);
+}
+
+static void cold_frames(struct load load, const char *what)
+{
+	struct load cold = load;
+
+	cold.is_cold = true;
+
+	struct comparison found = compare(single(load), single(cold));
+
+	figure(MEDIAN(found.second, net_mpps), "Mpps", "%s: cold", what);
+	ratio_figure(&found, 100, "%", what, "of the rate when warm");
+	added_costs(&found, what);
 }
 
 static void overload_in(const char *mode, struct trial trial, const char *what)
@@ -212,35 +292,45 @@ static void handshake(struct load load, const char *what)
 	at_most(1.5, figure(cost.answer_us / cost.x25519_us, "x", "Answering over X25519"));
 }
 
+#define GCM { .speaks_esp = true, .uses_gcm = true }
+
 static const struct part {
 	const char *name, *group;
 	void (*run)(struct load load, const char *what); /* for each size and direction */
-	bool speaks_esp;
+	struct load load;
 } PARTS[] = {
 	{ "flow", "One flow", .run = one_flow },
+	{ "cold-flow", "One flow, with cold frames", one_flow, { .is_cold = true } },
 	{ "stages", "A packet's cost in each stage, on two cores", .run = stage_costs },
+	{ "cold", "Cold frames, in single mode", .run = cold_frames },
 	{ "peers", "Many peers, in single mode", .run = many_peers },
 	{ "overload", "At twice the load that it can carry", .run = overload },
 	{ "lone", "A lone packet's time in the gateway", .run = lone_packet },
 	{ "telemetry", "With telemetry read ten times a second", .run = telemetry },
 	{ "handshake", "A handshake", .run = handshake },
-	{ "esp-flow", "ESP with ChaCha20-Poly1305: one flow", one_flow, true },
-	{ "esp-stages", "ESP: a packet's cost in each stage, on two cores", stage_costs, true },
-	{ "esp-tunnels", "ESP: many tunnels, in single mode", many_peers, true },
+	{ "esp-flow", "ESP with AES-256-GCM: one flow", one_flow, GCM },
+	{ "esp-cold", "ESP with AES-256-GCM: cold frames, in single mode", cold_frames, GCM },
+	{ "esp-tunnels", "ESP with AES-256-GCM: many tunnels, in single mode", many_peers, GCM },
+	{ "chacha-tunnels",
+	  "ESP with ChaCha20-Poly1305: many tunnels, in single mode",
+	  many_peers,
+	  { .speaks_esp = true } },
 };
 
 static void run_part(const struct part *part)
 {
-	group = part->group;
-	has_targets = !part->speaks_esp; /* they are WireGuard's */
-	for (size_t size = 0; size < RTE_DIM(SIZES); size++) {
-		for (unsigned port = 0; port < RIG_PORTS; port++) {
-			char what[32];
+	struct load load = part->load;
 
-			snprintf(what, sizeof what, "%u bytes, %s", SIZES[size], DIRECTIONS[port]);
-			part->run((struct load){ port, SIZES[size], 1,
-						 .speaks_esp = part->speaks_esp },
-				  what);
+	group = part->group;
+	load.peer_count = 1;
+	for (size_t size = 0; size < (is_tiny ? 1 : RTE_DIM(SIZES)); size++) {
+		for (load.port = 0; load.port < RIG_PORTS; load.port++) {
+			char what[WHAT_SIZE];
+
+			load.len = SIZES[size];
+			snprintf(what, sizeof what, "%u bytes, %s", load.len,
+				 DIRECTIONS[load.port]);
+			part->run(load, what);
 		}
 	}
 }
@@ -250,8 +340,9 @@ static const struct part *part_named(const char *name)
 	for (size_t i = 0; i < RTE_DIM(PARTS); i++)
 		if (strcmp(name, PARTS[i].name) == 0)
 			return &PARTS[i];
-	errx(2, "a part is flow, stages, peers, overload, lone, telemetry, handshake, esp-flow, "
-		"esp-stages or esp-tunnels");
+	for (size_t i = 0; i < RTE_DIM(PARTS); i++)
+		fprintf(stderr, "%-16s%s\n", PARTS[i].name, PARTS[i].group);
+	errx(2, "'%s' is none of these parts", name);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 trials = declare_dependency(
-  link_with: static_library('trials', 'nic.c', 'stopwatch.c', 'trial.c', dependencies: rig),
+  link_with: static_library('trials', 'distance.c', 'nic.c', 'stopwatch.c', 'trial.c',
+                            dependencies: rig),
   dependencies: rig)
 
 if get_option('benchmarks').allowed()

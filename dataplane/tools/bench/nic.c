@@ -17,7 +17,7 @@ static _Atomic double offered_per_cycle;
 /* The source goes through it again and again. */
 static struct {
 	uint8_t *frames;
-	unsigned frame_len, stride, count;
+	unsigned frame_len, written, stride, count;
 } stock;
 
 /* The rx stage's. The ring holds the low bits of the arrival times. */
@@ -62,8 +62,8 @@ void nic_prepare(struct load wanted)
 					  write_frame_to_encrypt(frame, label, load.len) :
 					  write_frame_to_decrypt(frame, label, load.len,
 								 i / wanted.peer_count);
-		stock.stride =
-			load.port == LAN ? STOCK_HEADERS : RTE_CACHE_LINE_ROUNDUP(stock.frame_len);
+		stock.written = RTE_CACHE_LINE_ROUNDUP(stock.frame_len);
+		stock.stride = load.port == LAN ? STOCK_HEADERS : stock.written;
 		memcpy(stock.frames + (size_t)i * stock.stride, frame, stock.stride);
 	}
 }
@@ -101,6 +101,30 @@ static unsigned take_arrivals(struct source *source)
 	return source->tail - source->head;
 }
 
+/* Like DMA, it takes the lines out of every cache. What the stock lacks of a frame is zeros. */
+static void write_past_caches(uint8_t *to, const uint8_t *from)
+{
+	for (unsigned at = 0; at < stock.written; at += sizeof(__m128i))
+		_mm_stream_si128((__m128i *)(to + at),
+				 at < stock.stride ? _mm_load_si128((const __m128i *)(from + at)) :
+						     _mm_setzero_si128());
+}
+
+/* The fences keep the wait for these stores inside the time that is counted, and others' out. */
+static void copy_frames(struct rte_mbuf *const *frames, unsigned frame_count, const uint8_t *from,
+			counter_t *cycles)
+{
+	uint64_t start = rte_rdtsc_precise();
+
+	for (unsigned i = 0; i < frame_count; i++, from += stock.stride) {
+		if (load.is_cold)
+			write_past_caches(buffer_bytes(frames[i]), from);
+		else
+			rte_memcpy(buffer_bytes(frames[i]), from, stock.stride);
+	}
+	count(cycles, rte_rdtsc_precise() - start);
+}
+
 static uint16_t receive(struct device *device, uint16_t queue, struct rte_mbuf **frames,
 			uint16_t room)
 {
@@ -119,15 +143,15 @@ static uint16_t receive(struct device *device, uint16_t queue, struct rte_mbuf *
 
 	if (!taken || rte_mempool_get_bulk(frame_pool, (void **)frames, taken) != 0)
 		return 0;
-	for (unsigned i = 0; i < taken; i++, from += stock.stride) {
+	for (unsigned i = 0; i < taken; i++) {
 		struct rte_mbuf *frame = frames[i];
 
 		frame->data_off = RTE_PKTMBUF_HEADROOM;
 		frame->pkt_len = frame->data_len = stock.frame_len;
 		SEQUENCE(frame) = source->sequence + i + 1;
 		ARRIVED_AT(frame) = source->arrived_at[(source->head + i) % RING];
-		rte_memcpy(buffer_bytes(frame), from, stock.stride);
 	}
+	copy_frames(frames, taken, from, &nic_counts[queue].copying);
 	source->sequence += taken;
 	source->head += source->per_cycle ? taken : 0;
 	source->next_in_stock = (source->next_in_stock + taken) % stock.count;

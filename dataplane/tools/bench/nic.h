@@ -15,12 +15,17 @@ struct load {
 	unsigned len;	     /* of the inner packet */
 	unsigned peer_count; /* each packet is for the next, in a shuffled order */
 	bool speaks_esp;     /* each peer is then an IPsec tunnel */
-	unsigned burst;	     /* the most frames that it hands over at once; 0 for no limit */
+	bool uses_gcm;
+	unsigned burst; /* the most frames that it hands over at once; 0 for no limit */
 	bool checks_order_only;
+	bool is_cold; /* whole frames are written to memory, past the caches, as by DMA */
 };
 
-/* Written by the thread of a pipeline instance's tx stage. */
 struct nic_counts {
+	/* Written by the thread of a pipeline instance's rx stage: TSC cycles. */
+	alignas(RTE_CACHE_LINE_SIZE) counter_t copying;
+
+	/* By that of its tx stage. */
 	alignas(RTE_CACHE_LINE_SIZE) counter_t delivered;
 	counter_t faults;
 	/* Frames by the time from their arrival in the ring, in the buckets of meters.h. */

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sodium.h>
 #include <stdalign.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -17,6 +18,18 @@ double now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+double median(double *values, size_t value_count)
+{
+	qsort(values, value_count, sizeof *values, compare_doubles);
+	return values[value_count / 2];
 }
 
 void stay_on_cores(unsigned one, unsigned other)

@@ -1,7 +1,11 @@
 /* What measurements share: a clock, a core to stay on, and libsodium as the yardstick. */
 #pragma once
 
+#include <stddef.h>
+
 double now_ns(void);
+
+double median(double *values, size_t value_count); /* sorts them */
 
 void stay_on_cores(unsigned one, unsigned other);
 

@@ -6,38 +6,28 @@
 #include <unistd.h>
 
 #include "control/commands/commands.h"
-#include "tools/bench/stopwatch.h"
+#include "tools/bench/distance.h"
 
 enum { WARM_UP_US = 50000, SETTLE_US = 10000, WINDOW_US = 25000, WINDOWS = 5, BRIEF = 5 };
 enum { TELEMETRY_INTERVAL_US = 100000, MOST_EXTENSIONS = 200 };
 enum { YARDSTICKS = 3, YARDSTICK_CALLS = 32 };
 
 struct window {
-	double mpps, own_ns[STAGES], driver_ns[STAGES];
+	double mpps, net_mpps, own_ns[STAGES], driver_ns[STAGES];
 };
 
 struct reading {
-	uint64_t at, delivered, busy[STAGES], driver[STAGES];
+	uint64_t at, delivered, copying, busy[STAGES], driver[STAGES];
 };
-
-static int compare_doubles(const void *a, const void *b)
-{
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
-}
-
-double median(double *values, size_t value_count)
-{
-	qsort(values, value_count, sizeof *values, compare_doubles);
-	return values[value_count / 2];
-}
 
 static struct reading take_reading(void)
 {
 	struct reading reading = { .at = rte_rdtsc() };
 
-	for (unsigned instance = 0; instance < instance_count; instance++)
+	for (unsigned instance = 0; instance < instance_count; instance++) {
 		reading.delivered += peek(&nic_counts[instance].delivered);
+		reading.copying += peek(&nic_counts[instance].copying);
+	}
 	for (enum stage stage = 0; stage < STAGES; stage++) {
 		reading.busy[stage] = RIG_METER(stage, busy);
 		reading.driver[stage] = RIG_METER(stage, driver);
@@ -70,8 +60,11 @@ static struct window watch_window(unsigned length_us, bool reads_telemetry)
 	struct reading after = take_reading();
 	double packets = (double)(after.delivered - before.delivered);
 	double ns_per_cycle = NS_PER_S / (double)rte_get_tsc_hz();
-	struct window window = { .mpps = packets * 1000 /
-					 ((double)(after.at - before.at) * ns_per_cycle) };
+	double elapsed_ns = (double)(after.at - before.at) * ns_per_cycle;
+	double copying_ns = (double)(after.copying - before.copying) * ns_per_cycle;
+	struct window window = { .mpps = packets * 1000 / elapsed_ns,
+				 .net_mpps = packets * 1000 /
+					     (elapsed_ns - copying_ns / worker_count) };
 
 	for (enum stage stage = 0; stage < STAGES; stage++) {
 		window.driver_ns[stage] = (double)(after.driver[stage] - before.driver[stage]) *
@@ -95,6 +88,15 @@ static double take_yardstick(const struct trial *trial)
 		calls_per_ns += 1 / median(ns, YARDSTICKS);
 	}
 	return trial->placement.worker_count / calls_per_ns;
+}
+
+static double take_line_delay(const struct trial *trial)
+{
+	const struct seat *seats = trial->placement.seats;
+
+	return trial->measures_distance && seats[0].core != seats[1].core ?
+		       line_delay_ns(seats[0].core, seats[1].core) :
+		       0;
 }
 
 static double percentile(const uint64_t packets[LATENCY_BUCKETS], double share)
@@ -135,20 +137,25 @@ static void measure(const void *input, void *result)
 	unsigned shortening = trial->is_brief ? BRIEF : 1;
 	unsigned length_us =
 		trial->reads_telemetry ? TELEMETRY_INTERVAL_US : WINDOW_US / shortening;
-	double mpps[WINDOWS], yardsticks[WINDOWS] = { 0 }, shares[WINDOWS] = { 0 },
-			      own[STAGES][WINDOWS], driver[STAGES][WINDOWS];
+	double mpps[WINDOWS], net_mpps[WINDOWS], yardsticks[WINDOWS] = { 0 },
+						 shares[WINDOWS] = { 0 }, own[STAGES][WINDOWS],
+						 driver[STAGES][WINDOWS];
 	uint64_t latency[LATENCY_BUCKETS] = { 0 }, faults = 0;
 
-	rig_set_up(&(struct rig_plan){ trial->placement, &nic_ops, trial->aead,
-				       .peer_count = trial->load.peer_count,
-				       .speaks_esp = trial->load.speaks_esp });
+	rig_set_up(&(struct rig_plan){
+		trial->placement, &nic_ops, trial->aead, .peer_count = trial->load.peer_count,
+		.speaks_esp = trial->load.speaks_esp, .uses_gcm = trial->load.uses_gcm });
 	nic_prepare(trial->load);
+
+	double line_ns_before = take_line_delay(trial);
+
 	rig_start();
 	usleep(WARM_UP_US / shortening);
 	for (unsigned i = 0; i < WINDOWS; i++) {
 		struct window window = watch_window(length_us, false);
 
 		mpps[i] = window.mpps;
+		net_mpps[i] = window.net_mpps;
 		if (trial->has_yardstick)
 			yardsticks[i] = take_yardstick(trial);
 		for (enum stage stage = 0; stage < STAGES; stage++) {
@@ -164,6 +171,8 @@ static void measure(const void *input, void *result)
 	if (faults || rig_drops(DROP_NONE) != rig_drops(DROP_OVERLOAD))
 		errx(EXIT_FAILURE, "packets were damaged, reordered or dropped");
 	*found = (struct findings){ .mpps = median(mpps, WINDOWS),
+				    .net_mpps = median(net_mpps, WINDOWS),
+				    .line_ns = { line_ns_before, take_line_delay(trial) },
 				    .sodium_ns = median(yardsticks, WINDOWS),
 				    .changed_share = median(shares, WINDOWS),
 				    .changed_median_us = percentile(latency, 0.5),

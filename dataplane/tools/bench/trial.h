@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/bench/nic.h"
+#include "tools/bench/stopwatch.h"
 
 struct trial {
 	struct placement placement;
@@ -9,6 +10,7 @@ struct trial {
 	const struct aead_backend *aead; /* NULL for the fastest */
 	bool is_brief;			 /* a fifth of the usual time */
 	bool has_yardstick;
+	bool measures_distance; /* between its first two threads */
 	/* Half of the windows are taken under these conditions, in turn with the plain ones. */
 	double load_factor;   /* of the rate of the plain window before; 0 for the same as that */
 	double offered;	      /* packets a second, in place of a factor */
@@ -18,7 +20,9 @@ struct trial {
 /* Medians over the windows. */
 struct findings {
 	double mpps;
-	double sodium_ns; /* the yardstick: on the packet cores, between the windows */
+	double net_mpps;   /* as if the threads, which share all work, had not copied for the NIC */
+	double line_ns[2]; /* between the cores, before and after */
+	double sodium_ns;  /* the yardstick: on the packet cores, between the windows */
 	double own_ns[STAGES], driver_ns[STAGES]; /* a packet */
 	double changed_share; /* the rate under the conditions, over the plain rate */
 	double changed_median_us, changed_p99_us; /* upper bounds, from arrival at the NIC */
@@ -31,5 +35,3 @@ struct findings trial_run(const struct trial *trial);
  */
 void in_own_process(void (*function)(const void *input, void *result), const void *input,
 		    void *result, size_t size);
-
-double median(double *values, size_t value_count); /* sorts them */

@@ -14,7 +14,7 @@
 
 struct device rig_devices[RIG_PORTS];
 struct tunnel *rig_tunnel;
-bool rig_speaks_esp;
+bool rig_speaks_esp, rig_uses_gcm;
 uint8_t rig_esp_key[AEAD_KEY_LEN + ESP_SALT_LEN];
 const struct aead_backend *rig_fastest_aead;
 
@@ -138,7 +138,7 @@ static void add_esp_tunnel(unsigned number)
 	struct selector local = selector_around(lan.address);
 	struct selector remote = selector_around(behind);
 	struct sa_config config = { .spi = LOWEST_SPI + number + generation * RIG_MAX_PEERS,
-				    .secrets = { "chacha20-poly1305",
+				    .secrets = { rig_uses_gcm ? "aes-gcm" : "chacha20-poly1305",
 						 .key_len = sizeof rig_esp_key },
 				    .local = { &local, 1 },
 				    .remote = { &remote, 1 } };
@@ -183,6 +183,7 @@ void rig_set_up(const struct rig_plan *wanted)
 	rig_tunnel = tunnel_set(&tunnel, &error);
 	randombytes_buf(rig_esp_key, sizeof rig_esp_key);
 	rig_speaks_esp = plan.speaks_esp;
+	rig_uses_gcm = plan.uses_gcm;
 	for (unsigned number = 0; number < plan.peer_count; number++)
 		(rig_speaks_esp ? add_esp_tunnel : add_peer)(number);
 	is_configured = true;

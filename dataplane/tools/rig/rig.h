@@ -22,11 +22,12 @@ struct rig_plan {
 	unsigned peer_count;
 	bool may_sleep;
 	bool speaks_esp; /* raw, with ChaCha20-Poly1305 */
+	bool uses_gcm;	 /* or with AES-256-GCM, the only AES that libsodium has */
 };
 
 extern struct device rig_devices[RIG_PORTS];
 extern struct tunnel *rig_tunnel;
-extern bool rig_speaks_esp;
+extern bool rig_speaks_esp, rig_uses_gcm;
 extern uint8_t rig_esp_key[AEAD_KEY_LEN + ESP_SALT_LEN]; /* of every SA */
 extern const struct aead_backend *rig_fastest_aead;
 

@@ -206,9 +206,9 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		errx(EXIT_FAILURE, "give a mode and a protocol");
-	rig_set_up(&(struct rig_plan){ strcmp(argv[1], "rss") ? rig_pipeline(2, true, 2) :
-								rig_instances(QUEUES),
-				       &ops, NULL, PEERS, true, !strcmp(argv[2], "esp") });
+	rig_set_up(&(struct rig_plan){
+		strcmp(argv[1], "rss") ? rig_pipeline(2, true, 2) : rig_instances(QUEUES), &ops,
+		NULL, PEERS, true, .speaks_esp = !strcmp(argv[2], "esp") });
 	rig_start();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

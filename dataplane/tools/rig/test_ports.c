@@ -491,7 +491,8 @@ int main(int argc, char **argv)
 					     rig_instances(strcmp(argv[1], "rss") ? 1 : 2) :
 					     rig_pipeline(2, true, 1);
 
-	rig_set_up(&(struct rig_plan){ placement, &ops, NULL, 1, true, !strcmp(argv[2], "esp") });
+	rig_set_up(&(struct rig_plan){ placement, &ops, NULL, 1, true,
+				       .speaks_esp = !strcmp(argv[2], "esp") });
 	for (unsigned device = 0; device < RIG_PORTS; device++) {
 		arriving[device] = ring_create(ROOM, sizeof(void *), 0);
 		leaving[device] = ring_create(ROOM, sizeof(void *), 0);

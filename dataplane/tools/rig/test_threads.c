@@ -195,7 +195,8 @@ static void start(struct placement placement, unsigned to_encrypt, unsigned to_d
 
 	script.packets[LAN] = to_encrypt;
 	script.packets[WAN] = to_decrypt;
-	rig_set_up(&(struct rig_plan){ placement, &ops, &delayed, PEERS, true, script.speaks_esp });
+	rig_set_up(&(struct rig_plan){ placement, &ops, &delayed, PEERS, true,
+				       .speaks_esp = script.speaks_esp });
 	for (unsigned peer = 0; script.numbers_left && peer < PEERS; peer++)
 		rig_outbound_sa(peer)->next_sequence = UINT32_MAX - script.numbers_left + 1;
 	for (unsigned port = 0; script.vlan && port < RIG_PORTS; port++)

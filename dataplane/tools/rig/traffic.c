@@ -17,6 +17,9 @@ struct __attribute__((packed)) esp_head {
 	uint64_t iv;
 };
 
+#define ESP_CIPHER(call) \
+	(rig_uses_gcm ? crypto_aead_aes256gcm_##call : crypto_aead_chacha20poly1305_ietf_##call)
+
 static const struct address LAN_HOST = { { 10, 1, 0, 2 }, IPV4 };
 static const struct address GATEWAY = { { 192, 0, 2, 1 }, IPV4 };
 
@@ -92,9 +95,8 @@ static unsigned write_esp_frame(uint8_t *frame, struct label label, unsigned len
 
 	struct nonce nonce = esp_nonce(head);
 
-	crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, len, (uint8_t *)head,
-						  sizeof head->header, NULL, (uint8_t *)&nonce,
-						  rig_esp_key);
+	ESP_CIPHER(encrypt)(text, NULL, text, len, (uint8_t *)head, sizeof head->header, NULL,
+			    (uint8_t *)&nonce, rig_esp_key);
 	return text + len + AEAD_TAG_LEN - frame;
 }
 
@@ -156,9 +158,9 @@ static bool read_esp_frame(const uint8_t *frame, unsigned frame_len, struct labe
 	uint8_t text[RIG_FRAME_ROOM];
 
 	*counter = be32toh(head->header.sequence) - 1;
-	return crypto_aead_chacha20poly1305_ietf_decrypt(text, NULL, NULL, encrypted, encrypted_len,
-							 (const uint8_t *)head, sizeof head->header,
-							 (uint8_t *)&nonce, rig_esp_key) == 0 &&
+	return ESP_CIPHER(decrypt)(text, NULL, NULL, encrypted, encrypted_len,
+				   (const uint8_t *)head, sizeof head->header, (uint8_t *)&nonce,
+				   rig_esp_key) == 0 &&
 	       read_inner(text, encrypted_len - AEAD_TAG_LEN, label) &&
 	       LOWEST_SPI + label->peer == be32toh(head->header.spi);
 }

@@ -11,6 +11,7 @@ import pytest
 
 from penstock.channel.client import AgentError, agent_at, as_json
 from penstock.channel.messages import Counters, PeerRow, Terms, TunnelCounters
+from penstock.channel.offers import offering
 from penstock.channel.server import answering
 from penstock.config.load import validate
 from penstock.diagnostics.capture import Captured
@@ -21,7 +22,7 @@ from penstock.revisions.edits import Edit
 @pytest.fixture
 def served(tmp_path):
     services = Mock()
-    with answering(tmp_path / "agent", services):
+    with answering(tmp_path / "agent", offering(services)):
         yield services
 
 

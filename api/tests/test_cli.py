@@ -56,7 +56,9 @@ def run(*words, env=None):
 def commands(command=main, path=()):
     if not isinstance(command, click.Group):
         return [(path, command)]
-    return [c for name, child in command.commands.items() for c in commands(child, (*path, name))]
+    context = click.Context(command)
+    children = {name: command.get_command(context, name) for name in command.list_commands(context)}
+    return [c for name, child in children.items() for c in commands(child, (*path, name))]
 
 
 def test_every_command_has_help_and_json_and_takes_no_secret():

@@ -12,6 +12,7 @@ import pytest
 from test_revisions import commit
 
 import penstock
+from penstock.channel.offers import offering
 from penstock.channel.server import answering
 from penstock.config.problems import ConfigError
 from penstock.dataplane.client import DataplaneClient, DataplaneError
@@ -128,7 +129,7 @@ def test_a_reply_has_both_the_documents_terms_and_the_pages(store, admin, data, 
         with refusing_part(document, ("routes",)):
             build(document, store.vault, first)
 
-    with answering(tmp_path / "no-agent", Mock(**{"document.edit": edit})):
+    with answering(tmp_path / "no-agent", offering(Mock(**{"document.edit": edit}))):
         reply = admin.put("/api/v1/routes", content="- to: 10.4.0.0/16\n  via: 10.77.0.1\n").json()
     (error,) = reply["errors"]
     assert (error["field"], error["pointer"], error["line"]) == ("[0].via", "#/0/via", 2)

@@ -85,7 +85,8 @@ class Sites:
         far.settle()
         began = time.monotonic()
         start(bench, near, far)
-        wait_for(lambda: self._ping("-c1", "-W0.05"), "the first packet", 2 * PATIENCE)
+        # One ping that ends at its first reply: a series of them would round to tenths.
+        wait_for(lambda: self._ping("-c1", "-i0.005", "-w1"), "the first packet", 2 * PATIENCE)
         self.seconds_to_first_packet = time.monotonic() - began
         near.settle()
 

@@ -2,12 +2,14 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from penstock.app.context import Services
+from penstock.app.lazy_route import LazyRoute
 from penstock.app.problems import problem_response
 from penstock.app.routes.access import audit, certificate, sessions, tokens, users
 from penstock.app.routes.network import bonds, neighbours, ports, routes
@@ -65,7 +67,15 @@ def create_app(services: Services | None, webui: Path | None = None) -> FastAPI:
     for resource in _RESOURCES:
         app.router.routes += resource.router.routes  # include_router would build each again
     usual_schema = app.openapi
-    app.openapi = cache(lambda: finish_schema(usual_schema()))  # type: ignore[method-assign]
+
+    @cache
+    def schema() -> dict[str, Any]:
+        for route in app.routes:
+            assert isinstance(route, LazyRoute)
+            route.build()
+        return finish_schema(usual_schema())
+
+    app.openapi = schema  # type: ignore[method-assign]
     return app
 
 

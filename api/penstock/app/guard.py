@@ -13,7 +13,6 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.utils import get_flat_dependant
-from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -24,6 +23,7 @@ from penstock.access.users import csrf_token_of
 from penstock.app import audit_trail
 from penstock.app.body import LARGE_BODY, SMALL_BODY, BoundedRequest
 from penstock.app.context import Services, Visit
+from penstock.app.lazy_route import LazyRoute
 from penstock.app.problems import ProblemDetails, problem_response
 from penstock.config.problems import ConfigError, Problem, quote
 from penstock.errors import ForbiddenError, PenstockError
@@ -61,11 +61,16 @@ def make_router(tag: str, prefix: str = "/api/v1") -> APIRouter:
     )
 
 
-class GuardedRoute(APIRoute):
+class GuardedRoute(LazyRoute):
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        extra = options["openapi_extra"] or {}
+        self._need: Need = extra["x-role"]
+        self._limit: int = extra["x-body-limit"]
+        super().__init__(path, endpoint, **options)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        extra = self.openapi_extra or {}
-        need, limit = extra["x-role"], extra["x-body-limit"]
+        need, limit = self._need, self._limit
         gives_secrets = "export" in self.path or "backup" in self.path
         options = [parameter.alias for parameter in get_flat_dependant(self.dependant).query_params]
 

@@ -28,7 +28,6 @@ from penstock.access.tokens import Tokens
 from penstock.access.users import Users
 from penstock.app.application import create_app
 from penstock.app.context import Services
-from penstock.app.grafana import WithGrafana
 from penstock.app.guard import AT_CONSOLE
 from penstock.app.privileges import drop_privileges
 from penstock.app.transport.https import Https
@@ -117,7 +116,11 @@ def run(
         services = replace(services, renew_certificate=https.renew, self_signed=self_signed)
     app = create_app(services, find_webui())
     lobby = Lobby(listener)
-    front = WithGrafana(app, services, grafana_port) if grafana_port else app
+    front: ASGIApp = app
+    if grafana_port:
+        from penstock.app.grafana import WithGrafana  # with an HTTP client, slow to import
+
+        front = WithGrafana(app, services, grafana_port)
     public = _server(lobby.around(front), has_websockets=bool(grafana_port))
     servers = {public: lobby, _server(_at_console(app)): listen_at(state.local_socket, 0o600)}
     if for_prometheus:

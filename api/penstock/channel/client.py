@@ -40,10 +40,10 @@ class _RemoteOperation:
     address: str
     name: str
     signature: Signature
-    reply_type: TypeAdapter[tuple[object]]
 
     def __call__(self, *args: object, **kwargs: object) -> object:
-        return self.reply_type.validate_json(self.exchange(*args, **kwargs))[0]
+        reply_type = _reply_type(self.signature.return_annotation)
+        return reply_type.validate_json(self.exchange(*args, **kwargs))[0]
 
     def exchange(self, *args: object, **kwargs: object) -> bytes:
         """Waits as long as it takes, since giving up would not stop a change."""
@@ -78,8 +78,7 @@ def agent_at(address: str) -> Operations:
     """Each call makes a connection of its own."""
     services: dict[str, Any] = defaultdict(SimpleNamespace)
     for service, name, signature in declarations():
-        reply_type = _reply_type(signature.return_annotation)
-        remote = _RemoteOperation(address, f"{service}.{name}", signature, reply_type)
+        remote = _RemoteOperation(address, f"{service}.{name}", signature)
         setattr(services[service], name, remote)
     return Operations(**services)
 

@@ -6,42 +6,55 @@ import logging
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import click
 
-from penstock.cli.completion import completion
-from penstock.cli.local.appliance import appliance
-from penstock.cli.local.convert import convert
-from penstock.cli.local.hardware import hardware
-from penstock.cli.local.plan import plan
-from penstock.cli.local.selftest import selftest
 from penstock.cli.output import harmless_lines
-from penstock.cli.resources.access.audit import audit
-from penstock.cli.resources.access.certificate import certificate
-from penstock.cli.resources.access.tokens import token
-from penstock.cli.resources.access.users import user
-from penstock.cli.resources.network.bonds import bond
-from penstock.cli.resources.network.ports import port
-from penstock.cli.resources.network.routes import route
-from penstock.cli.resources.observing.drops import drops
-from penstock.cli.resources.observing.events import events
-from penstock.cli.resources.observing.monitoring import monitoring
-from penstock.cli.resources.observing.status import status
-from penstock.cli.resources.observing.telemetry import top
-from penstock.cli.resources.system.backups import backup
-from penstock.cli.resources.system.config import config
-from penstock.cli.resources.vpn.ipsec import ipsec
-from penstock.cli.resources.vpn.peers import peer
-from penstock.cli.resources.vpn.rotation import rotate
-from penstock.cli.resources.vpn.tunnels import tunnel
 from penstock.cli.session import gateway_options
 from penstock.errors import PenstockError, describe
 from penstock.supervision.stop import stop_signals
 
+# Each command's module, in which it has the same name.
+_MODULES = {
+    "appliance": "local.appliance",
+    "audit": "resources.access.audit",
+    "backup": "resources.system.backups",
+    "bond": "resources.network.bonds",
+    "certificate": "resources.access.certificate",
+    "completion": "completion",
+    "config": "resources.system.config",
+    "convert": "local.convert",
+    "drops": "resources.observing.drops",
+    "events": "resources.observing.events",
+    "hardware": "local.hardware",
+    "ipsec": "resources.vpn.ipsec",
+    "monitoring": "resources.observing.monitoring",
+    "peer": "resources.vpn.peers",
+    "plan": "local.plan",
+    "port": "resources.network.ports",
+    "rotate": "resources.vpn.rotation",
+    "route": "resources.network.routes",
+    "selftest": "local.selftest",
+    "status": "resources.observing.status",
+    "token": "resources.access.tokens",
+    "top": "resources.observing.telemetry",
+    "tunnel": "resources.vpn.tunnels",
+    "user": "resources.access.users",
+}
+
 
 class _Commands(click.Group):
-    """Turns an error into its sentence and exit status 1."""
+    """Imports only the command that is named. Turns an error into a sentence and exit status 1."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*_MODULES, *super().list_commands(ctx)})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if module := _MODULES.get(cmd_name):
+            self.add_command(getattr(import_module(f"penstock.cli.{module}"), cmd_name))
+        return super().get_command(ctx, cmd_name)
 
     def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -57,11 +70,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        *(status, events, top, drops, hardware, selftest, plan, audit),
-        *(peer, tunnel, ipsec, rotate, port, bond, route, config, convert),
-        *(user, token, certificate, backup, monitoring, completion, appliance),
-    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="penstock", prog_name="penstock")
@@ -106,11 +114,14 @@ def serve(file: Path | None, state_dir: Path, listen: str) -> None:
     signals = stop_signals()
     for number in signals:
         signal.signal(number, lambda *_: os._exit(0))  # there is nothing to undo yet
-    # Collecting as often as usual slows the reading of many peers; more seldom, garbage piles up.
-    gc.set_threshold(10_000)
+    gc.disable()  # nearly all that the imports make is there to stay
     logging.basicConfig(level=logging.INFO, format="penstock: %(message)s")
     from penstock.cli.local.serve import run_gateway
 
+    gc.freeze()
+    # Collecting as often as usual slows the reading of many peers; more seldom, garbage piles up.
+    gc.set_threshold(10_000)
+    gc.enable()
     try:
         run_gateway(file, state_dir, listen)
     finally:

@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from typing import Any
 
@@ -49,6 +49,12 @@ def _why_silent(error: OSError | ValueError) -> str:
     return "gave an answer that cannot be read"
 
 
+def _unanswered(error: OSError | ValueError) -> DataplaneUnreachableError:
+    if isinstance(error, TimeoutError):
+        return DataplaneTimeoutError("The dataplane did not answer in time.")
+    return DataplaneUnreachableError(f"The dataplane {_why_silent(error)}.")
+
+
 class DataplaneClient:
     """Connects for each request, so one client serves any thread, and outlasts a restart."""
 
@@ -87,32 +93,44 @@ class DataplaneClient:
                 raise DataplaneTimeoutError("The dataplane did not finish in time.") from None
         return reply
 
+    @contextmanager
+    def requesting(self, op: str, **fields: Any) -> Iterator[None]:
+        """The dataplane works on it while the block runs."""
+        with ExitStack() as held:
+            connection = self._send(held, {"op": op, **fields}, ())
+            yield
+            self._receive(connection)
+
     def _exchange(self, request: dict[str, Any], descriptors: Sequence[int]) -> dict[str, Any]:
+        with ExitStack() as held:
+            return self._receive(self._send(held, request, descriptors))
+
+    def _send(
+        self, held: ExitStack, request: dict[str, Any], descriptors: Sequence[int]
+    ) -> socket.socket:
         message = json.dumps(request, ensure_ascii=False).encode() + b"\n"
         try:
-            with self._place(), socket.socket(socket.AF_UNIX, socket.SOCK_STREAM) as connection:
-                self._connect(connection)
-                sent = socket.send_fds(connection, [message], descriptors) if descriptors else 0
-                if sent < len(message):
-                    connection.sendall(message[sent:])
-                reply: dict[str, Any] = json.loads(self._read_line(connection))
-        except TimeoutError:
-            raise DataplaneTimeoutError("The dataplane did not answer in time.") from None
+            if self._places:
+                if not self._places.acquire(timeout=self._timeout):
+                    raise TimeoutError("timed out")
+                held.callback(self._places.release)
+            connection = held.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM))
+            self._connect(connection)
+            sent = socket.send_fds(connection, [message], descriptors) if descriptors else 0
+            if sent < len(message):
+                connection.sendall(message[sent:])
         except (OSError, ValueError) as error:
-            raise DataplaneUnreachableError(f"The dataplane {_why_silent(error)}.") from None
+            raise _unanswered(error) from None
+        return connection
+
+    def _receive(self, connection: socket.socket) -> dict[str, Any]:
+        try:
+            reply: dict[str, Any] = json.loads(self._read_line(connection))
+        except (OSError, ValueError) as error:
+            raise _unanswered(error) from None
         if not reply.get("ok"):
             raise DataplaneError(reply.get("error", "The dataplane refused a request."))
         return reply
-
-    @contextmanager
-    def _place(self) -> Iterator[None]:
-        if self._places and not self._places.acquire(timeout=self._timeout):
-            raise TimeoutError("timed out")
-        try:
-            yield
-        finally:
-            if self._places:
-                self._places.release()
 
     def _connect(self, connection: socket.socket) -> None:
         connection.settimeout(self._timeout)

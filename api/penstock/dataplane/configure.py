@@ -1,7 +1,7 @@
 """Puts a document, or its difference from another, into a dataplane's terms."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict
 from typing import Any
 
@@ -21,10 +21,13 @@ PREFIXES_PER_REQUEST = 10_000
 Json = dict[str, Any]
 
 
-def start(client: DataplaneClient, document: Document, record: Record, fields: Json) -> None:
+def preparing(
+    client: DataplaneClient, document: Document, record: Record, fields: Json
+) -> AbstractContextManager[None]:
+    """DPDK starts while the block runs. `start` is to follow."""
     tables = Slot(record.slot).tables
-    client.request(
-        "start",
+    return client.requesting(
+        "prepare",
         crypto=document.dataplane.crypto,
         idle=document.dataplane.idle,
         inside_table=tables["inside"],

@@ -199,9 +199,8 @@ class Dataplane(Subsystem):
             self._announce_renames(renames)
         placement = self._machine.place(document)
         provision = self._machine.prepare(document, placement)
-        slot, links = network.take(document, provision.macs)
+        slot, links = network.reserve(document, provision.macs)
         planned = plan_layout(document, slot, port_links(document, links))
-        layout.guard(planned)
         record_of = partial(
             Record,
             footing=footing_of(new.public, own_mtus(links)),
@@ -219,7 +218,11 @@ class Dataplane(Subsystem):
         floor = {"timestamp_floor_ms": self._floor.for_new_dataplane()}
         # Clearing hugepages and resetting NICs can take long.
         starter = self.process.patient if provision.start_fields else client
-        configure.start(starter, document, record, provision.start_fields | floor)
+        with configure.preparing(starter, document, record, provision.start_fields | floor):
+            network.take(document)
+            layout.guard(planned)
+            self.process.note_if_possible(filtered=set(network.filtered))
+        starter.request("start")
         ports.set_all(client, ports.settings_of(document, planned.mtus), {}, {})
         configure.set_tunnels(client, document.wireguard, planned.mtus)
         configure.set_ipsec(client, document.ipsec, [])

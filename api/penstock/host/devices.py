@@ -50,13 +50,13 @@ def plan_claim(link: Link, owner: str, earlier: Claim | None) -> Claim:
     return Claim(owner, link.index, link.is_up, link.mtu, sysctl.read(6, link.name, "disable_ipv6"))
 
 
-def take(link: Link, claim: Claim, mtu: int) -> None:
-    nft(_removal(link.name) + _table(link.name, claim))
+def take(name: str, claim: Claim, mtu: int) -> None:
+    nft(_removal(name) + _table(name, claim))
     if not claim.up:
         # Coming up with IPv6 would put a link-local route in the main table.
-        sysctl.write(6, link.name, "disable_ipv6", 1)
+        sysctl.write(6, name, "disable_ipv6", 1)
     # Never lowered: below 1280, Linux would forget the device's IPv6 settings.
-    ip("link", "set", "dev", link.name, "mtu", str(max(mtu, claim.mtu)), "up")
+    ip("link", "set", "dev", name, "mtu", str(max(mtu, claim.mtu)), "up")
 
 
 def give_back(name: str, claim: Claim) -> None:

@@ -70,12 +70,12 @@ class Network:
                 self._lock_device(port)
                 self._locks.pop(_lock_name(link.name)).close()
 
-    def take(
+    def reserve(
         self, document: Document, macs: Mapping[str, str]
     ) -> tuple[Slot, dict[str, DeviceLink]]:
         """While no dataplane runs. `macs` are those of the devices that Linux cannot see.
 
-        Returns each device's own MTU and MAC too, by names such as `linux:eth1`.
+        `take` is to follow. Returns each device's own MTU and MAC too, by names like `linux:eth1`.
         """
         slot = self._slot = self._take_slot()
         for other in {s for family in sysctl.families() for s in rules.read_rules(family)} - {slot}:
@@ -92,10 +92,15 @@ class Network:
         for port, link, claim in self._plan_devices(document):
             self._lock_device(port)
             self.claims[link.name] = claim
-            devices.take(link, claim, port.mtu or claim.mtu)
-            self._filter(link.name)
             links[str(port.device)] = DeviceLink(claim.mtu, link.mac)
         return slot, links
+
+    def take(self, document: Document) -> None:
+        """Takes the devices from Linux, before a dataplane opens them."""
+        for name, port in linux_devices(document).items():
+            claim = self.claims[name]
+            devices.take(name, claim, port.mtu or claim.mtu)
+            self._filter(name)
 
     def resume(self, slot: Slot, claims: Mapping[str, devices.Claim], filtered: set[str]) -> None:
         """For an adopted dataplane, which holds the locks until it ends."""

@@ -18,6 +18,7 @@ static const struct command {
 	const char *name;
 	bool (*run)(struct call *call);
 } agent_commands[] = {
+	{ "prepare", command_prepare },
 	{ "start", command_start },
 	{ "commit", command_commit },
 	{ "status", command_status },
@@ -157,7 +158,8 @@ static bool dispatch(struct call *call, bool is_from_ike)
 		command = find_command(agent_commands, name);
 	if (!command)
 		return fail(&call->error, "There is no such operation.");
-	if (!daemon_state.is_started && command->run != command_start)
+	if (!daemon_state.is_started && command->run != command_prepare &&
+	    command->run != command_start)
 		return fail(&call->error, "The dataplane has not been started.");
 	return command->run(call);
 }

@@ -16,6 +16,7 @@ struct call {
 };
 
 /* Each returns false with a sentence in `error`. */
+bool command_prepare(struct call *call);
 bool command_start(struct call *call);
 bool command_commit(struct call *call);
 bool command_status(struct call *call);

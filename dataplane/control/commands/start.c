@@ -1,4 +1,4 @@
-/* `start` and `commit`: from an idle process to one that forwards. */
+/* `prepare`, `start` and `commit`: from an idle process to one that forwards. */
 #include <rte_ether.h>
 
 #include "base/rcu.h"
@@ -260,33 +260,65 @@ static bool give_up_root(const struct user *user, struct error *error)
 	return process_become(user, "=", error) && sandbox_enter(error);
 }
 
-bool command_start(struct call *call)
+static const struct user *user_of(const struct plan *plan, struct user *user)
 {
-	struct plan plan = { 0 };
+	*user = (struct user){ plan->uid, plan->gid };
+	return plan->uid >= 0 ? user : NULL;
+}
+
+/* What `prepare` leaves for `start`. */
+static struct {
+	json_t *request; /* which holds the plan's texts */
+	struct plan plan;
+	int netlink_fd;
+} prepared;
+
+bool command_prepare(struct call *call)
+{
+	struct plan *plan = &prepared.plan;
 
 	if (daemon_state.has_tried_to_start)
 		return fail(&call->error, "A dataplane starts only once; run another.");
-	if (!read_plan(call, &plan))
+	*plan = (struct plan){ 0 };
+	if (!read_plan(call, plan))
 		return false;
 	daemon_state.has_tried_to_start = true;
 	rcu_init();
 	punt_queues_init();
+	prepared.netlink_fd = open_mirror(plan, user_of(plan, &(struct user){ 0 }), &call->error);
+	if (prepared.netlink_fd < 0 || !start_dpdk(plan, &call->error))
+		return false;
+	prepared.request = json_incref(call->request);
+	return true;
+}
 
-	const struct user *user = plan.uid >= 0 ? &(struct user){ plan.uid, plan.gid } : NULL;
-	int netlink_fd = open_mirror(&plan, user, &call->error);
+static bool start_as_planned(struct call *call, struct plan *plan)
+{
+	const struct user *user = user_of(plan, &(struct user){ 0 });
 
-	if (netlink_fd < 0 || !start_dpdk(&plan, &call->error) ||
-	    !open_devices(&plan, &call->error) ||
-	    !threads_start(&plan.placement, plan.aead, plan.may_sleep, &call->error) ||
+	if (!open_devices(plan, &call->error) ||
+	    !threads_start(&plan->placement, plan->aead, plan->may_sleep, &call->error) ||
 	    (user && !give_up_root(user, &call->error)))
 		return false;
 	if (!mirror_start(&call->error))
 		return false;
-	timestamp_set_floor(plan.timestamp_floor_ms, clock_now());
-	daemon_watch_dataplane(netlink_fd);
-	daemon_state.crypto = plan.aead->name;
+	timestamp_set_floor(plan->timestamp_floor_ms, clock_now());
+	daemon_watch_dataplane(prepared.netlink_fd);
+	daemon_state.crypto = plan->aead->name;
 	daemon_state.is_started = true;
 	return true;
+}
+
+bool command_start(struct call *call)
+{
+	if (!prepared.request && !command_prepare(call))
+		return false;
+
+	bool is_started = start_as_planned(call, &prepared.plan);
+
+	json_decref(prepared.request);
+	prepared.request = NULL;
+	return is_started;
 }
 
 bool command_commit(struct call *call)

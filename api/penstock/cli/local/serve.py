@@ -13,11 +13,9 @@ from penstock.access import schema
 from penstock.agent.agent import Agent
 from penstock.agent.api_process import running_api
 from penstock.agent.config_file import ConfigFile
-from penstock.agent.operations import operations_of
 from penstock.agent.plan import find_problems
 from penstock.agent.subsystems import Subsystems
 from penstock.app.transport.listener import address_of, listen, parse_listen, url_of
-from penstock.app.transport.self_signed import default_context
 from penstock.appliance.appliance import Appliance
 from penstock.appliance.places import HTTPS_PORT, Places
 from penstock.appliance.seed import store_seed
@@ -34,6 +32,7 @@ from penstock.host import preflight
 from penstock.host.heartbeat import start_heartbeat
 from penstock.host.locks import NameTakenError
 from penstock.host.resolver import Resolver
+from penstock.lazy import once
 from penstock.revisions.configuration import Configuration, build
 from penstock.revisions.store import Store
 from penstock.state import StateDirectory
@@ -75,13 +74,16 @@ def run_gateway(config: Path | None, state_dir: Path, listen_on: str) -> None:
         state.lock_if_present()
         store.create()
         if not address_of(listener).is_loopback:
+            from penstock.app.transport.self_signed import default_context
+
             default_context(state.tls_directory, address_of(listener))
 
         health = Health(Timeline(state.events))
         agent = Agent(store, subsystems, machine, first, stop, health, file=file)
-        stack.enter_context(_open_to_api(agent, state))
+        open_services = stack.enter_context(_open_to_api(agent, state))
+        start = agent.start_with_file if from_file else agent.start_with_stored
         with running_api(state, listener, partial(listen, address, port, any_address=True)):
-            _serve(agent, url, agent.start_with_file if from_file else agent.start_with_stored)
+            _serve(agent, url, start, open_services)
 
 
 def run_appliance_agent(places: Places) -> None:
@@ -102,8 +104,9 @@ def run_appliance_agent(places: Places) -> None:
         health = Health(Timeline(state.events))
         agent = Agent(store, subsystems, machine, first, stop, health, appliance)
         stack.enter_context(appliance.running())
-        stack.enter_context(_open_to_api(agent, state))
-        _serve(agent, f"port {HTTPS_PORT} of the management port", agent.start_with_stored)
+        open_services = stack.enter_context(_open_to_api(agent, state))
+        url = f"port {HTTPS_PORT} of the management port"
+        _serve(agent, url, agent.start_with_stored, open_services)
 
 
 def _open_store(state: StateDirectory) -> Store:
@@ -112,12 +115,24 @@ def _open_store(state: StateDirectory) -> Store:
 
 
 @contextmanager
-def _open_to_api(agent: Agent, state: StateDirectory) -> Iterator[None]:
+def _open_to_api(agent: Agent, state: StateDirectory) -> Iterator[Callable[[], object]]:
+    """The services wait for the first request, or for what this yields: traffic comes first."""
+
+    @once
+    def services() -> Callable[[bytes], bytes]:
+        from penstock.agent.operations import operations_of
+        from penstock.channel.offers import offering
+
+        return offering(operations_of(agent, state))
+
+    def answer(request: bytes) -> bytes:
+        return services()(request)
+
     with ExitStack() as stack:
         stack.callback(agent.jobs.close)  # even if the next line fails
-        stack.enter_context(answering(state.agent_socket, operations_of(agent, state)))
+        stack.enter_context(answering(state.agent_socket, answer))
         stack.callback(agent.jobs.close)  # before the channel waits for its callers
-        yield
+        yield services
 
 
 def _stored_configuration(store: Store) -> Configuration:
@@ -142,7 +157,9 @@ def _check_patiently(dataplane: Dataplane, configuration: Configuration) -> None
     return dataplane.check(configuration)
 
 
-def _serve(agent: Agent, url: str, start: Callable[[], None]) -> None:
+def _serve(
+    agent: Agent, url: str, start: Callable[[], None], open_services: Callable[[], object]
+) -> None:
     # The dataplane inherits this, and holds two descriptors for each tunnel.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -150,6 +167,7 @@ def _serve(agent: Agent, url: str, start: Callable[[], None]) -> None:
         if agent.subsystems.dataplane.is_adopted:
             log.info("Adopting the running dataplane")
         start()
+        open_services()
         gc.freeze()  # or a full collection walks every peer, and holds up a change for a second
         _announce(agent.current.configuration.document, url)
         agent.supervise()

@@ -46,7 +46,7 @@ def _repair_device(name: str, device: Device) -> None:
     if link.mac != device.link.mac:
         ip("link", "set", "dev", name, "down")  # most drivers take no new address while up
         ip("link", "set", "dev", name, "address", device.link.mac)
-    devices.take(link, device.claim, max(device.link.mtu, link.mtu))
+    devices.take(link.name, device.claim, max(device.link.mtu, link.mtu))
     if device.has_ingress_filter:
         ingress_filter.install(name)
 

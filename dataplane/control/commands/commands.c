@@ -22,6 +22,7 @@ static const struct command {
 	{ "start", command_start },
 	{ "commit", command_commit },
 	{ "status", command_status },
+	{ "pulse", command_pulse },
 	{ "telemetry", command_telemetry },
 	{ "drops", command_drops },
 	{ "capture", command_capture },
@@ -35,6 +36,7 @@ static const struct command {
 	{ "peers.set", command_peers_set },
 	{ "peers.remove", command_peers_remove },
 	{ "peers.get", command_peers_get },
+	{ "peers.table", command_peers_table },
 	{ "peers.list", command_peers_list },
 	{ "peers.count", command_peers_count },
 	{ "peers.outages", command_peers_outages },
@@ -44,6 +46,7 @@ static const struct command {
 	{ "ipsec.set", command_ipsec_set },
 	{ "ipsec.remove", command_ipsec_remove },
 	{ "ike.attach", command_ike_attach },
+	{ "sas.count", command_sas_count },
 	{ "sas.list", command_sas_list },
 	{ NULL, NULL },
 };
@@ -121,6 +124,18 @@ void put_address(json_t *object, const char *name, struct address address)
 	char text[ADDRESS_TEXT_SIZE];
 
 	json_object_set_new(object, name, json_string(address_format(&address, text)));
+}
+
+void put_bytes(json_t *object, const char *name, const struct text *bytes)
+{
+	size_t size = sodium_base64_ENCODED_LEN(bytes->len, sodium_base64_VARIANT_ORIGINAL);
+	char *base64 = allocate(size);
+
+	if (bytes->len)
+		sodium_bin2base64(base64, size, (const uint8_t *)bytes->bytes, bytes->len,
+				  sodium_base64_VARIANT_ORIGINAL);
+	json_object_set_new(object, name, json_stringn_nocheck(base64, size - 1));
+	free(base64);
 }
 
 json_t *put_object(json_t *object, const char *name)

@@ -19,6 +19,7 @@ struct call {
 bool command_prepare(struct call *call);
 bool command_start(struct call *call);
 bool command_commit(struct call *call);
+bool command_pulse(struct call *call);
 bool command_status(struct call *call);
 bool command_telemetry(struct call *call);
 bool command_drops(struct call *call);
@@ -33,6 +34,7 @@ bool command_routes_hold(struct call *call);
 bool command_peers_set(struct call *call);
 bool command_peers_remove(struct call *call);
 bool command_peers_get(struct call *call);
+bool command_peers_table(struct call *call);
 bool command_peers_list(struct call *call);
 bool command_peers_count(struct call *call);
 bool command_peers_outages(struct call *call);
@@ -42,6 +44,7 @@ bool command_traffic_collect(struct call *call);
 bool command_ipsec_set(struct call *call);
 bool command_ipsec_remove(struct call *call);
 bool command_ike_attach(struct call *call);
+bool command_sas_count(struct call *call);
 bool command_sas_list(struct call *call);
 bool command_spi_reserve(struct call *call);
 bool command_sa_add(struct call *call);
@@ -71,6 +74,7 @@ bool find_peer(struct call *call, const struct tunnel *tunnel, const json_t *ent
 
 /* Helpers for writing a reply. Two return the new member, which the object owns. */
 void put_number(json_t *object, const char *name, uint64_t value);
+void put_bytes(json_t *object, const char *name, const struct text *bytes); /* in Base64 */
 json_t *put_object(json_t *object, const char *name);
 json_t *put_list(json_t *object, const char *name);
 void put_address(json_t *object, const char *name, struct address address);

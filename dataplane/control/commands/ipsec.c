@@ -91,6 +91,21 @@ bool command_ipsec_remove(struct call *call)
 	return tunnel;
 }
 
+bool command_sas_count(struct call *call)
+{
+	json_t *by_tunnel = put_object(call->reply, "sas");
+	instant_t now = clock_now();
+
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
+		const struct esp_tunnel *tunnel = esp_tunnel_by_id(id);
+
+		if (tunnel)
+			put_number(by_tunnel, tunnel->interface.name,
+				   sas_count_unexpired(tunnel, now));
+	}
+	return true;
+}
+
 bool command_sas_list(struct call *call)
 {
 	const struct esp_tunnel *tunnel = named_esp_tunnel(call);

@@ -106,6 +106,64 @@ bool command_peers_get(struct call *call)
 	return true;
 }
 
+/* Packed, since there may be 65,000, which as objects would take ten times as long. */
+struct row {
+	uint64_t condition; /* its place in the reply's `conditions`, from 1; or 0 for no such peer
+			     */
+	uint64_t last_handshake_ms, rx_packets, rx_bytes, tx_packets, tx_bytes;
+};
+
+/* Adds it if it is new. There are few, so a search is quick. */
+static size_t place_of_condition(json_t *conditions, const char *down, bool has_outage)
+{
+	for (size_t i = 0; i < json_array_size(conditions); i++) {
+		const json_t *known = json_array_get(conditions, i);
+		const char *its = json_string_value(json_array_get(known, 0));
+
+		if (json_is_true(json_array_get(known, 1)) == has_outage &&
+		    (its && down ? !strcmp(its, down) : its == down))
+			return i + 1;
+	}
+	json_array_append_new(conditions, json_pack("[s?,b]", down, has_outage));
+	return json_array_size(conditions);
+}
+
+static struct row row_of(const struct peer *peer, json_t *conditions, instant_t now)
+{
+	return (struct row){ place_of_condition(conditions, peer_obstacle(peer, now),
+						peer_lasting_outage(peer, now)),
+			     peer->last_handshake_unix_ms,
+			     peek(&peer->received.packets),
+			     peer_bytes_received(peer),
+			     peek(&peer->sent.packets),
+			     peer_bytes_sent(peer) };
+}
+
+bool command_peers_table(struct call *call)
+{
+	const struct tunnel *tunnel = named_tunnel(call, "tunnel");
+	const json_t *keys = json_object_get(call->request, "public_keys");
+	json_t *conditions = put_list(call->reply, "conditions");
+	bool done = tunnel && check_list(call, "public_keys", keys);
+	instant_t now = clock_now();
+	struct text rows = { 0 };
+
+	for (size_t i = 0; done && i < json_array_size(keys); i++) {
+		struct peer *peer = NULL;
+
+		done = find_peer(call, tunnel, json_array_get(keys, i), &peer);
+
+		struct row row = peer ? row_of(peer, conditions, now) : (struct row){ 0 };
+
+		text_append(&rows, &row, sizeof row);
+	}
+	put_bytes(call->reply, "rows", &rows);
+	text_clear(&rows);
+	if (done)
+		describe_strangers(put_list(call->reply, "strangers"), tunnel);
+	return done;
+}
+
 static void count_if_up(void *peer, void *up)
 {
 	*(unsigned *)up += peer_is_up(peer, clock_now());

@@ -1,4 +1,4 @@
-/* `status`: adds up every thread's counters. It only reads them, so it slows nothing. */
+/* `status` and `pulse`: add up every thread's counters. They only read, so they slow nothing. */
 #include "control/commands/commands.h"
 #include "control/commands/nic_status.h"
 #include "control/daemon.h"
@@ -38,6 +38,12 @@ static struct totals totals_of(unsigned interface_id)
 		      &control_counters.interfaces[interface_id].sent);
 }
 
+static struct totals plus(struct totals a, struct totals b)
+{
+	return (struct totals){ a.rx_packets + b.rx_packets, a.rx_bytes + b.rx_bytes,
+				a.tx_packets + b.tx_packets, a.tx_bytes + b.tx_bytes };
+}
+
 static struct totals minus(struct totals a, struct totals b)
 {
 	return (struct totals){ a.rx_packets - b.rx_packets, a.rx_bytes - b.rx_bytes,
@@ -62,14 +68,19 @@ void status_continue_counting(unsigned interface_id, unsigned former_id)
 		minus(baselines[interface_id], minus(totals_of(former_id), baselines[former_id]));
 }
 
-static json_t *add_entry(json_t *list, const char *name, struct totals totals)
+static void put_totals(json_t *entry, struct totals totals)
 {
-	json_t *entry = json_pack("{s:s}", "name", name);
-
 	put_number(entry, "rx_packets", totals.rx_packets);
 	put_number(entry, "rx_bytes", totals.rx_bytes);
 	put_number(entry, "tx_packets", totals.tx_packets);
 	put_number(entry, "tx_bytes", totals.tx_bytes);
+}
+
+static json_t *add_entry(json_t *list, const char *name, struct totals totals)
+{
+	json_t *entry = json_pack("{s:s}", "name", name);
+
+	put_totals(entry, totals);
 	json_array_append_new(list, entry);
 	return entry;
 }
@@ -80,15 +91,17 @@ static json_t *add_interface(json_t *list, const struct interface *interface)
 			 minus(totals_of(interface->id), baselines[interface->id]));
 }
 
-static void add_ports(json_t *reply)
+static void add_ports(json_t *reply, bool only_first_of_device)
 {
 	json_t *list = put_list(reply, "ports");
+	bool has_port[MAX_DEVICES] = { false };
 
 	for (unsigned id = 0; id < PORT_IDS; id++) {
 		const struct port *port = port_by_id(id);
 
-		if (!port)
+		if (!port || (only_first_of_device && has_port[port->trunk - trunks]))
 			continue;
+		has_port[port->trunk - trunks] = true;
 
 		json_t *entry = add_interface(list, &port->interface);
 
@@ -137,7 +150,7 @@ static void add_devices_and_packets(json_t *reply)
 
 static void add_wireguard(json_t *reply)
 {
-	json_t *list = put_list(reply, "tunnels"), *handshakes = put_object(reply, "handshakes");
+	json_t *list = put_list(reply, "tunnels");
 
 	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		const struct tunnel *tunnel = tunnel_by_id(id);
@@ -151,12 +164,14 @@ static void add_wireguard(json_t *reply)
 		put_number(entry, "peers", tunnel->peer_count);
 		put_number(entry, "listen_port", be16toh(peek(&tunnel->listen_port)));
 	}
+}
+
+static void add_handshakes(json_t *handshakes)
+{
 	put_number(handshakes, "initiated", handshake_counters.initiated);
 	put_number(handshakes, "answered", handshake_counters.answered);
 	put_number(handshakes, "completed", handshake_counters.completed);
 	put_number(handshakes, "cookies_sent", handshake_counters.cookies_sent);
-	put_number(reply, "timestamp_floor_ms", timestamp_floor());
-	json_object_set_new(reply, "has_endpoints_to_collect", json_boolean(learned_has_news()));
 }
 
 static void add_ipsec(json_t *reply)
@@ -178,33 +193,58 @@ static void add_ipsec(json_t *reply)
 		if (esp_tunnel_is_up(tunnel, now))
 			put_number(entry, "mtu", peek(&tunnel->interface.mtu));
 	}
-	json_object_set_new(reply, "ike_attached", json_boolean(ike_is_attached()));
 }
 
-static void add_pulses(json_t *reply)
+/* Of every id, in use or not, so that the sums only grow. */
+static void add_all_tunnels(json_t *reply)
 {
-	json_t *list = put_list(reply, "pulses");
+	json_t *down = put_list(reply, "ipsec_down");
+	struct totals sum = { 0 };
+	instant_t now = clock_now();
+
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
+		const struct esp_tunnel *tunnel = esp_tunnel_by_id(id);
+
+		if (counting_since[id])
+			sum = plus(sum, totals_of(id));
+		if (tunnel && !esp_tunnel_is_up(tunnel, now))
+			json_array_append_new(down, json_string(tunnel->interface.name));
+	}
+	put_totals(put_object(reply, "all_tunnels"), sum);
+}
+
+bool command_pulse(struct call *call)
+{
+	json_t *reply = call->reply, *list = put_list(reply, "pulses");
 
 	for (unsigned i = 0; i < worker_count; i++)
 		json_array_append_new(list,
 				      json_pack("{s:i,s:I}", "thread", peek(&workers[i]->thread_id),
 						"rounds", (json_int_t)peek(&workers[i]->rounds)));
+	put_number(reply, "timestamp_floor_ms", timestamp_floor());
+	json_object_set_new(reply, "has_endpoints_to_collect", json_boolean(learned_has_news()));
+	return true;
 }
 
 bool command_status(struct call *call)
 {
 	json_t *reply = call->reply, *buffers = put_object(reply, "buffers");
+	bool is_brief = json_is_true(json_object_get(call->request, "brief"));
 
 	json_object_set_new(reply, "version", json_string(PENSTOCK_VERSION));
 	json_object_set_new(reply, "crypto", json_string(daemon_state.crypto));
 	put_number(reply, "revision", daemon_state.revision);
 	tuntap_follow_links(); /* so that Linux knows of a link no later than the reader */
 	add_devices_and_packets(reply);
-	add_ports(reply);
-	add_wireguard(reply);
-	add_ipsec(reply);
-	add_pulses(reply);
+	add_ports(reply, is_brief);
+	if (!is_brief) {
+		add_wireguard(reply);
+		add_ipsec(reply);
+	}
+	add_all_tunnels(reply);
+	add_handshakes(put_object(reply, "handshakes"));
+	json_object_set_new(reply, "ike_attached", json_boolean(ike_is_attached()));
 	put_number(buffers, "total", buffers_total());
 	put_number(buffers, "in_use", buffers_in_use());
-	return true;
+	return command_pulse(call);
 }

@@ -1,8 +1,4 @@
 /* `traffic.collect`: the bytes of each tunnel and peer that has had any since the last request. */
-#include <sodium.h>
-#include <stdlib.h>
-
-#include "base/memory.h"
 #include "control/commands/commands.h"
 #include "packet/inject.h"
 
@@ -56,7 +52,7 @@ static uint32_t next_serial(void)
 	return ++last_serial;
 }
 
-static void add_tunnels(struct text *rows, json_t *serials)
+static void add_tunnels(struct text *rows)
 {
 	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
 		struct interface *interface = interface_by_id(id);
@@ -71,7 +67,40 @@ static void add_tunnels(struct text *rows, json_t *serials)
 			text_append(rows, &row, sizeof row);
 		if (!interface->serial)
 			interface->serial = next_serial();
-		put_number(serials, interface->name, interface->serial);
+	}
+}
+
+/* Grows whenever a tunnel has come, gone or been renamed. */
+static uint32_t edition_of_serials(void)
+{
+	static struct known {
+		uint32_t serial;
+		char name[IF_NAMESIZE];
+	} known[INTERFACE_IDS];
+	static uint32_t edition;
+
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
+		const struct interface *interface = interface_by_id(id);
+		uint32_t serial = interface ? interface->serial : 0;
+
+		if (serial == known[id].serial &&
+		    (!interface || !strcmp(interface->name, known[id].name)))
+			continue;
+		known[id].serial = serial;
+		if (interface)
+			memcpy(known[id].name, interface->name, sizeof known[id].name);
+		edition = next_serial();
+	}
+	return edition;
+}
+
+static void put_serials(json_t *serials)
+{
+	for (unsigned id = FIRST_TUNNEL_ID; id < INTERFACE_IDS; id++) {
+		const struct interface *interface = interface_by_id(id);
+
+		if (interface)
+			put_number(serials, interface->name, interface->serial);
 	}
 }
 
@@ -94,20 +123,6 @@ static void add_peers(struct text *rows)
 	}
 }
 
-static json_t *describe_rows(const struct text *rows)
-{
-	if (!rows->len)
-		return json_string("");
-
-	size_t size = sodium_base64_ENCODED_LEN(rows->len, sodium_base64_VARIANT_ORIGINAL);
-	char *base64 = sodium_bin2base64(allocate(size), size, (const uint8_t *)rows->bytes,
-					 rows->len, sodium_base64_VARIANT_ORIGINAL);
-	json_t *described = json_string_nocheck(base64);
-
-	free(base64);
-	return described;
-}
-
 bool command_traffic_collect(struct call *call)
 {
 	static instant_t collected_at;
@@ -115,11 +130,18 @@ bool command_traffic_collect(struct call *call)
 	instant_t now = clock_now();
 	struct text rows = { 0 };
 
-	add_tunnels(&rows, put_object(call->reply, "tunnels"));
+	add_tunnels(&rows);
 	/* A peer's bytes are also its tunnel's, so a quiet gateway need not look at its peers. */
 	if (rows.len || last_serial != known_serial)
 		add_peers(&rows);
-	json_object_set_new(call->reply, "rows", describe_rows(&rows));
+
+	const json_t *known_edition = json_object_get(call->request, "edition");
+	uint32_t edition = edition_of_serials();
+
+	if (!json_is_integer(known_edition) || json_integer_value(known_edition) != edition)
+		put_serials(put_object(call->reply, "tunnels"));
+	put_number(call->reply, "edition", edition);
+	put_bytes(call->reply, "rows", &rows);
 	put_number(call->reply, "milliseconds", now - collected_at);
 	collected_at = now;
 	text_clear(&rows);

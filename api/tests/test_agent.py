@@ -6,7 +6,6 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from ipaddress import ip_address
@@ -19,8 +18,10 @@ from penstock.dataplane import configure, watchdog
 from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.dataplane.floor import MARGIN_MS, TimestampFloor
 from penstock.dataplane.peer_changes import from_known
+from penstock.dataplane.pulse import PulseLine
 from penstock.errors import PenstockError
 from penstock.host.resolver import look_up
+from penstock.host.sockets import listen_at
 from penstock.state import StateDirectory
 from penstock.supervision.process import Process, birth_of
 from penstock.supervision.stop import Stop, StopRequested
@@ -236,17 +237,6 @@ def test_what_parses_but_cannot_run(data, monkeypatch):
     assert refused() == [("ipsec", 0, "sa_per_subnet")]
 
 
-class SlowDataplane:
-    """Answers only when it is let."""
-
-    def __init__(self):
-        self.may_answer = threading.Event()
-
-    def request(self, _op):
-        self.may_answer.wait(PATIENCE)
-        return {"pulses": []}
-
-
 @pytest.mark.parametrize(
     ("thread", "looks"),
     [
@@ -257,13 +247,27 @@ class SlowDataplane:
         (lambda look: ("RS"[look % 2], 0), 240),
     ],
 )
-def test_how_long_a_silent_dataplane_is_given(monkeypatch, thread, looks):
-    dataplane = SlowDataplane()
-    watch = watchdog.Watchdog(1, dataplane)
+def test_how_long_a_silent_dataplane_is_given(monkeypatch, tmp_path, thread, looks):
+    watch = watchdog.Watchdog(1, PulseLine(tmp_path / "absent"))
     verdicts = []
     for look in range(looks):
         state, ticks = thread(look)
         monkeypatch.setattr(watchdog, "read_stat", lambda _, s=state, t=ticks: [s, *"0" * 10, t, 0])
         verdicts.append(watch.is_hung())
-    dataplane.may_answer.set()
     assert verdicts == [False] * (looks - 1) + [True]
+
+
+def test_a_pulse_is_taken_only_when_whole_and_asked_for_again_after_a_drop(tmp_path):
+    with listen_at(tmp_path / "control", 0o600) as listener:
+        line = PulseLine(tmp_path / "control")
+        with listener.accept()[0] as first:
+            assert (first.recv(99), line.take()) == (b'{"op": "pulse"}\n', None)
+            first.send(b'{"ok": ')
+            assert line.take() is None
+            first.send(b"true}\n")
+        assert line.take() == {"ok": True}
+        with listener.accept()[0] as second:
+            second.recv(99)
+            second.send(b'{"ok": false}\n')
+            assert (line.take(), second.recv(99)) == (None, b'{"op": "pulse"}\n')
+        line.close()

@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pytest
 
 from penstock.channel.client import AgentError, agent_at, as_json
-from penstock.channel.messages import Counters, PeerRow, Terms, TunnelCounters
+from penstock.channel.messages import Counters, Terms, TunnelCounters
 from penstock.channel.offers import offering
 from penstock.channel.server import answering
 from penstock.config.load import validate
@@ -35,10 +35,10 @@ def test_results_arrive_as_their_types(served, agent, data):
     served.document.ports.return_value = ports = validate(data).ports
     assert agent.document.ports() == ports
 
-    tunnel = TunnelCounters({"up": 1}, [PeerRow("büro", "up", None, 1, 2, 3, 4, 5)])
+    tunnel = TunnelCounters({"up": 1}, ["büro"], ["up"], [None], {"rx_bytes": [2**63]})
     served.metrics.counters.return_value = counters = Counters(None, {"wg0": tunnel}, [], 0, 1, 0)
     assert agent.metrics.counters() == counters
-    assert agent.metrics.counters().tunnels["wg0"].peers[0].name == "büro"
+    assert agent.metrics.counters().tunnels["wg0"].names == ["büro"]
 
     served.diagnostics.capture.return_value = captured = Captured(bytes(range(256)), 1, 0, "stop")
     assert agent.diagnostics.capture("ticket", "lan", [], "", 1, 1, 128) == captured

@@ -89,7 +89,8 @@ def test_only_enough_traffic_both_in_and_out_is_measured(received, sent, rx_ns):
     """In half a second, of which the driver has 30 ms. The stage saw only what was not shed."""
     later = reading(1)
     later["devices"][0] |= {"rx_packets": received, "rx_bytes": 114 * received, "tx_packets": sent}
-    found = interval_of(rates_between(reading(0), later), 0, gateway_on(LINUX))
+    rates = rates_between(reading(0), later)
+    found = interval_of(rates, rates.tunnels["wg0"], 0, gateway_on(LINUX))
     assert (found and (found.ns["rx"], found.size)) == (rx_ns and (rx_ns, 100))
 
 

@@ -12,13 +12,13 @@ def test_a_current_trickle_comes_before_an_earlier_flood():
     replies = {"drops": {"reasons": reasons}, "status": {"drops": counts}}
     now = time.time()
     history = [
-        SimpleNamespace(time=now - 60, drops={"overload": 1e6}),
-        SimpleNamespace(time=now + 60, drops={"no_peer": 5, "too_big": 5}),
-        SimpleNamespace(time=now + 61, drops={}),
+        SimpleNamespace(time=now - 60, unbroken_since=0, drops={"overload": 1e6}),
+        SimpleNamespace(time=now + 60, unbroken_since=now + 60, drops={"no_peer": 6, "too_big": 5}),
+        SimpleNamespace(time=now + 61, unbroken_since=now + 60, drops={}),  # five times as long
     ]
     reports = report_drops(replies.__getitem__, SimpleNamespace(wireguard=[], ports=[]), history)
     assert [(report.name, report.per_second) for report in reports] == [
-        ("no_peer", 2.5),
+        ("no_peer", 1),
         ("overload", 0),
         ("bad_tag", 0),
         ("too_big", 0),

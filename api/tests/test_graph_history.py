@@ -97,19 +97,20 @@ class Run:
         self.points = self.recorder.restore()
         self.since = time.time()
 
-    def request(self, _op):
+    def request(self, _op, *, edition):
         if not self.is_answering:
             raise DataplaneError("No.")
         rows = b64encode(row(KEY, 1, 100)).decode()
-        return {"tunnels": {"a": 1}, "rows": rows, "milliseconds": 1000}
+        tunnels = {} if edition == 7 else {"tunnels": {"a": 1}}
+        return {**tunnels, "edition": 7, "rows": rows, "milliseconds": 1000}
 
     def sample(self, count):
         rates = rates_between(reading(0), reading(1))
         for _ in range(count):
             time.sleep(0.002)  # points are told apart by the millisecond
-            self.points.append(sampling._point(rates, self.since))
-            sample = sampling.Sample(point=self.points[-1], rates=rates, verdict=CALM)
-            self.recorder.record(sample, lambda: self.points)
+            self.points.append(sampling._point(rates, rates.tunnels["wg0"], self.since))
+            tick = sampling.Tick(self.points[-1], rates, rates.tunnels["wg0"])
+            self.recorder.record(tick, lambda: self.points)
         return self
 
     def stop(self):
@@ -183,9 +184,10 @@ def test_a_file_that_others_can_write_is_not_believed(tmp_path):
 
 def test_the_sampler_marks_every_break_however_short(monkeypatch):
     monkeypatch.setattr(sampling, "INTERVAL_SECONDS", 0.01)
+    monkeypatch.setattr(sampling, "_QUIET_SECONDS", 0.01)
     spans, stop = [0, 1, 2, None, 3, 4, 5, 0, 1, 2, 3, 20, 21], threading.Event()
 
-    def request(_op):
+    def request(_op, **_):
         if len(spans) == 1:
             stop.set()
         if (span := spans.pop(0)) is None:

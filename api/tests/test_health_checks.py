@@ -153,7 +153,7 @@ def test_which_ipsec_tunnels_should_be_up(data, cloud, fields, is_problem):
     cloud |= fields
     facts = SimpleNamespace(
         document=validate(data),
-        reading={"ipsec": [{"name": "cloud", "up": False}]},
+        reading={"ipsec_down": ["cloud"]},
         why_ipsec_is_down=lambda _: failures.WAITING,
     )
     assert [f.link for f in down_ipsec_tunnels(facts)] == ["/ipsec/cloud"] * is_problem
@@ -162,7 +162,7 @@ def test_which_ipsec_tunnels_should_be_up(data, cloud, fields, is_problem):
 def test_an_ipsec_tunnels_remedy_names_a_field_as_its_page_does(data, cloud):
     facts = SimpleNamespace(
         document=validate(data),
-        reading={"ipsec": [{"name": "cloud", "up": False}]},
+        reading={"ipsec_down": ["cloud"]},
         why_ipsec_is_down=lambda _: failures.Failure("wrong_identity", "Set `remote_id` to 'a`'."),
     )
     (finding,) = down_ipsec_tunnels(facts)

@@ -13,7 +13,7 @@ from penstock.config.load import validate
 from penstock.config.topology import interfaces_of
 from penstock.errors import PenstockError
 from penstock.host import devices, preflight, routes, rules, sockets, tuntap
-from penstock.host.layout import plan_layout
+from penstock.host.layout import lasting_routes, plan_layout
 from penstock.host.links import Link
 from penstock.host.rules import SLOTS, Slot
 
@@ -171,3 +171,18 @@ def test_only_a_stale_socket_is_removed(tmp_path, monkeypatch, kind):
     path.write_text("precious")
     sockets.remove_if_stale(path)
     assert path.read_text() == "precious"
+
+
+def test_routes_are_taken_as_known_only_while_linux_would_drop_none(data, tunnel):
+    old = layout_of(data)
+    name = tunnel["name"]
+
+    def after(**changes):
+        tuntaps = old.tuntaps | {name: replace(old.tuntaps[name], **changes)}
+        return lasting_routes(old, replace(old, tuntaps=tuntaps))
+
+    assert after(mtu=1280) is old.routes
+    assert after(mtu=1279) is None
+    assert after(interface=replace(old.tuntaps[name].interface, addresses=[])) is None
+    fewer = replace(old, tuntaps={n: each for n, each in old.tuntaps.items() if n != name})
+    assert (lasting_routes(old, fewer), lasting_routes(fewer, old)) == (None, old.routes)

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from test_telemetry import reading
 
+from lab.wait import wait_for
 from penstock.dataplane.client import DataplaneClient
 from penstock.errors import UnavailableError
 from penstock.host.sockets import listen_at
@@ -24,6 +25,7 @@ FOREVER = 1_000  # past pytest's limit, so waiting it out fails
 @pytest.fixture(autouse=True)
 def short_patience(monkeypatch):
     monkeypatch.setattr(sampling, "INTERVAL_SECONDS", 0.01)
+    monkeypatch.setattr(sampling, "_QUIET_SECONDS", FOREVER)
     monkeypatch.setattr(sampling, "_PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr(sampling, "_SLOW_SECONDS", FOREVER)
 
@@ -32,9 +34,10 @@ def short_patience(monkeypatch):
 def sampler_of(before_each_answer):
     spans, stop = itertools.count(), threading.Event()
 
-    def request(_op):
+    def request(_op, *, brief):
         before_each_answer()
-        return reading(next(spans))
+        whole = reading(next(spans))
+        return whole | {"tunnels": []} if brief else whole
 
     sampler = sampling.Sampler(SimpleNamespace(request=request), lambda _rates: CALM)
     thread = threading.Thread(target=sampler.run, args=(stop,))
@@ -43,6 +46,7 @@ def sampler_of(before_each_answer):
         yield sampler
     finally:
         stop.set()
+        sampler.hurry()
         thread.join()
 
 
@@ -65,6 +69,21 @@ def test_a_dataplane_that_answers_gives_a_new_sample_each_time(seconds):
         first, second = sampler.next_sample(), sampler.next_sample()
     assert first is not second
     assert second.rates.seconds == 0.5
+
+
+def test_a_quiet_gateway_is_left_alone_until_somebody_asks_and_then_shows_its_tunnels():
+    with sampler_of(lambda: None) as sampler:
+        wait_for(sampler.history, "a first point")
+        time.sleep(0.1)
+        (point,) = sampler.history()
+        assert (point.opened_bits, point.sealed_bits) == (8000, 1600)
+        assert sampler.next_sample().rates.tunnels["wg0"].rx_bits_per_second == 8000
+
+
+def test_a_busy_gateway_is_sampled_often_although_nobody_asks(monkeypatch):
+    monkeypatch.setattr(sampling, "_QUIET_PACKETS_PER_SECOND", 10)
+    with sampler_of(lambda: None) as sampler:
+        wait_for(lambda: len(sampler.history()) > 3, "more points")
 
 
 def test_a_dataplane_that_is_back_within_the_patience_is_not_missed(monkeypatch, ask_absent):

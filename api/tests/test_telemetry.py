@@ -52,6 +52,7 @@ def reading(spans):
         "devices": [{"name": "linux:eth1", **traffic}],
         "ports": [{"name": "lan", "device": "linux:eth1", **traffic}],
         "tunnels": [{"name": "wg0", **traffic}],
+        "all_tunnels": traffic,
         "drops": {"overload": 14 * spans, "no_route": 0},
         "packets": {name: spans * n for name, n in packets.items()},
     }

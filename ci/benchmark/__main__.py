@@ -198,7 +198,7 @@ def compare_files(old: Path, new: Path) -> bool:
     "--quiet-seconds",
     type=click.IntRange(1, 600),
     default=5,
-    help="scale, tunnels: how long a quiet gateway is watched.",
+    help="scale: how long a quiet gateway is watched. tunnels watches four times as long.",
 )
 def main(
     *,

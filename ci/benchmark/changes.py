@@ -21,7 +21,7 @@ from penstock.dataplane.client import DataplaneError
 TARGET_MS_BY_PEERS = {100: 100, 20_000: 500}
 ROUNDS = 21
 SCRAPES = 7
-SCRAPE_TARGET_MS = 1000
+SCRAPE_TARGET_MS, PAGE_TARGET_MS = 200, 100
 RESTART_TARGET_SECONDS = 3
 SETTLING_SECONDS = 1
 
@@ -74,7 +74,11 @@ def _listing(gateway: Gateway, group: str) -> Iterator[Figure]:
     for name, query in (("Searching", {"search": "peer 11"}), ("Sorting", {"sort": "-rx_bytes"})):
         times = [_timed(partial(gateway.api.get, path, limit=50, **query)) for _ in range(5)]
         yield Figure(
-            group=group, name=f"{name} the peers", value=1000 * statistics.median(times), unit="ms"
+            group=group,
+            name=f"{name} the peers",
+            value=1000 * statistics.median(times),
+            unit="ms",
+            at_most=PAGE_TARGET_MS,
         )
 
 

@@ -29,6 +29,7 @@ MEASURES = {
     "watts": Measure("Power of the processors when quiet", "W", "lower"),
     "first_packet": Measure("From launch to the first packet", "s", "lower"),
 }
+AT_MOST = {"first_packet": 0.5}  # for Penstock
 # The others are too near to zero for some, and a ratio would be noise.
 WITH_RATIOS = ("tcp", "udp", "small_udp", "round_trip")
 
@@ -70,8 +71,15 @@ def compare(
         values = {name: [each[key] for each in rounds] for name, rounds in found.items()}
         for name in found:
             point = Point(plot=group, series="", x=name)
+            most = AT_MOST.get(key) if name == PENSTOCK else None
             yield figure_of(
-                values[name], group=group, name=name, unit=unit, better=better, point=point
+                values[name],
+                group=group,
+                name=name,
+                unit=unit,
+                better=better,
+                point=point,
+                at_most=most,
             )
         for name in (
             name for name in found if name != base and key in WITH_RATIOS and all(values[name])

@@ -74,7 +74,7 @@ def _figures(group: str, one: Cost, many: Cost, count: int) -> Iterator[Figure]:
         ("The dataplane's memory for an idle peer", per_peer / 2**10, "KiB", 2),
         ("Memory of all processes, 1 peer", one.total_bytes / 2**20, "MiB", 512),
         (f"Memory of all processes, {crowd}", many.total_bytes / 2**20, "MiB", None),
-        ("CPU of all processes when quiet, 1 peer", 100 * one.share_of_core, "% of a core", 5),
+        ("CPU of all processes when quiet, 1 peer", 100 * one.share_of_core, "% of a core", 0.5),
         (f"CPU of all processes when quiet, {crowd}", 100 * many.share_of_core, "% of a core", 5),
     ):
         yield Figure(group=group, name=name, value=value, unit=unit, at_most=at_most)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
+from statistics import fmean
 
 from benchmark import usage
 from benchmark.figures import Figure
@@ -24,6 +25,7 @@ INNER = IPv4Network("10.128.0.0/16")
 PORT = 7
 LONGEST_WAIT = 300
 LONGEST_OUTAGE = 5
+QUIET_WINDOWS = 20  # by default 20 s in all, since each far end is probed every 10 s
 POLL_SECONDS = 0.25  # asking for the status of many tunnels is work for the gateway
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ class Cost:
     carrying: int
     dataplane_bytes: int
     total_bytes: int
-    share_of_core: float
+    shares_of_core: list[float]  # while it is quiet, one after another
     seconds_to_replace: float
     seconds_until_up_again: float
     seconds_to_stop: float
@@ -121,14 +123,14 @@ def _cost(count: int, quiet_seconds: float) -> Cost:
 
         assert gateway.expected_pid is not None
         pids = gateway.namespace.pids()
-        share = usage.share_of_core(pids, quiet_seconds)
+        shares = [usage.share_of_core(pids, quiet_seconds / 5) for _ in range(QUIET_WINDOWS)]
         memory = usage.resident_bytes([gateway.expected_pid]), usage.resident_bytes(pids)
         replacing = _replace_dataplane(site, count)
         stopped = time.monotonic()
         gateway.stop()
         stopping = time.monotonic() - stopped
         return Cost(
-            seconds_to_start, seconds_until_up, carrying, *memory, share, *replacing, stopping
+            seconds_to_start, seconds_until_up, carrying, *memory, shares, *replacing, stopping
         )
 
 
@@ -156,6 +158,13 @@ def measure(count: int, quiet_seconds: float) -> Iterator[Figure]:
         ("The dataplane's memory for a tunnel", per_tunnel / 2**10, "KiB"),
         ("Memory of all processes", many.total_bytes / 2**20, "MiB"),
         ("Memory of all processes with 1 tunnel", one.total_bytes / 2**20, "MiB"),
-        ("CPU of all processes when quiet", 100 * many.share_of_core, "% of a core"),
     ):
         yield Figure(group=group, name=name, value=value, unit=unit)
+    yield Figure(
+        group=group,
+        name="CPU of all processes when quiet",
+        value=100 * fmean(many.shares_of_core),
+        unit="% of a core",
+        at_most=2,
+        note=f"{100 * min(many.shares_of_core):.1f}% between rounds of dead-peer detection",
+    )

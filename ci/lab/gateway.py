@@ -173,7 +173,7 @@ class Gateway:
         return dict(DataplaneClient(self.state_dir).request("status"))
 
     def telemetry(self, *, keep_peaks: bool = True) -> dict[str, Any]:
-        """While the agent runs, its sampler takes the queues' peaks five times a second."""
+        """While the agent runs, its sampler takes the queues' peaks up to five times a second."""
         return dict(DataplaneClient(self.state_dir).request("telemetry", keep_peaks=keep_peaks))
 
     def ipsec_state(self, name: str) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def values_of(label, samples):
 
 
 def test_promtool_finds_nothing(site, gateway):
-    gateway.api.call("POST", peers_path(site.tunnel.name), peer_named('a "b" \\n {東京},'))
+    gateway.api.call("POST", peers_path(site.tunnel.name), peer_named('a "b" \\n {東京}, 5%d'))
     response = gateway.api.request("GET", "/metrics")
     assert response.headers["content-type"].startswith("text/plain; version=0.0.4")
     result = run(build.BUILD / "tools/promtool", "check", "metrics", stdin=response.text)

@@ -23,6 +23,15 @@ def wait_for_reason(site, peer, reason):
     return state_of(site, peer)
 
 
+def is_down_in_metrics(site, peer, cause):
+    series = f'peer_down{{tunnel="{site.tunnel.name}",peer="peer {peer.number}",cause="{cause}"}} 1'
+    return series in site.gateway.api.request("GET", "/metrics").text
+
+
+def first_by(site, order):
+    return site.gateway.api.get(peers_path(site.tunnel.name), sort=order, limit=1)["items"][0]
+
+
 def answer_until(site, scripted, reason):
     """Every initiation, since the gateway gives one up for the next after 5 s."""
 
@@ -49,8 +58,14 @@ def test_from_waiting_to_up(site, new_peer):
     edit(site, peer, persistent_keepalive=600)
     initiation = scripted.receive(noise.INITIATION).data
     wait_for_reason(site, peer, "no_reply")
+    assert is_down_in_metrics(site, peer, "no_reply")
+    assert first_by(site, "state")["state"]["reason"] not in (None, "idle", "waiting")
     scripted.accept(initiation)
     assert answer_until(site, scripted, None)["up"]
+    for order in ("-last_handshake", "-state"):
+        assert first_by(site, order)["state"]["up"]
+    assert first_by(site, "-rx_bytes")["state"]["rx_bytes"] > 0
+    assert first_by(site, "rx_bytes")["state"]["rx_bytes"] == 0
 
 
 @pytest.mark.holds_packets
@@ -74,6 +89,7 @@ def test_an_unknown_key_from_its_address(site, new_peer):
     )
     scripted.send(scripted.initiation()[1])
     assert text(keys.public) in wait_for_reason(site, scripted.peer, "unknown_key")["advice"]
+    assert is_down_in_metrics(site, scripted.peer, "unknown_key")
 
 
 def test_another_preshared_key(site, new_peer):
@@ -124,6 +140,7 @@ def test_a_name_is_followed_and_one_that_fails_holds_up_nothing(new_site):
         lambda: state_of(site, scripted.peer)["endpoint"] == f"192.0.2.254:{port}", "an address"
     )
     assert state_of(site, silent[0])["reason"] == "name_not_resolved"
+    assert is_down_in_metrics(site, silent[0], "name_not_resolved")
 
     with hosts.open("r+") as file:  # never empty, or a look-up would go to the name server
         file.write(f"{address} branch.test\n")

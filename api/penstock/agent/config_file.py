@@ -5,6 +5,7 @@ which the two last agreed. The file is put in force only where that loses no cha
 """
 
 import shlex
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -64,8 +65,7 @@ class ConfigFile:
     def _stamp_now(self) -> tuple[int, ...] | None:
         """None for what cannot be read again, such as a pipe."""
         with suppress(OSError):
-            if self._path.is_file():
-                status = self._path.stat()
+            if stat.S_ISREG((status := self._path.stat()).st_mode):
                 return status.st_ino, status.st_size, status.st_ctime_ns
         return None
 

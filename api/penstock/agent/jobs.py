@@ -19,6 +19,7 @@ class Jobs:
         self._queue: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._lock = threading.Lock()
         self.closed = threading.Event()
+        self.at_close: list[Callable[[], None]] = []  # for whoever cannot wait on `closed`
         # Counts the jobs, and is readable while there are any.
         self.waiting = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK | os.EFD_SEMAPHORE)
 
@@ -37,6 +38,8 @@ class Jobs:
             self.closed.set()
             while self._queue:
                 self._queue.popleft()[1].set_exception(UnavailableError(_STOPPING))
+        for tell in self.at_close:
+            tell()
 
     def run_next(self) -> None:
         try:

@@ -1,12 +1,11 @@
 """The gateway's counters, in Prometheus's text format."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import accumulate, repeat
-from operator import attrgetter
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, repeat
 from typing import get_args
 
-from penstock.channel.messages import Counters, HugepageCount, PeerRow, TunnelCounters
+from penstock.channel.messages import Counters, HugepageCount, TunnelCounters
 from penstock.revisions.vault import Json
 from penstock.telemetry.rates import queue_names
 from penstock.views.status import HealthItem, IpsecSummary, MemberState, PortState, Severity, Status
@@ -38,21 +37,25 @@ def _labels(**labels: object) -> str:
     return "{" + ",".join(f'{name}="{_escaped(str(v))}"' for name, v in labels.items()) + "}"
 
 
-def _family(name: str, meaning: str, samples: Iterable[Sample]) -> str:
+def _heading(name: str, meaning: str) -> str:
     kind = "counter" if name.endswith("_total") else "gauge"
-    lines = [f"# HELP penstock_{name} {meaning}\n# TYPE penstock_{name} {kind}\n"]
-    return "".join(lines + [f"penstock_{name}{labels} {value}\n" for labels, value in samples])
+    return f"# HELP penstock_{name} {meaning}\n# TYPE penstock_{name} {kind}\n"
 
 
-def render_metrics(status: Status, counters: Counters) -> str:
+def _family(name: str, meaning: str, samples: Iterable[Sample]) -> str:
+    lines = [f"penstock_{name}{labels} {value}\n" for labels, value in samples]
+    return "".join([_heading(name, meaning), *lines])
+
+
+def render_metrics(status: Status, counters: Counters) -> bytes:
     families = [*_gateway(status, counters), *_health(status.health)]
     families += _hugepages(counters.hugepages)
     if telemetry := counters.telemetry:
         families += [*_stages(telemetry), *_interfaces(telemetry, status.ipsec)]
         families += [*_devices(telemetry["devices"], status.ports), *_bonds(telemetry["devices"])]
         families.append(_latency(telemetry["latency"]))
-    families += [*_ipsec(status.ipsec), *_peer_counts(counters.tunnels), *_peers(counters.tunnels)]
-    return "".join(families)
+    families += [*_ipsec(status.ipsec), *_peer_counts(counters.tunnels)]
+    return b"".join(["".join(families).encode(), *_peers(counters.tunnels)])
 
 
 def _gateway(status: Status, counters: Counters) -> Iterator[str]:
@@ -211,29 +214,38 @@ def _peer_counts(tunnels: dict[str, TunnelCounters]) -> Iterator[str]:
     yield _family("tunnel_peers", "Peers that are up, idle, down or disabled.", counts)
 
 
-def _peers(tunnels: dict[str, TunnelCounters]) -> Iterator[str]:
-    labels: list[str] = []
-    peers: list[PeerRow] = []
-    for name, tunnel in tunnels.items():
-        # As `_labels` would, but in a fraction of its time.
-        labels += [f'{{tunnel="{name}",peer="{_escaped(row.name)}"}}' for row in tunnel.peers]
-        peers += tunnel.peers
+def _peers(tunnels: dict[str, TunnelCounters]) -> Iterator[bytes]:
+    # As `_labels` would, but in a fraction of its time.
+    labels = [
+        f'{{tunnel="{name}",peer="{_escaped(peer)}"}}'
+        for name, tunnel in tunnels.items()
+        for peer in tunnel.names
+    ]
+    states = list(chain.from_iterable(tunnel.states for tunnel in tunnels.values()))
 
-    def each(value_of: Callable[[PeerRow], float]) -> Iterator[Sample]:
-        return zip(labels, map(value_of, peers), strict=True)
+    def numbers(field: str) -> Iterator[int]:
+        return chain.from_iterable(tunnel.numbers[field] for tunnel in tunnels.values())
+
+    # One `%` fills in a whole family, so that no Python runs for each of its lines.
+    blanks = [b"", *(f"{own.replace('%', '%%')} %a\n".encode() for own in labels)]
+
+    def family(name: str, meaning: str, values: Iterable[float]) -> Iterator[bytes]:
+        yield _heading(name, meaning).encode()
+        yield f"penstock_{name}".encode().join(blanks) % tuple(values)
 
     for field, (name, meaning) in _TRAFFIC.items():
-        yield _family(f"peer_{name}", f"{meaning}, by peer.", each(attrgetter(field)))
-    yield _family("peer_up", "Whether a peer has a session.", each(lambda p: int(p.state == "up")))
-    yield _family(
+        yield from family(f"peer_{name}", f"{meaning}, by peer.", numbers(field))
+    yield from family("peer_up", "Whether a peer has a session.", [int(s == "up") for s in states])
+    yield from family(
         "peer_last_handshake_timestamp_seconds",
         "Unix time of a peer's last handshake, or 0.",
-        each(lambda peer: peer.last_handshake_ms / 1000),
+        [ms / 1000 for ms in numbers("last_handshake_ms")],
     )
     # Not `reason`, which is for drops.
-    causes = (
-        (f'{own[:-1]},cause="{peer.cause}"}}', 1)
-        for own, peer in zip(labels, peers, strict=True)
-        if peer.state == "down"
+    causes = chain.from_iterable(tunnel.causes for tunnel in tunnels.values())
+    down = (
+        (f'{own[:-1]},cause="{cause}"}}', 1)
+        for own, state, cause in zip(labels, states, causes, strict=True)
+        if state == "down"
     )
-    yield _family("peer_down", "There only while a fault keeps a peer down.", causes)
+    yield _family("peer_down", "There only while a fault keeps a peer down.", down).encode()

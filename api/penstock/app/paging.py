@@ -41,11 +41,12 @@ def page_of(
     return {"items": items[:limit], "next": following}
 
 
-def counted_page(
-    request: Request, found: Sequence[Any], cursor: str | None, limit: int
-) -> dict[str, Any]:
+def start_of(cursor: str | None) -> int:
+    return int((cursor or "0").partition(":")[0])
+
+
+def counted_page(request: Request, items: Sequence[Any], start: int, total: int) -> dict[str, Any]:
     """For a list whose items have no names to go on from."""
-    start = int((cursor or "0").partition(":")[0])
-    end = start + limit
-    following = next_page(request, f"{end}:") if end < len(found) else None
-    return {"items": found[start:end], "next": following, "total": len(found)}
+    end = start + len(items)
+    following = next_page(request, f"{end}:") if end < total else None
+    return {"items": items, "next": following, "total": total}

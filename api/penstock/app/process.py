@@ -37,6 +37,7 @@ from penstock.app.transport.self_signed import default_context, ensure_certifica
 from penstock.app.webui import find_webui
 from penstock.channel.client import agent_at
 from penstock.errors import PenstockError, describe
+from penstock.garbage import ALLOCATIONS_PER_COLLECTION
 from penstock.host.heartbeat import start_heartbeat
 from penstock.host.sockets import listen_at
 from penstock.state import StateDirectory
@@ -79,6 +80,13 @@ def _only_metrics(app: ASGIApp) -> ASGIApp:
     return narrowed
 
 
+class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second. Once will do for the `Date` header."""
+        while not await self.on_tick(0):  # noqa: ASYNC110
+            await asyncio.sleep(1)
+
+
 def _server(app: ASGIApp, *, has_websockets: bool = False) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
@@ -94,7 +102,7 @@ def _server(app: ASGIApp, *, has_websockets: bool = False) -> uvicorn.Server:
         timeout_graceful_shutdown=3,
     )
     config.load()
-    return uvicorn.Server(config)
+    return _Server(config)
 
 
 async def _serve(servers: dict[uvicorn.Server, socket.socket]) -> None:
@@ -132,6 +140,7 @@ def run(
         https.renew()
         threading.Thread(target=https.follow_agent, name="https", daemon=True).start()
     gc.freeze()  # keeps the lobby's collections short
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     gc.enable()
     asyncio.run(_serve(servers))
 

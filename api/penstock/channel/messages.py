@@ -51,28 +51,26 @@ class PeerSelection:
     total: int
 
 
+@dataclass(frozen=True)
+class RouteSelection:
+    items: list[Json]
+    total: int
+
+
 class KeyedCertificate(NamedTuple):
     certificate: str
     private_key: str
 
 
-class PeerRow(NamedTuple):
-    """It travels as a list, which is cheaper than an object when there are thousands."""
-
-    name: str
-    state: PeerCondition
-    cause: str | None  # why it has no session
-    last_handshake_ms: int
-    rx_packets: int
-    rx_bytes: int
-    tx_packets: int
-    tx_bytes: int
-
-
 @dataclass(frozen=True)
 class TunnelCounters:
+    """The lists are of the peers within `metrics.max_peers`: columns are quicker than rows."""
+
     counts: dict[str, int]  # of all its peers, by state
-    peers: list[PeerRow]  # those within `metrics.max_peers`
+    names: list[str]
+    states: list[PeerCondition]
+    causes: list[str | None]  # why each has no session
+    numbers: dict[str, list[int]]  # `last_handshake_ms`, `rx_bytes` and the like
 
 
 @dataclass(frozen=True)

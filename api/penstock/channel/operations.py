@@ -21,6 +21,7 @@ from penstock.channel.messages import (
     PageSize,
     Part,
     PeerSelection,
+    RouteSelection,
     Terms,
     Upload,
 )
@@ -128,7 +129,7 @@ class MetricsOperations(Protocol):
 
 class NetworkOperations(Protocol):
     def neighbours(self) -> list[Neighbour]: ...
-    def routes(self, search: str) -> list[Json]:
+    def routes(self, search: str, start: Number, limit: PageSize) -> RouteSelection:
         """The static ones, each with its zone and the way that it leaves by."""
 
     def linux_routing(self) -> Json:

@@ -14,6 +14,7 @@ import click
 from penstock.cli.output import harmless_lines
 from penstock.cli.session import gateway_options
 from penstock.errors import PenstockError, describe
+from penstock.garbage import ALLOCATIONS_PER_COLLECTION
 from penstock.supervision.stop import stop_signals
 
 # Each command's module, in which it has the same name.
@@ -59,6 +60,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # names outside the locale's script
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -119,8 +121,6 @@ def serve(file: Path | None, state_dir: Path, listen: str) -> None:
     from penstock.cli.local.serve import run_gateway
 
     gc.freeze()
-    # Collecting as often as usual slows the reading of many peers; more seldom, garbage piles up.
-    gc.set_threshold(10_000)
     gc.enable()
     try:
         run_gateway(file, state_dir, listen)

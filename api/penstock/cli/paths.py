@@ -2,6 +2,8 @@
 
 from urllib.parse import quote, urlencode
 
+LARGEST_PAGE = 5000  # that the API gives
+
 
 def _segment(name: str) -> str:
     # Left as they are, the dots of `peer delete wg0 ..` would make it the tunnel's path.

@@ -28,6 +28,7 @@ from penstock.host.layout import Layout, plan_layout
 from penstock.host.links import read_indexes, read_links, restore_names
 from penstock.host.network import linux_devices, own_mtus, port_links
 from penstock.host.resolver import Resolver
+from penstock.host.routes import Tables
 from penstock.host.rules import Slot
 from penstock.release import VERSION
 from penstock.revisions.configuration import Configuration
@@ -167,10 +168,10 @@ class Dataplane(Subsystem):
         self.endpoints.rename(renames)
 
     def tend(self) -> None:
-        if status := self.process.status:
-            self._floor.observe(status["timestamp_floor_ms"])
+        if pulse := self.process.pulse:
+            self._floor.observe(pulse["timestamp_floor_ms"])
             with suppress(DataplaneError):
-                self._learned.tend(self.process.tender, status)
+                self._learned.tend(self.process.tender, pulse)
         with suppress(DataplaneError):  # a peer that is still down gets another turn
             self.endpoints.tend()
 
@@ -310,7 +311,11 @@ class Dataplane(Subsystem):
         wanted, places = ports.settings_of(document, planned.mtus), ports.read_places(client)
         gone_ports = places.keys() - wanted.keys()
         vanishing = gone | gone_ipsec | gone_ports
-        layout.guard(planned, vanishing)
+        # Reading tens of thousands of routes would take longer than all else.
+        lasting = None
+        if previous and not vanishing:
+            lasting = layout.lasting_routes(previous.layout, planned)
+        layout.guard(planned, vanishing, lasting)
         with self.process.removing(vanishing):  # first: a name may pass to another kind
             configure.remove_tunnels(client, wireguard=gone, ipsec=gone_ipsec)
             ports.remove(client, gone_ports)
@@ -325,7 +330,7 @@ class Dataplane(Subsystem):
         configure.set_tunnels(client, changed, planned.mtus)
         configure.set_ipsec(client, document.ipsec, known.ipsec if known else [])
         self._update_peers(known.wireguard if known else None, document)
-        _reconcile(previous.layout if previous else None, planned, reset)
+        _reconcile(previous.layout if previous else None, planned, reset, lasting)
         self._note_indexes(planned)
 
     def _update_peers(self, known: list[Tunnel] | None, document: Document) -> None:
@@ -349,7 +354,9 @@ class Dataplane(Subsystem):
         self.process.note_if_possible(indexes={n: present.get(n, 0) for n in planned.tuntaps})
 
 
-def _reconcile(before: Layout | None, planned: Layout, reset: Collection[str]) -> None:
+def _reconcile(
+    before: Layout | None, planned: Layout, reset: Collection[str], lasting: Tables | None
+) -> None:
     """Of the TAP and TUN interfaces, only those that change are set up, if that will do."""
     if before:
         changed = {
@@ -358,7 +365,7 @@ def _reconcile(before: Layout | None, planned: Layout, reset: Collection[str]) -
             if name in reset or each != before.tuntaps.get(name)
         }
         with suppress(PenstockError):  # somebody has changed another by hand
-            layout.reconcile(replace(planned, tuntaps=changed))
+            layout.reconcile(replace(planned, tuntaps=changed), None if reset else lasting)
             return
     layout.reconcile(planned)
 

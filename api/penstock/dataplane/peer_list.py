@@ -1,16 +1,16 @@
 """A page of a tunnel's peers: searched, sorted, and with their live states."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, Literal
 
 from penstock.config.blocks import make_block
-from penstock.config.model import Tunnel
+from penstock.config.model import Peer, Tunnel
 from penstock.config.prefixes.peers import peer_index
 from penstock.dataplane.client import DataplaneClient, DataplaneError
-from penstock.dataplane.configure import read_peers
+from penstock.dataplane.peer_table import Condition, keys_last_seen_at, read_table
 from penstock.dataplane.roaming import is_away
 from penstock.revisions.vault import Json
 from penstock.search import Search
@@ -21,14 +21,6 @@ Order = Literal[
 ]  # fmt: skip
 
 _HARMLESS = (None, "idle", "waiting", "away")
-_BY_STATE: dict[str, Callable[[Json], Any]] = {
-    # What needs attention comes first.
-    "state": lambda s: (s.get("down") in _HARMLESS, "down" not in s, s.get("down", "")),
-    "last_handshake": lambda state: state.get("last_handshake_ms", 0),
-    "rx_bytes": lambda state: state.get("rx_bytes", 0),
-    "tx_bytes": lambda state: state.get("tx_bytes", 0),
-}
-_NOT_RUNNING = {"down": "idle"}
 
 
 def select_peers(
@@ -41,17 +33,24 @@ def select_peers(
     field, descends = order.lstrip("-"), order.startswith("-")
     if field == "name":
         return sorted(places, key=lambda i: _natural(entries[i]["name"]), reverse=descends)
-    keys = [entry["public_key"] for entry in entries]
-    states: Json = {}
-    with suppress(DataplaneError):
-        states, _ = read_peers(client, tunnel.name, [keys[i] for i in places])
-    active = tunnel.active_peers
-    for key, state in states.items():
-        peer = active.get(key)
-        if peer and is_away(peer, state.get("down"), state.get("outage")):
-            state["down"] = "away"
-    rank = _BY_STATE[field]
-    return sorted(places, key=lambda i: rank(states.get(keys[i], _NOT_RUNNING)), reverse=descends)
+    try:
+        table = read_table(client, tunnel.name, [entries[i]["public_key"] for i in places])
+    except DataplaneError:
+        return places
+    ranks: Sequence[Any]
+    if field == "state":
+        ranks = list(map(_urgency, map(tunnel.peers.__getitem__, places), table.conditions))
+    else:
+        ranks = table.column("last_handshake_ms" if field == "last_handshake" else field)
+    return [places[n] for n in sorted(range(len(places)), key=ranks.__getitem__, reverse=descends)]
+
+
+def _urgency(peer: Peer, condition: Condition | None) -> tuple[bool, bool, str]:
+    """What needs attention comes first."""
+    down, has_outage = condition or ("idle", False)
+    if is_away(peer, down, has_outage=has_outage):
+        down = "away"
+    return down in _HARMLESS, down is None, down or ""
 
 
 def _matches(
@@ -59,19 +58,13 @@ def _matches(
 ) -> list[int]:
     if not search.text:
         return list(range(len(entries)))
-    keys = _last_seen_at(client, tunnel, search.in_endpoint) if search.in_endpoint else set()
+    keys: set[str] = set()
+    if search.in_endpoint:
+        with suppress(DataplaneError):
+            keys.update(keys_last_seen_at(client, tunnel.name, search.in_endpoint))
     if blocks := search.overlapping(peer_index(tunnel).names_by_block):
         keys |= {peer.public_key for peer in tunnel.peers if not blocks.isdisjoint(peer.blocks)}
     return [i for i, e in enumerate(entries) if e["public_key"] in keys or search.is_in(_fields(e))]
-
-
-def _last_seen_at(client: DataplaneClient, tunnel: Tunnel, text: str) -> set[str]:
-    """The dataplane compares, since reading every peer's state takes many times as long."""
-    with suppress(DataplaneError):
-        return set(
-            client.request("peers.list", tunnel=tunnel.name, in_endpoint=text)["public_keys"]
-        )
-    return set()
 
 
 def _fields(peer: Json) -> list[str]:

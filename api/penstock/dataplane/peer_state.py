@@ -64,7 +64,7 @@ def _describe(
         return _because(reason, state.get("source_refused") or "an address", up=True, **facts)
     cause, detail = why_down(state, name_failure, keys_at)
     shown = _because(cause, detail, up=False, **facts)
-    if is_away(peer, cause, state.get("outage")):
+    if is_away(peer, cause, has_outage="outage" in state):
         shown.away, shown.advice = True, AWAY_ADVICE
     return shown
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from penstock.config.values import MAX_SOCKET_PATH_BYTES
 from penstock.dataplane.client import DataplaneClient, DataplaneError
+from penstock.dataplane.pulse import PulseLine
 from penstock.dataplane.record import Record, read_record, this_namespace
 from penstock.dataplane.renames import tunnels_in
 from penstock.dataplane.watchdog import LOOK_SECONDS, Watchdog
@@ -55,6 +56,11 @@ class Penstockd:
     def patience(self) -> float:
         """The seconds until `find_fate` is due."""
         return self._next_look_at - time.monotonic() if self.record else LOOK_SECONDS
+
+    @property
+    def pulse(self) -> dict[str, Any] | None:
+        """The latest."""
+        return self._watchdog.pulse if self._watchdog else None
 
     def start(self, locks: Sequence[int], record_of: Callable[..., Record]) -> Record:
         control = self._state.control_socket
@@ -139,6 +145,8 @@ class Penstockd:
     def end(self) -> None:
         self.supervisor.end()
         record = self.record or read_record(self._state.dataplane_record)
+        if self._watchdog:
+            self._watchdog.line.close()
         self.record = self.status = self._watchdog = None
         self.is_usable = False
         for path in record.sockets if record else ():
@@ -147,7 +155,10 @@ class Penstockd:
         self._state.dataplane_record.unlink(missing_ok=True)
 
     def _watch(self, record: Record) -> None:
-        self.record, self._watchdog = record, Watchdog(record.pid, self.patient)
+        self.record, self._watchdog = (
+            record,
+            Watchdog(record.pid, PulseLine(self._state.control_socket)),
+        )
 
     def _is_time_to_look(self) -> bool:
         if is_time := time.monotonic() >= self._next_look_at:
@@ -155,11 +166,7 @@ class Penstockd:
         return is_time
 
     def _is_hung(self, *, is_at_work: bool = False) -> bool:
-        if not self._watchdog:
-            return False
-        is_hung = self._watchdog.is_hung(is_at_work=is_at_work)
-        self.status = self._watchdog.status or self.status
-        return is_hung
+        return bool(self._watchdog and self._watchdog.is_hung(is_at_work=is_at_work))
 
     def _remove_interfaces(self) -> None:
         """An interface is taken for its own only if both the index and the name are."""

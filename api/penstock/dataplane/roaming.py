@@ -17,6 +17,6 @@ def is_ipsec_client(tunnel: IpsecConnection) -> bool:
     return tunnel.remote is None and all(net.num_addresses == 1 for net in tunnel.remote_subnets)
 
 
-def is_away(peer: Peer, cause: str | None, outage: str | None) -> bool:
-    """The dataplane finds an `outage` while a client initiates in vain."""
-    return cause in _UNREACHABLE and not outage and is_roaming_client(peer)
+def is_away(peer: Peer, cause: str | None, *, has_outage: bool) -> bool:
+    """The dataplane finds an outage while a client initiates in vain."""
+    return cause in _UNREACHABLE and not has_outage and is_roaming_client(peer)

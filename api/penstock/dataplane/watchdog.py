@@ -1,11 +1,10 @@
 """Tells a hung dataplane from one that is busy, or starved of its cores."""
 
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from penstock.dataplane.client import DataplaneClient, DataplaneError
+from penstock.dataplane.pulse import PulseLine
 from penstock.supervision.process import read_stat
 
 LOOK_SECONDS = 0.25
@@ -13,8 +12,6 @@ LOOK_SECONDS = 0.25
 # or so much time on a core. Looks are counted, not timed, in case the whole machine was paused.
 _IDLE_LOOKS, _ALL_LOOKS = 4, 240
 _CONTROL_CPU_SECONDS, _PACKET_CPU_SECONDS = 5, 1.5
-
-_prober = ThreadPoolExecutor(1, "watchdog")
 
 
 @dataclass
@@ -25,27 +22,21 @@ class _Suspicion:
 
 
 class Watchdog:
-    def __init__(self, pid: int, client: DataplaneClient) -> None:
+    def __init__(self, pid: int, line: PulseLine) -> None:
         self._pid = pid
-        self._client = client
-        self._probe: Future[dict[str, Any]] = _prober.submit(client.request, "status")
+        self.line = line
         self._rounds: dict[int, int] = {}
         self._suspects: dict[int, _Suspicion] = {}
-        self.status: dict[str, Any] | None = None  # the latest
+        self.pulse: dict[str, Any] | None = None  # the latest
 
     def is_hung(self, *, is_at_work: bool = False) -> bool:
         """To be asked every LOOK_SECONDS. `is_at_work` excuses the control thread's time on a
         core, which a very large change may need."""
         still = [self._pid]  # the control thread
-        if self._probe.done():
-            try:
-                self.status = self._probe.result()
-                rounds = {pulse["thread"]: pulse["rounds"] for pulse in self.status["pulses"]}
-                still = [t for t, count in rounds.items() if t and self._rounds.get(t) == count]
-                self._rounds = rounds
-            except DataplaneError:
-                pass
-            self._probe = _prober.submit(self._client.request, "status")
+        if pulse := self.line.take():
+            rounds = {each["thread"]: each["rounds"] for each in pulse["pulses"]}
+            still = [t for t, count in rounds.items() if t and self._rounds.get(t) == count]
+            self.pulse, self._rounds = pulse, rounds
         self._suspects = {t: s for t, s in self._suspects.items() if t in still}
         if is_at_work and (suspicion := self._suspects.get(self._pid)):
             suspicion.cpu_seconds = None

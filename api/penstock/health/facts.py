@@ -21,7 +21,7 @@ class Facts:
     time: datetime
     clock: float  # monotonic
     document: Document
-    reading: Json  # the dataplane's `telemetry`
+    reading: Json  # the dataplane's brief `telemetry`
     is_starting: bool  # the dataplane has only just begun
     limit: Limit | None  # over the last seconds
     unended: Collection[str]  # the ids of the items that have begun

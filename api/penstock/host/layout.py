@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from penstock.config.blocks import Block, block_of, family_of, span_of
-from penstock.config.model import Document
+from penstock.config.model import MIN_IPV6_MTU, Document
 from penstock.config.mtu import tunnel_mtus
 from penstock.config.per_frame import per_frame
 from penstock.config.prefixes.destinations import destinations_of
@@ -100,12 +100,25 @@ def _tuntaps(
     }
 
 
-def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:
+def lasting_routes(old: Layout, new: Layout) -> Tables | None:
+    """The old ones, unless Linux may drop some unannounced as its interfaces change."""
+
+    def keeps_routes(before: TunTap, after: TunTap | None) -> bool:
+        if not after or min(before.mtu, after.mtu) < MIN_IPV6_MTU:
+            return before == after
+        return replace(before, mtu=after.mtu) == after
+
+    is_kept = all(keeps_routes(each, new.tuntaps.get(name)) for name, each in old.tuntaps.items())
+    return old.routes if is_kept else None
+
+
+def guard(layout: Layout, vanishing: Collection[str] = (), known: Tables | None = None) -> None:
     """Comes before any TAP or TUN interface is made or removed, and takes nothing away.
 
     A prefix that outlives its `vanishing` tunnel must not fall to a default route meanwhile.
+    Linux's routes are read unless they are `known`.
     """
-    actual = routes.read_routes(layout.slot.table_ids)
+    actual = known or routes.read_routes(layout.slot.table_ids)
     inside, backstop = layout.slot.tables["inside"], layout.slot.backstop_table
     orphans = {
         block: routes.BLACKHOLE
@@ -124,17 +137,17 @@ def guard(layout: Layout, vanishing: Collection[str] = ()) -> None:
         rules.add_rules(family, wanted - rules.read_rules(family).get(layout.slot, set()))
 
 
-def set_up(layout: Layout) -> list[tuple[str, IPInterface]]:
+def set_up(layout: Layout, known: Tables | None = None) -> list[tuple[str, IPInterface]]:
     """The interfaces and routes. Returns the addresses that do not belong, as `tuntap.set_up`."""
     stale_addresses = tuntap.set_up(list(layout.tuntaps.values()))
     ip_batch(routes.link_local_commands(layout.interfaces, layout.slot.tables))
-    move_routes(routes.read_routes(layout.slot.table_ids), layout.routes)
+    move_routes(known or routes.read_routes(layout.slot.table_ids), layout.routes)
     return stale_addresses
 
 
-def reconcile(layout: Layout) -> None:
+def reconcile(layout: Layout, known: Tables | None = None) -> None:
     """From any state that `guard` has seen. What is already right is not touched."""
-    stale_addresses = set_up(layout)
+    stale_addresses = set_up(layout, known)
     if stale_addresses:
         removals = [f"address delete {address} dev {name}" for name, address in stale_addresses]
         losers = {name for name, address in stale_addresses if address.version == 4}

@@ -6,8 +6,10 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from penstock.config.model import Document
+if TYPE_CHECKING:  # every command needs `short_address`, and the model would double its time
+    from penstock.config.model import Document
 
 WG_DIRECTORY = Path("/var/run/wireguard")
 
@@ -16,7 +18,7 @@ def wg_path(tunnel: str) -> Path:
     return WG_DIRECTORY / f"{tunnel}.sock"
 
 
-def paths_of(document: Document) -> list[Path]:
+def paths_of(document: "Document") -> list[Path]:
     memifs = [Path(port.device.name) for port in document.ports if port.device.kind == "memif"]
     return memifs + [wg_path(tunnel.name) for tunnel in document.wireguard]
 

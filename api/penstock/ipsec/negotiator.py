@@ -80,6 +80,7 @@ class Negotiator(Subsystem):
         self._authorities = Authorities()
         self._tunnels: dict[str, IkeTunnel] = {}  # by their connections' names; replaced whole
         self._by_name: dict[str, IkeTunnel] = {}
+        self._with_host_names: list[IkeTunnel] = []
         self._fault: Failure | None = None
         self._look_up_at: dict[str, float] = {}
         self._probe_at = 0.0
@@ -151,6 +152,7 @@ class Negotiator(Subsystem):
     def _end_charon(self) -> None:
         charon, self._charon = self._charon, None
         self._tunnels, self._by_name, self._authorities = {}, {}, Authorities()
+        self._with_host_names = []
         if charon:
             charon.end()
 
@@ -187,6 +189,7 @@ class Negotiator(Subsystem):
         known = self._tunnels
         self._tunnels = tunnels = self._tunnels_of(document, self._charon.salt)
         self._by_name = {tunnel.entry.name: tunnel for tunnel in tunnels.values()}
+        self._with_host_names = [tunnel for tunnel in tunnels.values() if tunnel.host_name]
         self._far_ends = FarEnds(tunnels.values())
         self._initiators.keep_only({entry.name for entry in document.ipsec if not entry.remote})
         self._rivalries = rivalries([tunnel.entry for tunnel in tunnels.values()])
@@ -330,7 +333,7 @@ class Negotiator(Subsystem):
                 return
 
     def _look_at(self, session: Session, tunnel: IkeTunnel, sas: list[IkeSa]) -> None:
-        tunnel.look(session, sas, self._addresses)
+        tunnel.look(session, sas, self._addresses, len(self._tunnels))
         self._audit.compare(session, tunnel, sas)
 
     def _initiate(self, session: Session) -> None:
@@ -347,7 +350,7 @@ class Negotiator(Subsystem):
     def _ask_for_names(self) -> None:
         """A tunnel that is up stays where it is."""
         now, families = time.monotonic(), {address.version for address in self._outside.addresses}
-        seeking = [t for t in self._tunnels.values() if t.host_name and not (t.is_up and t.remote)]
+        seeking = [t for t in self._with_host_names if not (t.is_up and t.remote)]
         pause = max(_LOOK_UP_SECONDS, len(seeking) / _MOST_LOOK_UPS_A_SECOND)
         for tunnel in seeking:
             if (host := tunnel.host_name) and now >= self._look_up_at.get(host, 0):

@@ -47,7 +47,7 @@ class SaAudit:
             return
         self._count_at = now + _COUNT_SECONDS
         with suppress(DataplaneError):  # the agent sees to a dataplane that fails
-            counts = {t["name"]: t["sas"] for t in self._dataplane.request("status")["ipsec"]}
+            counts = self._dataplane.request("sas.count")["sas"]
             for tunnel in tunnels:
                 findings = self._findings.get(tunnel)
                 if findings and findings.count != counts.get(tunnel.entry.name, findings.count):

@@ -20,6 +20,7 @@ from penstock.supervision.backoff import Backoff
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 1.0, 10.0  # seconds from one initiation to the next
 # Reports say when to look at its SAs. These are in case one is lost.
 _LOOK_WHILE_DOWN, _LOOK_WHILE_UP = 5, 120
+_ROUTINE_LOOKS_A_SECOND = 1  # of all tunnels; charon's reports and the audit bring others sooner
 _UNDER_WAY_SECONDS = 1  # an initiation that takes longer no longer holds up others
 _KNOWLEDGE_SECONDS = 60  # for so long, what we saw ourselves counts for more than hearsay
 
@@ -102,9 +103,15 @@ class IkeTunnel:
             self._failure, self._failed_at = failure, now
             self._log(failure)
 
-    def look(self, session: Session, sas: list[IkeSa], local: Container[str]) -> None:
-        """Deletes those of its SAs that it should not have, and decides what to initiate."""
-        sas = self._weed(session, sas, local)
+    def look(
+        self, session: Session, sas: list[IkeSa], local: Container[str], among: int = 1
+    ) -> None:
+        """Deletes those of its SAs that it should not have, and decides what to initiate.
+
+        `among` is the number of all tunnels.
+        """
+        pause = max(_LOOK_WHILE_UP, among / _ROUTINE_LOOKS_A_SECOND)
+        sas = self._weed(session, sas, local, pause)
         present = {child.name for sa in sas for child in sa.children}
         missing = [child for child in subnets_by_child(self.entry) if child not in present]
         if bool(present) != self.is_up:
@@ -117,7 +124,7 @@ class IkeTunnel:
             self._failure = None
             self._backoff.reset()
         if not missing or not self._initiates or self._obstacle:
-            self.look_at = min(self.look_at, now + _LOOK_WHILE_UP * random.uniform(0.5, 1))
+            self.look_at = min(self.look_at, now + pause * random.uniform(0.5, 1))
         elif any(sa.is_negotiating for sa in sas):
             self.look_at = min(self.look_at, now + _LOOK_WHILE_DOWN)
         elif now < self.initiate_at:
@@ -134,14 +141,16 @@ class IkeTunnel:
         self.initiate_at = now + self._backoff.next_pause() * random.uniform(0.7, 1)
         self.look_at = min(self.look_at, now + _LOOK_WHILE_DOWN)
 
-    def _weed(self, session: Session, sas: list[IkeSa], local: Container[str]) -> list[IkeSa]:
+    def _weed(
+        self, session: Session, sas: list[IkeSa], local: Container[str], pause: float
+    ) -> list[IkeSa]:
         """Returns those that stay, and sets `look_at` to when some may have to go."""
         astray = [sa for sa in sas if sa.is_astray(local, self.remote) or self._is_rerouted(sa)]
         for sa in astray:
             session.delete(sa, at_once=True)
         sas = [sa for sa in sas if sa not in astray]
         surplus = find_surplus(sas, self._latest_sa)
-        self.look_at = time.monotonic() + (surplus.wait_seconds or _LOOK_WHILE_UP)
+        self.look_at = time.monotonic() + (surplus.wait_seconds or pause)
         for sa in () if surplus.wait_seconds else surplus.sas:
             session.delete(sa, at_once=False)
         return sas

@@ -16,6 +16,7 @@ from penstock.supervision.lifeline import TetheredChild, describe_exit
 _PF_EXITING = 4
 _PIDFD_GETFD = 438  # on every architecture
 _LOOK_SECONDS = 0.01
+_LONGEST_STAT = 4096
 
 
 def find_penstockd() -> str:
@@ -29,7 +30,11 @@ def find_penstockd() -> str:
 
 def read_stat(path: str) -> list[str]:
     """The fields of a /proc `stat` file, from the third: the state."""
-    return Path(path).read_text(errors="replace").rpartition(")")[2].split()
+    descriptor = os.open(path, os.O_RDONLY)  # a file object would cost more than the reading
+    try:
+        return os.read(descriptor, _LONGEST_STAT).rpartition(b")")[2].decode().split()
+    finally:
+        os.close(descriptor)
 
 
 def birth_of(pid: int) -> str | None:

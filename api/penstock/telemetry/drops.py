@@ -1,7 +1,7 @@
 """Why packets are dropped: each reason's explanation, and its latest samples by users' names."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, Protocol
@@ -10,6 +10,7 @@ from pydantic import Field
 
 from penstock.config.model import Document
 from penstock.config.values import with_port
+from penstock.telemetry.span import INTERVAL_SECONDS
 from penstock.views import View
 
 Json = Mapping[str, Any]
@@ -59,6 +60,7 @@ class DropReport(DropReason):
 
 class RatesAt(Protocol):
     time: float
+    unbroken_since: float
     drops: dict[str, float]
 
 
@@ -104,11 +106,15 @@ def report_drops(
 
 
 def _mean_rates(history: Iterable[RatesAt], since: float) -> dict[str, float]:
-    recent = [point.drops for point in history if point.time > since]
-    sums: Counter[str] = Counter()
-    for rates in recent:
-        sums.update(rates)
-    return {reason: round(total / len(recent), 2) for reason, total in sums.items()}
+    """Points are further apart while the gateway is quiet, so each counts for its time."""
+    sums: defaultdict[str, float] = defaultdict(float)
+    start, total = since, 0.0
+    for point in (point for point in history if point.time > since):
+        seconds = point.time - max(start, point.unbroken_since - INTERVAL_SECONDS)
+        for reason, rate in point.drops.items():
+            sums[reason] += rate * seconds
+        start, total = point.time, total + seconds
+    return {reason: round(dropped / total, 2) for reason, dropped in sums.items()}
 
 
 def _sample(raw: Json, peer: str | None, devices: Mapping[str, str]) -> DropSample:

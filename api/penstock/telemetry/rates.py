@@ -13,6 +13,8 @@ from penstock.hardware.placement import STAGES
 
 Reading = Mapping[str, Any]
 
+_COUNTERS = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
+
 
 class UnrelatedReadingsError(PenstockError):
     """They are out of order, or the dataplane was restarted between them."""
@@ -153,6 +155,12 @@ def rates_between(
     )
 
 
+def all_tunnels_between(earlier: Reading, later: Reading) -> TrafficRates:
+    """Unlike `Rates.tunnels`, this is known of brief readings too."""
+    seconds = (later["cycles"] - earlier["cycles"]) / later["cycles_per_second"]
+    return _traffic_rates(earlier["all_tunnels"], later["all_tunnels"], seconds)
+
+
 def first_ports(reading: Reading) -> dict[str, str]:
     """By device, the port under which the API and the metrics tell what all of its ports share."""
     return {port["device"]: port["name"] for port in reversed(reading["ports"])}
@@ -239,15 +247,13 @@ class _Span:
     def traffic(self, kind: str, only: Sequence[Reading] | None = None) -> dict[str, TrafficRates]:
         # A tunnel has a number, which outlasts a rename.
         before = {old.get("number", old["name"]): old for old in self._earlier.get(kind, ())}
-        counters = ("rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
         rates = {}
         for name, new in _by_name(only or self._later.get(kind, ())).items():
             old = before.get(new.get("number", name))
             # A tunnel that was added, or added again, has counted from zero.
-            if not old or any(new[counter] < old[counter] for counter in counters):
-                old = dict.fromkeys(counters, 0)
-            rx, rx_bytes, tx, tx_bytes = ((new[c] - old[c]) / self.seconds for c in counters)
-            rates[name] = TrafficRates(rx, 8 * rx_bytes, tx, 8 * tx_bytes)
+            if not old or any(new[counter] < old[counter] for counter in _COUNTERS):
+                old = dict.fromkeys(_COUNTERS, 0)
+            rates[name] = _traffic_rates(old, new, self.seconds)
         return rates
 
     def _stage(self, parts: Sequence[Mapping[str, int]]) -> StageRates:
@@ -270,6 +276,11 @@ class _Span:
         if not (batches := sum(part["batches"] for part in parts)):
             return None
         return sum(part["waited"] for part in parts) / batches * self._ns_per_cycle / 1000
+
+
+def _traffic_rates(old: Reading, new: Reading, seconds: float) -> TrafficRates:
+    rx, rx_bytes, tx, tx_bytes = ((new[c] - old[c]) / seconds for c in _COUNTERS)
+    return TrafficRates(rx, 8 * rx_bytes, tx, 8 * tx_bytes)
 
 
 def _packets(traffic: Mapping[str, int]) -> int:

@@ -11,7 +11,7 @@ from penstock.dataplane.client import DataplaneClient, DataplaneError
 from penstock.sizing.drivers import DriverMeter, Interval
 from penstock.telemetry.driver_cost import interval_of
 from penstock.telemetry.journal import Journal, Record
-from penstock.telemetry.sampler import Point, Sample
+from penstock.telemetry.sampler import Point, Tick
 from penstock.telemetry.span import HISTORY_SECONDS
 from penstock.telemetry.traffic import Serials, Step, TrafficHistory, seconds_to_next_step
 
@@ -38,10 +38,16 @@ class Recorder:
         self._client = client
         self._document = document
         self._serials: Serials = {}
+        self._edition: int | None = None  # of the serials
         self._collect_at = 0.0
         self._collected_under: Document | None = None
         self._collected_in: float | None = None  # the samples' `unbroken_since` at that time
         self._unbroken_since = 0.0
+
+    @property
+    def is_behind(self) -> bool:
+        """Then `traffic` may know a tunnel by an earlier name. Any thread may ask."""
+        return self._document() is not self._collected_under
 
     def restore(self) -> list[Point]:
         """Takes up what an earlier run left, and returns the sampler's part of that."""
@@ -64,13 +70,13 @@ class Recorder:
                     self.driver_meter.add(Interval.model_validate_json(text))
         return points
 
-    def record(self, sample: Sample, history: Callable[[], Sequence[Point]]) -> None:
+    def record(self, tick: Tick, history: Callable[[], Sequence[Point]]) -> None:
         document, serials = self._document(), self._serials
-        records = [("point", sample.point.model_dump_json())]
-        if interval := interval_of(sample.rates, sample.point.time, document):
+        records = [("point", tick.point.model_dump_json())]
+        if interval := interval_of(tick.rates, tick.tunnels, tick.point.time, document):
             self.driver_meter.add(interval)
             records.append(("drivers", interval.model_dump_json()))
-        if step := self._collect_if_due(sample.point, document):
+        if step := self._collect_if_due(tick.point, document):
             self.traffic.add(step)
             records += _step_records([step], serials)
         if self._journal.needs_rewriting:
@@ -88,7 +94,9 @@ class Recorder:
         if is_unbroken and not is_due:
             return None
         try:
-            reply = self._client.request("traffic.collect")
+            reply = self._client.request(
+                "traffic.collect", edition=self._edition if is_unbroken else None
+            )
         except DataplaneError:
             self._collected_in = None
             return None
@@ -96,9 +104,10 @@ class Recorder:
         self._collect_at = time.monotonic() + seconds_to_next_step(rows)
         self._collected_in, self._collected_under = point.unbroken_since, document
         if not is_unbroken:
-            self._unbroken_since = point.time
+            self._edition, self._unbroken_since = None, point.time
             return None  # these bytes came at some time during the gap
-        if reply["tunnels"] != self._serials:
+        self._edition = reply["edition"]
+        if "tunnels" in reply and reply["tunnels"] != self._serials:
             self._serials = reply["tunnels"]
         seconds = max(reply["milliseconds"], 1) / 1000
         return Step(point.time, seconds, self._unbroken_since, self._serials, rows)

@@ -1,10 +1,15 @@
-"""The dataplane's telemetry, read five times a second by one reader, and its last minutes."""
+"""The dataplane's telemetry, from one reader, and its last minutes.
+
+It is read five times a second while there is traffic or somebody watches, and otherwise once. Only
+for a watcher does a reading list each tunnel and port.
+"""
 
 import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -14,16 +19,19 @@ from penstock.telemetry.rates import (
     QueueRates,
     Rates,
     Reading,
+    TrafficRates,
     UnrelatedReadingsError,
+    all_tunnels_between,
     rates_between,
 )
-from penstock.telemetry.span import HISTORY_SECONDS, UNBROKEN_SINCE
+from penstock.telemetry.span import HISTORY_SECONDS, INTERVAL_SECONDS, UNBROKEN_SINCE
 from penstock.telemetry.verdict import Verdict
 from penstock.views import View
 
-INTERVAL_SECONDS = 0.2
+_QUIET_SECONDS = 1
+_QUIET_PACKETS_PER_SECOND = 1000  # no core or queue would show so few
 _BUSIEST_PORTS = 16  # 1,024 would make the stream 700 kB a second
-_READINGS_JUDGED = 8  # a verdict on each interval would flicker
+_READINGS_JUDGED, _JUDGED_SECONDS = 8, 1.5  # a verdict on each interval would flicker
 _PATIENCE_SECONDS = 2  # a restart may be over by then
 _SLOW_SECONDS = 5  # more, for a dataplane that is there
 _GAP_SECONDS = 5  # a line drawn across a longer interval would be a guess
@@ -55,27 +63,48 @@ class Sample(View):
     verdict: Verdict
 
 
+@dataclass(frozen=True)
+class Tick:
+    """What is known of every interval, watched or not."""
+
+    point: Point
+    rates: Rates  # without tunnels, unless somebody watches
+    tunnels: TrafficRates  # all together
+
+
 def _fill(queue: QueueRates) -> float:
     """One batch is merely on its way through, and would fill a quarter of the shortest queue."""
     passing = int(queue.unit == "batches")
     return round(min(max(queue.peak - passing, 0) / max(queue.room - passing, 1), 1), 3)
 
 
-def _point(rates: Rates, unbroken_since: float | None) -> Point:
+def _point(rates: Rates, tunnels: TrafficRates, unbroken_since: float | None) -> Point:
     now = round(time.time(), 3)
-    tunnels, latency = rates.tunnels.values(), rates.latency
+    latency = rates.latency
     return Point(
         time=now,
         busy={name: round(stage.time.busy, 3) for name, stage in rates.stages.items()},
         queues={name: fill for name, queue in rates.queues.items() if (fill := _fill(queue))},
-        sealed_bits=round(sum(tunnel.tx_bits_per_second for tunnel in tunnels)),
-        opened_bits=round(sum(tunnel.rx_bits_per_second for tunnel in tunnels)),
+        sealed_bits=round(tunnels.tx_bits_per_second),
+        opened_bits=round(tunnels.rx_bits_per_second),
         received_packets=round(rates.received_per_second),
         sent_packets=round(rates.sent_per_second),
         mean_us=round(latency.mean_us, 1) if latency else None,
         p99_us=latency.p99_us if latency else None,
         drops={reason: round(rate) for reason, rate in rates.drops_per_second.items() if rate},
         unbroken_since=unbroken_since or now,
+    )
+
+
+def _is_quiet(point: Point) -> bool:
+    return max(point.received_packets, point.sent_packets) < _QUIET_PACKETS_PER_SECOND
+
+
+def _first_judged(readings: Sequence[Reading]) -> Reading:
+    last = readings[-1]
+    since = last["cycles"] - _JUDGED_SECONDS * last["cycles_per_second"]
+    return next(
+        (each for each in readings if each["cycles"] >= since and each is not last), readings[-2]
     )
 
 
@@ -87,9 +116,9 @@ class Sampler:
         client: DataplaneClient,
         judge: Callable[[Rates], Verdict],
         past: Iterable[Point] = (),
-        record: Callable[[Sample], None] = lambda _: None,
+        record: Callable[[Tick], None] = lambda _: None,
     ) -> None:
-        """`past` is an earlier run's history. `record` is given each sample, on `run`'s thread."""
+        """`past` is an earlier run's history. `record` is given each tick, on `run`'s thread."""
         self._record = record
         self._client = client
         self._judge = judge
@@ -98,20 +127,23 @@ class Sampler:
         self._latest: Sample | None = None
         self._latest_readings: Sequence[Reading] = ()  # the two that it lies between
         self._has_ended = False
+        self._unbroken_since: float | None = None
+        self._watched_until = 0.0
+        self._nudge = threading.Event()
 
     def run(self, until: threading.Event) -> None:
         readings: deque[Reading] = deque(maxlen=_READINGS_JUDGED)
-        due = time.monotonic()
+        due, was_watched = time.monotonic(), False
         while not until.wait(due - time.monotonic()):
             due = max(due + INTERVAL_SECONDS, time.monotonic() + INTERVAL_SECONDS / 2)
+            self._nudge.clear()
+            is_watched, is_quiet = time.monotonic() < self._watched_until, False
             try:
-                readings.append(self._client.request("telemetry"))
+                readings.append(self._client.request("telemetry", brief=not is_watched))
                 if len(readings) > 1:
-                    verdict = self._judge(rates_between(readings[0], readings[-1], most_ports=0))
-                    rates = rates_between(readings[-2], readings[-1], most_ports=_BUSIEST_PORTS)
-                    self._latest_readings = readings[-2], readings[-1]
-                    follows_gap = len(readings) == 2 or rates.seconds > _GAP_SECONDS
-                    self._publish(rates, verdict, follows_gap=follows_gap)
+                    tick = self._take(readings, is_sample=is_watched and was_watched)
+                    is_quiet = not is_watched and _is_quiet(tick.point)
+                was_watched = is_watched
             except (DataplaneTimeoutError, UnrelatedReadingsError):
                 readings.clear()
             except DataplaneError:
@@ -122,8 +154,15 @@ class Sampler:
                 readings.clear()
                 self._wake_callers()
                 until.wait(_PATIENCE_SECONDS)
+            if is_quiet:
+                self._nudge.wait(due - INTERVAL_SECONDS + _QUIET_SECONDS - time.monotonic())
+                due = time.monotonic()
         self._has_ended = True
         self._wake_callers()
+
+    def hurry(self) -> None:
+        """Ends a pause between readings, so that `run` sees at once that it is to end."""
+        self._nudge.set()
 
     def history(self) -> list[Point]:
         with self._changed:
@@ -131,6 +170,8 @@ class Sampler:
 
     def next_sample(self, *, outwait_slowness: bool = True) -> Sample:
         """Waits for it, so it is never an old one."""
+        self._watched_until = time.monotonic() + _PATIENCE_SECONDS + _SLOW_SECONDS
+        self._nudge.set()
         with self._changed:
             old = self._latest
             self._changed.wait_for(
@@ -154,15 +195,25 @@ class Sampler:
         with self._changed:
             self._changed.notify_all()
 
-    def _publish(self, rates: Rates, verdict: Verdict, *, follows_gap: bool) -> None:
-        since = None if follows_gap or not self._latest else self._latest.point.unbroken_since
-        sample = Sample.model_construct(point=_point(rates, since), rates=rates, verdict=verdict)
+    def _take(self, readings: Sequence[Reading], *, is_sample: bool) -> Tick:
+        earlier, later = readings[-2], readings[-1]
+        rates = rates_between(earlier, later, most_ports=_BUSIEST_PORTS)
+        tunnels = all_tunnels_between(earlier, later)
+        follows_gap = len(readings) == 2 or rates.seconds > _GAP_SECONDS
+        point = _point(rates, tunnels, None if follows_gap else self._unbroken_since)
+        self._unbroken_since, sample = point.unbroken_since, self._latest
+        if is_sample:
+            verdict = self._judge(rates_between(_first_judged(readings), later, most_ports=0))
+            sample = Sample.model_construct(point=point, rates=rates, verdict=verdict)
+            self._latest_readings = earlier, later
         with self._changed:
-            while self._points and self._points[-1].time >= sample.point.time:
+            while self._points and self._points[-1].time >= point.time:
                 self._points.pop()  # the clock has been set back
-            self._points.append(sample.point)
-            while self._points[0].time < sample.point.time - HISTORY_SECONDS:
+            self._points.append(point)
+            while self._points[0].time < point.time - HISTORY_SECONDS:
                 self._points.popleft()
-            self._latest = sample
-            self._changed.notify_all()
-        self._record(sample)
+            if is_sample:
+                self._latest = sample
+                self._changed.notify_all()
+        self._record(tick := Tick(point, rates, tunnels))
+        return tick

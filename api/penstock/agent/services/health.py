@@ -17,10 +17,11 @@ from penstock.health.timeline import Event
 from penstock.health.watch import Watch
 from penstock.state import StateDirectory
 from penstock.telemetry.limit import Limit, find_limit
-from penstock.telemetry.rates import Reading, UnrelatedReadingsError, rates_between
+from penstock.telemetry.rates import Reading, UnrelatedReadingsError, balance_of, rates_between
 
 _READ_SECONDS = 5
 _READINGS_JUDGED = 4
+_FEWEST_PACKETS_JUDGED = 10  # fewer bring no stage to its limit
 _START_SECONDS = 15
 
 
@@ -44,7 +45,7 @@ class HealthService(HealthOperations):
     def _gather(self) -> Facts | None:
         agent, reading, silence = self._agent, None, None
         try:
-            reading = self._client.request("telemetry", keep_peaks=True)
+            reading = self._client.request("telemetry", keep_peaks=True, brief=True)
         except DataplaneError as error:
             silence = str(error)
         agent.health.report("fault", of_fault(agent.fault or silence))
@@ -74,6 +75,9 @@ class HealthService(HealthOperations):
     def _limit(self, reading: Reading, document: Document) -> Limit | None:
         self._readings.append(reading)
         if len(self._readings) < 2 or not (placement := self._agent.subsystems.dataplane.placement):
+            return None
+        entered = balance_of(reading).entered - balance_of(self._readings[0]).entered
+        if 0 <= entered < _FEWEST_PACKETS_JUDGED:
             return None
         try:
             rates = rates_between(self._readings[0], reading, most_ports=0)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 from penstock.agent.agent import Agent
@@ -9,7 +10,6 @@ from penstock.channel.messages import (
     Counters,
     HugepageCount,
     PeerCondition,
-    PeerRow,
     TunnelCounters,
 )
 from penstock.channel.operations import MetricsOperations
@@ -22,13 +22,14 @@ from penstock.dataplane.client import (
 )
 from penstock.dataplane.configure import read_peers
 from penstock.dataplane.peer_state import unknown_keys_by_address, why_down
+from penstock.dataplane.peer_table import PeerTable, keys_last_seen_at, read_table
 from penstock.dataplane.roaming import is_away
 from penstock.hardware import hugepages
 from penstock.hardware.kernel import Kernel
-from penstock.revisions.vault import Json
 from penstock.state import StateDirectory
 
 _READ_SECONDS = 5
+_NUMBERS = ("last_handshake_ms", "rx_packets", "rx_bytes", "tx_packets", "tx_bytes")
 # Any other cause is a fault.
 _STATE_BY_CAUSE: dict[str | None, PeerCondition] = {None: "up", "idle": "idle", "waiting": "idle"}
 
@@ -59,48 +60,51 @@ class MetricsService(MetricsOperations):
         """Every peer is counted. The document alone decides which have rows, so those stay put."""
         found = {}
         for tunnel in tunnels:
-            rows = self._rows(tunnel)
-            counts = Counter(up=0, idle=0, down=0, disabled=len(tunnel.peers) - len(rows))
-            counts.update(row.state for row in rows if row)
-            found[tunnel.name] = TunnelCounters(counts, [row for row in rows[:room] if row])
-            room = max(room - len(rows), 0)
+            peers = [peer for peer in tunnel.peers if peer.enabled] if tunnel.enabled else []
+            found[tunnel.name] = self._counters(tunnel, peers, room)
+            room = max(room - len(peers), 0)
         return found
 
-    def _rows(self, tunnel: Tunnel) -> list[PeerRow | None]:
-        """For each enabled peer; None if a change under way has taken it from the dataplane."""
+    def _counters(self, tunnel: Tunnel, peers: list[Peer], room: int) -> TunnelCounters:
+        """It leaves out a peer that a change under way has taken from the dataplane."""
+        counts = Counter(up=0, idle=0, down=0, disabled=len(tunnel.peers) - len(peers))
         try:
-            # It asks for some hundreds at a time, so handshakes get their turn in between.
-            states, strangers = read_peers(self._client, tunnel.name, [*tunnel.active_peers])
+            table = read_table(self._client, tunnel.name, [peer.public_key for peer in peers])
+            better = self._better_causes(tunnel, peers, table)
         except DataplaneUnreachableError:
             raise
         except DataplaneError:
-            states, strangers = {}, []
-        keys_at = unknown_keys_by_address(strangers)
-        return [
-            self._row(peer, states[key], keys_at) if key in states else None
-            for key, peer in tunnel.active_peers.items()
-        ]
+            return TunnelCounters(counts, [], [], [], {name: [] for name in _NUMBERS})
+        names, states, causes = [], [], []
+        for peer, condition in zip(peers, table.conditions, strict=True):
+            if condition:
+                cause = better.get(peer.public_key, condition.down)
+                state = _STATE_BY_CAUSE.get(cause, "down")
+                if state == "down" and is_away(peer, cause, has_outage=condition.has_outage):
+                    state = "idle"
+                names.append(peer.name)
+                states.append(state)
+                causes.append(cause)
+        counts.update(states)
+        has_row = table.conditions[:room]
+        rows = len(has_row) - has_row.count(None)
+        numbers = {name: list(compress(table.column(name), has_row)) for name in _NUMBERS}
+        return TunnelCounters(counts, names[:rows], states[:rows], causes[:rows], numbers)
 
-    def _row(self, peer: Peer, state: Json, keys_at: dict[str, str]) -> PeerRow:
-        cause = None
-        if "down" in state:
-            failure = (
-                self._agent.subsystems.dataplane.endpoints.failure_of(peer)
-                if peer.host_name
-                else None
-            )
-            cause, _ = why_down(state, failure, keys_at)
-        away = is_away(peer, cause, state.get("outage"))
-        return PeerRow(
-            peer.name,
-            "idle" if away else _STATE_BY_CAUSE.get(cause, "down"),
-            cause,
-            state["last_handshake_ms"],
-            state["rx_packets"],
-            state["rx_bytes"],
-            state["tx_packets"],
-            state["tx_bytes"],
+    def _better_causes(self, tunnel: Tunnel, peers: list[Peer], table: PeerTable) -> dict[str, str]:
+        """By key, for the few peers of which the agent may know more than the dataplane."""
+        failure_of = self._agent.subsystems.dataplane.endpoints.failure_of
+        failures = {p.public_key: why for p in peers if p.endpoint and (why := failure_of(p))}
+        keys_at = unknown_keys_by_address(table.strangers)
+        keys = set(failures).union(
+            *(keys_last_seen_at(self._client, tunnel.name, address) for address in keys_at)
         )
+        states, _ = read_peers(self._client, tunnel.name, list(keys))
+        return {
+            key: why_down(state, failures.get(key), keys_at)[0]
+            for key, state in states.items()
+            if "down" in state
+        }
 
 
 def _hugepage_pools(kernel: Kernel) -> list[HugepageCount]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from penstock.agent.agent import Agent
 from penstock.agent.services.route_list import list_routes
+from penstock.channel.messages import RouteSelection
 from penstock.channel.operations import NetworkOperations
 from penstock.dataplane.record import read_record
 from penstock.host import sysctl
@@ -26,9 +27,14 @@ class NetworkService(NetworkOperations):
         ]
         return sorted(found, key=lambda entry: (entry.port, entry.address))
 
-    def routes(self, search: str) -> list[Json]:
+    def routes(self, search: str, start: int, limit: int) -> RouteSelection:
         configuration = self._agent.current.configuration
-        return list_routes(configuration.document, configuration.public["routes"], search)
+        return list_routes(
+            configuration.document,
+            configuration.public["routes"],
+            search,
+            slice(start, start + limit),
+        )
 
     def linux_routing(self) -> Json:
         record = read_record(self._state.dataplane_record)

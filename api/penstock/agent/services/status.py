@@ -25,7 +25,9 @@ class StatusService(StatusOperations):
 
     def is_healthy(self) -> bool:
         with suppress(DataplaneError):
-            return not self._agent.fault and self._probe.request("status")["revision"] > 0
+            return (
+                not self._agent.fault and self._probe.request("status", brief=True)["revision"] > 0
+            )
         return False
 
     def read(self) -> Status:

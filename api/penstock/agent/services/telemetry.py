@@ -1,6 +1,7 @@
 """The load, the traffic and the drops, now and in the last minutes."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from penstock.agent.agent import Agent
@@ -12,7 +13,7 @@ from penstock.telemetry.drops import DropReport, report_drops
 from penstock.telemetry.journal import Journal
 from penstock.telemetry.rates import Rates
 from penstock.telemetry.recorder import Recorder
-from penstock.telemetry.sampler import Point, Sample, Sampler
+from penstock.telemetry.sampler import Point, Sample, Sampler, Tick
 from penstock.telemetry.traffic import Traffic
 from penstock.telemetry.verdict import Verdict, judge
 
@@ -31,6 +32,7 @@ class TelemetryService(TelemetryOperations):
         self._sampler = Sampler(client, self._judge, self._recorder.restore(), self._record)
         self.driver_meter = self._recorder.driver_meter
         threading.Thread(target=self._sample, name="sampler").start()
+        agent.jobs.at_close.append(self._sampler.hurry)
 
     def rates(self) -> Rates:
         return self._sampler.next_rates()
@@ -46,6 +48,9 @@ class TelemetryService(TelemetryOperations):
         peers = {each.name: each.peers for each in document.wireguard}.get(tunnel)
         if peers is None and not any(each.name == tunnel for each in document.ipsec):
             raise NotFoundError(f"There is no tunnel '{tunnel}'.")
+        if self._recorder.is_behind and not self._agent.current.fault:
+            with suppress(UnavailableError):
+                self._sampler.next_sample(outwait_slowness=False)
         if peer is None:
             return self._recorder.traffic.of(tunnel)
         if not (key := next((each.public_key for each in peers or () if each.name == peer), None)):
@@ -63,8 +68,8 @@ class TelemetryService(TelemetryOperations):
         self._sampler.run(self._agent.jobs.closed)
         self._recorder.close(self._sampler.history())
 
-    def _record(self, sample: Sample) -> None:
-        self._recorder.record(sample, self._sampler.history)
+    def _record(self, tick: Tick) -> None:
+        self._recorder.record(tick, self._sampler.history)
 
     def _judge(self, rates: Rates) -> Verdict:
         placement, document = (

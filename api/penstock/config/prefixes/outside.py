@@ -1,11 +1,14 @@
 """Our end of an IPsec tunnel, as far as the document tells: it knows of no lease."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 
 from penstock.config.blocks import host_block
 from penstock.config.model import Document, IpsecConnection
 from penstock.config.prefixes.destinations import Origin, destinations_of
 from penstock.config.values import IPAddress
+
+_read_address = lru_cache(ip_address)  # a thousand tunnels may share a next hop
 
 
 class Outside:
@@ -36,8 +39,8 @@ class Outside:
             if claim.origin == Origin.ADDRESS:
                 return remote
             if claim.source:
-                return ip_address(claim.source)
+                return _read_address(claim.source)
             own = [a for a in self._by_port[claim.interface] if a.version == remote.version]
             if claim.via and own:
-                return next((a for a in own if ip_address(claim.via) in a.network), own[0]).ip
+                return next((a for a in own if _read_address(claim.via) in a.network), own[0]).ip
         return None

@@ -49,9 +49,10 @@ class SustainedDrops:
         if not last:
             return
         old, new = last.reading, facts.reading
-        drops = {reason: n - old["drops"].get(reason, n) for reason, n in new["drops"].items()}
+        before = old["drops"]
+        drops = {r: n - before[r] for r, n in new["drops"].items() if n != before.get(r, n)}
         received = new["packets"]["received"] - old["packets"]["received"]
-        if min(received, *drops.values()) < 0:  # another dataplane
+        if min([received, *drops.values()]) < 0:  # another dataplane
             return
         users = users_packets(received, drops)
         for reason, dropped in drops.items():

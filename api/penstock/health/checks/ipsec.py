@@ -13,8 +13,8 @@ _FAULT_SECONDS, _NEGOTIATION_SECONDS = 5, 15
 
 def down_ipsec_tunnels(facts: Facts) -> Iterator[Finding]:
     """IPsec keeps a tunnel up even with nothing to send, so none is merely idle."""
-    down = {tunnel["name"] for tunnel in facts.reading["ipsec"] if not tunnel["up"]}
-    for tunnel in facts.document.ipsec:
+    down = set(facts.reading["ipsec_down"])
+    for tunnel in facts.document.ipsec if down else ():
         if not tunnel.enabled or tunnel.name not in down:
             continue
         failure = facts.why_ipsec_is_down(tunnel.name)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from penstock.app.context import ThisVisit
 from penstock.app.guard import make_router, needs
-from penstock.app.paging import Cursor, Limit, Page, counted_page
+from penstock.app.paging import Cursor, Limit, Page, counted_page, start_of
 from penstock.search import Search
 from penstock.views.status import Neighbour
 
@@ -36,4 +36,6 @@ def list_neighbours(
     wanted = Search(search)
     everyone = visit.agent.network.neighbours()
     found = [n for n in everyone if wanted.is_in([n.address, n.mac or "", n.port])]
-    return NeighbourPage(**counted_page(request, sorted(found, key=_by_address), cursor, limit))
+    start = start_of(cursor)
+    page = sorted(found, key=_by_address)[start : start + limit]
+    return NeighbourPage(**counted_page(request, page, start, len(found)))

@@ -9,7 +9,7 @@ from pydantic import Field, SkipValidation
 from penstock.app.context import ThisVisit
 from penstock.app.editing import CHANGE, ThisEditor, shown
 from penstock.app.guard import make_router, needs
-from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, counted_page
+from penstock.app.paging import DEFAULT_LIMIT, Cursor, Limit, Page, counted_page, start_of
 from penstock.app.schema import patch_of
 from penstock.config.model import PortZone, Route
 from penstock.config.values import Address, InterfaceName, Prefix, prefix_text
@@ -92,5 +92,6 @@ def list_routes(
     limit: Limit = DEFAULT_LIMIT,
 ) -> JSONResponse:
     """The static routes, each with its zone."""
-    found = visit.agent.network.routes(search)
-    return JSONResponse(counted_page(request, found, cursor, limit))
+    start = start_of(cursor)
+    found = visit.agent.network.routes(search, start, limit)
+    return JSONResponse(counted_page(request, found.items, start, found.total))

@@ -42,7 +42,7 @@ async def get_health(request: Request, visit: ThisVisit) -> JSONResponse:
 
 
 def _scrape(visit: Visit) -> bytes:
-    return render_metrics(visit.agent.status.read(), visit.agent.metrics.counters()).encode()
+    return render_metrics(visit.agent.status.read(), visit.agent.metrics.counters())
 
 
 @router.get("/metrics", response_class=PlainTextResponse, openapi_extra=needs("viewer"))

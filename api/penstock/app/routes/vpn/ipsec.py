@@ -55,6 +55,8 @@ def _with_states(visit: Visit, entries: list[Json]) -> list[Json]:
 
 
 def _matches(entry: Json, wanted: searching.Search) -> bool:
+    if not wanted.text:
+        return True
     words = [entry.get(field, "") for field in ("name", "remote", "local_id", "remote_id")]
     remote = (block_of(ip_network(subnet)) for subnet in entry["remote_subnets"])
     fields = words + entry["local_subnets"] + entry["remote_subnets"]

@@ -6,7 +6,7 @@ import click
 
 from penstock.cli.changing import change, change_fields, given
 from penstock.cli.output import table
-from penstock.cli.paths import route_path
+from penstock.cli.paths import LARGEST_PAGE, route_path
 from penstock.cli.session import Json, Session, changes_config, uses_gateway
 from penstock.errors import PenstockError
 
@@ -28,7 +28,7 @@ def route() -> None:
 @uses_gateway
 def list_routes(session: Session, search: str | None) -> None:
     """List the routes, with their zones."""
-    routes = list(session.api.items("routing-table", search=search))
+    routes = list(session.api.items("routing-table", search=search, limit=LARGEST_PAGE))
     session.show(routes, lambda routes: table(map(_row, routes), "There are no such routes."))
 
 
@@ -72,7 +72,7 @@ def _path_of(session: Session, destination: str, zone: str | None) -> str:
         to = str(ip_network(destination.strip(), strict=False))
     except ValueError:
         raise click.UsageError("DESTINATION is a prefix, such as 10.4.0.0/16.") from None
-    listed = session.api.items("routing-table", search=to, limit=5000)
+    listed = session.api.items("routing-table", search=to, limit=LARGEST_PAGE)
     alike = {item["zone"]: item["route"] for item in listed if item["route"]["to"] == to}
     # One arm's route serves both zones, unless one has a route of its own.
     meant = [alike.get(zone) or alike.get("both")] if zone else list(alike.values())

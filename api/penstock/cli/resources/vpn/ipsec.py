@@ -11,7 +11,7 @@ from penstock.cli.changing import change, change_fields, given, joined, outcome_
 from penstock.cli.completion import ipsec_names
 from penstock.cli.files import read_secret
 from penstock.cli.output import ago, condition_of, facts, table, word_for
-from penstock.cli.paths import ipsec_path
+from penstock.cli.paths import LARGEST_PAGE, ipsec_path
 from penstock.cli.pem_files import read_chain_file, read_key_file
 from penstock.cli.resources.observing.status import traffic_of
 from penstock.cli.session import (
@@ -104,7 +104,7 @@ def list_tunnels(session: Session, search: str | None, state: str | None) -> Non
     \b
       penstock ipsec list --state down
     """
-    entries = session.api.items("ipsec", search=search)
+    entries = session.api.items("ipsec", search=search, limit=LARGEST_PAGE)
     tunnels = [entry for entry in entries if state in (None, word_for(entry["state"]))]
     if_empty = "No IPsec tunnel matches." if search or state else "There are no IPsec tunnels."
     session.show(tunnels, lambda tunnels: table(map(_row, tunnels), if_empty))

@@ -10,7 +10,7 @@ from penstock.cli.changing import change, change_fields, given, joined
 from penstock.cli.completion import peer_names, tunnel_names
 from penstock.cli.files import read_secret
 from penstock.cli.output import ago, condition_of, facts, table, word_for
-from penstock.cli.paths import peer_path, peers_path, tunnel_path
+from penstock.cli.paths import LARGEST_PAGE, peer_path, peers_path, tunnel_path
 from penstock.cli.resources.observing.status import traffic_of
 from penstock.cli.resources.vpn.tunnels import known_tunnel
 from penstock.cli.session import FILE, Json, Session, changes_config, together, uses_gateway
@@ -95,7 +95,7 @@ def list_peers(session: Session, tunnel: str | None, search: str | None, state: 
     peers = [
         {"tunnel": name} | entry
         for name in tunnels
-        for entry in session.api.items(peers_path(name), search=search)
+        for entry in session.api.items(peers_path(name), search=search, limit=LARGEST_PAGE)
         if state in (None, word_for(entry["state"]))
     ]
     if_empty = "No peer matches." if search or state else "There are no peers."

@@ -160,6 +160,13 @@ def test_the_cores_that_each_line_needs(predict):
     assert needs == [(10, 1, 1), (40, 5, 4), (100, None, 10)]
 
 
+@pytest.mark.parametrize(("line_ns", "is_told"), [(None, False), (50, False), (190, True)])
+def test_a_calibration_on_far_cores_is_told_of(predict, line_ns, is_told):
+    ends = [CONSTANTS.opening[0], CONSTANTS.opening[1].model_copy(update={"line_ns": line_ns})]
+    answer = predict(46, constants=CONSTANTS.model_copy(update={"opening": ends}), cores=[1, 2])
+    assert any("cache line took up to 190 ns" in note for note in answer.notes) == is_told
+
+
 def test_a_busy_machine_says_so_and_borrows_the_costs_of_crossing(predict):
     ends = [end.model_copy(update={"crossing": None}) for end in CONSTANTS.sealing]
     update = {"was_busy": True, "scaling": None, "sealing": ends, "opening": ends}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from benchmark import projection
 from benchmark.experiments import core_counts, serial_cores, trial
 from benchmark.figures import Figure, Finding, Point
 from benchmark.generator import Cores, Plan, Shape, generator
@@ -71,14 +72,14 @@ def _between_cards(calibration: Calibration, size: int, count: int) -> Errors:
     return errors
 
 
-def _round(effort: Effort) -> Errors:
+def _round(effort: Effort) -> tuple[Calibration, Errors]:
     sizes = SIZES[:1] if effort.is_tiny else SIZES
     calibration = calibrate(str(build.RELEASE_DATAPLANE), "auto", sorted(read_cpu().allowed)[-2:])
     errors = _over_memif(calibration, sizes, effort)
     for count in core_counts():
         for size in sizes:
             errors |= _between_cards(calibration, size, count)
-    return errors
+    return calibration, errors
 
 
 def moonwire() -> Iterator[Figure]:
@@ -112,9 +113,10 @@ def moonwire() -> Iterator[Figure]:
 def measure(effort: Effort) -> Iterator[Finding]:
     yield from moonwire()
     (rounds,) = in_turns("model", effort.rounds, {"": partial(_round, effort)}).values()
-    for setting, size in rounds[0]:
+    yield from projection.figures([calibration for calibration, _ in rounds])
+    for setting, size in rounds[0][1]:
         yield figure_of(
-            [errors[setting, size] for errors in rounds],
+            [errors[setting, size] for _, errors in rounds],
             group="The model's error",
             name=f"{setting}, {size} bytes",
             unit="%",

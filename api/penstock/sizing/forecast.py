@@ -16,7 +16,7 @@ from penstock.sizing.drivers import LEAST_PACKETS_PER_SECOND, Measurement, drive
 from penstock.sizing.views import MOST_CORES, DriverCost, Forecast, Need, Rate, Server
 
 _LINES_GBPS = (10, 40, 100)
-_LIMITS_IN_WORDS = {
+LIMITS_IN_WORDS = {
     "cores": "its packet cores",
     "rx": "the core of the rx stage",
     "classify": "the core of the classify stage",
@@ -87,6 +87,11 @@ def this_machine(
         zone: nics.get(port.name) for port in reversed(document.ports) for zone in port.zones
     }
     notes = [_BUSY_NOTE] if calibration.was_busy else []
+    if calibration.was_far:
+        notes.append(
+            f"A cache line took up to {calibration.line_ns:.0f} ns between the two cores of the"
+            " calibration, as between L3 domains, so a pipeline on nearer ones carries more."
+        )
     if any(nic and nic.bond for nic in by_zone.values()):
         notes.append(_BOND_NOTE)
     siblings = {core.id: min([core.id, *core.siblings]) for core in inventory.cores}
@@ -207,6 +212,6 @@ def forecast(subject: Subject, size: int) -> Forecast:
         is_projection=is_projection,
         summary=f"{'Projected' if is_projection else 'Predicted'} to encrypt {encrypting.mpps:.3g}"
         f" Mpps, or {encrypting.gbps:.3g} Gbit/s, of {size}-byte packets, with the drivers' cost"
-        f" {encrypting.driver.source}. The limit is {_LIMITS_IN_WORDS[encrypting.limit]}.",
+        f" {encrypting.driver.source}. The limit is {LIMITS_IN_WORDS[encrypting.limit]}.",
         notes=notes,
     )

@@ -30,7 +30,7 @@ def outside_frame(size: int) -> int:
     return _ETHERNET_HEADER + _TUNNEL_HEADERS + size + -size % PADDING
 
 
-def line_mpps(gbps: float, frame: int) -> float:
+def line_mpps(gbps: float, frame: float) -> float:
     return 1000 * gbps / 8 / (frame + _AROUND_FRAME)
 
 

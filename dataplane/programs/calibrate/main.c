@@ -146,8 +146,9 @@ static void measure_one_core(const void *unused, void *result)
 /* Its costs, as they would have been while libsodium took so long. */
 static struct findings run_briefly(struct placement placement, struct load load, double usual_ns)
 {
-	struct findings found = trial_run(
-		&(struct trial){ placement, load, aead, .is_brief = true, .has_yardstick = true });
+	struct findings found =
+		trial_run(&(struct trial){ placement, load, aead, .is_brief = true,
+					   .has_yardstick = true, .measures_distance = true });
 
 	for (enum stage stage = 0; stage < STAGES; stage++) {
 		found.own_ns[stage] *= usual_ns / found.sodium_ns;
@@ -173,15 +174,18 @@ static void add_crossing(json_t *point, struct load load, const double *alone, d
 {
 	struct findings together = run_briefly(rig_instances(1), load, usual_ns);
 	double own[STAGES][CROSSING_ROUNDS], driver[STAGES][CROSSING_ROUNDS];
+	double line_ns[CROSSING_ROUNDS];
 
 	for (unsigned round = 0; round < CROSSING_ROUNDS; round++) {
 		struct findings apart = run_briefly(two_cores, load, usual_ns);
 
+		line_ns[round] = (apart.line_ns[0] + apart.line_ns[1]) / 2;
 		for (enum stage stage = 0; stage < STAGES; stage++) {
 			own[stage][round] = apart.own_ns[stage];
 			driver[stage][round] = apart.driver_ns[stage];
 		}
 	}
+	json_object_set_new(point, "line_ns", json_real(median(line_ns, CROSSING_ROUNDS)));
 	json_object_set_new(point, "crossing", describe_added(own, alone));
 	json_object_set_new(point, "driver_crossing", describe_added(driver, together.driver_ns));
 }

@@ -18,6 +18,7 @@ ByStage = dict[str, float]
 PADDING = 16
 _SODIUM_STRIDE = 512  # the bytes that libsodium's widest loop takes at once
 _LONGEST_SECONDS = 120
+_FAR_LINE_NS = 90
 # Read now, since the api may be unable to once it has given up root.
 _REFERENCES = files("penstock.hardware.costs").joinpath("reference.json").read_bytes()
 
@@ -29,6 +30,7 @@ class Point(BaseModel):
     crossing: ByStage | None = None  # added when a batch goes to another core and back
     # Likewise to a simulated NIC, which copies a frame to decrypt, but only headers to encrypt.
     driver_crossing: ByStage | None = None
+    line_ns: float | None = None  # a cache line's time between the two cores meanwhile
 
 
 class Calibration(BaseModel):
@@ -43,6 +45,16 @@ class Calibration(BaseModel):
     @property
     def measured_cores(self) -> int:
         return 2 if self.scaling else 1
+
+    @property
+    def line_ns(self) -> float | None:
+        """The longest while it measured. A virtual machine's cores move on their host."""
+        return max(filter(None, (p.line_ns for p in (*self.sealing, *self.opening))), default=None)
+
+    @property
+    def was_far(self) -> bool:
+        """Whether its cores were as far apart as two L3 domains, whatever Linux says."""
+        return (self.line_ns or 0) >= _FAR_LINE_NS
 
     def ends(self, direction: Direction) -> tuple[Point, Point]:
         return self.sealing if direction == "sealing" else self.opening

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 from penstock.hardware.costs.calibration import ByStage, Calibration, Direction, reference
 
 Limits = dict[str, float]  # Mpps, by what sets it
 
-IMIX_MEAN_SIZE = 337
+IMIX = (46,) * 7 + (576,) * 4 + (1420,)
+IMIX_MEAN_SIZE = round(fmean(IMIX))
 # A more involved placement is chosen only for this much more, since the model is no finer.
 WORTHWHILE = 1.15
 # A cache line takes about 190 ns between two L3 domains, and 50 inside one, as it is calibrated.
@@ -117,6 +119,16 @@ def costs_of(
     return Costs(stages, crossing, scaling)
 
 
+def imix_costs(calibration: Calibration, direction: Direction, kinds: tuple[str, str]) -> Costs:
+    """Of its mean packet."""
+    each = [costs_of(calibration, size, direction, kinds) for size in IMIX]
+
+    def mean(rows: Sequence[ByStage]) -> ByStage:
+        return {stage: fmean(row[stage] for row in rows) for stage in rows[0]}
+
+    return Costs(mean([c.stages for c in each]), mean([c.crossing for c in each]), each[0].scaling)
+
+
 def instance_limits(costs: Costs, instances: int) -> Limits:
     """Of `single`, or of `rss` with so many cores that have traffic."""
     scaling = costs.scaling if instances > 1 else 1
@@ -151,13 +163,16 @@ def pipeline_limits(costs: Costs, seats: Sequence[Seat]) -> Limits:
     return limits
 
 
-def pipeline_rate(costs: Costs, cores: int, serial_cores: int, far_cores: int = 0) -> float:
-    seats = [
+def seats_for(cores: int, serial_cores: int, far_cores: int = 0) -> list[Seat]:
+    return [
         *map(Seat, _SERIAL_SEATS[serial_cores - 1]),
         *[Seat(())] * (cores - serial_cores - far_cores),
         *[Seat((), domain=1)] * far_cores,
     ]
-    return min(pipeline_limits(costs, seats).values())
+
+
+def pipeline_rate(costs: Costs, cores: int, serial_cores: int, far_cores: int = 0) -> float:
+    return min(pipeline_limits(costs, seats_for(cores, serial_cores, far_cores)).values())
 
 
 def serial_choices(cores: int, far_cores: int = 0) -> range:

@@ -1,5 +1,5 @@
 /*
- * The control thread's own way out, on devices that have a queue for it. A frame costs a linux:
+ * The control thread's own way out, on devices that allow one. A frame costs a linux:
  * device microseconds, which a flood's cookie replies would otherwise take from the tunnels.
  */
 #pragma once

@@ -80,7 +80,8 @@ struct device_ops {
 	void (*remove_port)(struct device *device, uint16_t vlan);
 	void (*tend)(struct device *device, instant_t now);
 
-	/* As transmit(), on a queue that is the control thread's own. NULL if there is none. */
+	/* As transmit(), for the control thread, beside the packet threads. NULL if it cannot be.
+	 */
 	uint16_t (*transmit_for_control)(struct device *device, struct rte_mbuf **frames,
 					 uint16_t count);
 };

@@ -8,11 +8,11 @@ devices = declare_dependency(
     'pci/bond.c', 'pci/nic.c', 'pci/nic_multicast.c', 'pci/multicast.c', 'pci/upkeep.c',
     'pci/inline_driver.c', 'pci/inline_ipsec.c',
     'linux/linux.c', 'linux/receive.c', 'linux/transmit.c', 'linux/segmentation.c',
-    'linux/coalesce.c',
+    'linux/coalesce.c', 'linux/transmit_ring.c',
     'memif/memif.c', 'memif/client.c', 'memif/queue.c', 'memif/server.c', 'memif/wakeup.c',
     'memif/socket_file.c',
-    dependencies: base),
-  dependencies: [base, bonding])
+    dependencies: [net, threads]),
+  dependencies: [net, threads, bonding])
 
 if cmocka.found()
   test_eal = static_library('test-eal', 'tests/eal.c', dependencies: devices)

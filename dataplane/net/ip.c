@@ -56,12 +56,25 @@ bool ip_merge_ecn(uint8_t *ip, enum ecn outer)
 	return true;
 }
 
-uint64_t checksum_bytes(const void *bytes, size_t len)
+/* Both sums stay in 32 bits, so that a vector of words takes three operations. */
+__attribute__((target_clones("avx2", "default"))) uint64_t checksum_bytes(const void *bytes,
+									  size_t len)
 {
-	uint32_t tail = 0;
+	uint32_t wrapped = 0, high_halves = 0, tail = 0;
 
-	memcpy(&tail, (const uint8_t *)bytes + len / 4 * 4, len % 4);
-	return checksum_words(bytes, len / 4) + tail;
+	for (size_t i = 0; i < len / 4; i++) {
+		uint32_t word;
+
+		memcpy(&word, (const uint8_t *)bytes + 4 * i, sizeof word);
+		wrapped += word;
+		high_halves += word >> 16;
+	}
+	for (size_t i = len / 4 * 4; i < len; i++)
+		tail |= (uint32_t)((const uint8_t *)bytes)[i] << i % 4 * 8;
+
+	uint32_t low_halves = wrapped - (high_halves << 16);
+
+	return (uint64_t)low_halves + high_halves + le32toh(tail);
 }
 
 void ipv4_set_checksum(uint8_t *ip)

@@ -202,7 +202,7 @@ static inline bool ip_find_transport(const uint8_t *ip, enum family family, unsi
 /* Merges the outer header's ECN into the inner packet (RFC 6040). False if it must be dropped. */
 bool ip_merge_ecn(uint8_t *ip, enum ecn outer);
 
-uint64_t checksum_bytes(const void *bytes, size_t len);
+uint64_t checksum_bytes(const void *bytes, size_t len); /* at most 256 KiB */
 void ipv4_set_checksum(uint8_t *ip);
 
 /* Over the pseudo-header and the segment: the value for a zeroed field, or 0 if the field is right.

@@ -7,6 +7,8 @@
 #include <rte_udp.h>
 #include <string.h>
 
+#include "net/ip.h"
+
 /* A whole TCP segment or UDP datagram with data, right behind a plain IP header, with at most one
  * tag. */
 struct segment {
@@ -30,7 +32,7 @@ static bool parse_ipv4(struct segment *segment, uint16_t length, uint8_t *protoc
 	return ip->version_ihl == RTE_IPV4_VHL_DEF &&
 	       segment->network + ntohs(ip->total_length) == length &&
 	       !(ntohs(ip->fragment_offset) & ~RTE_IPV4_HDR_DF_FLAG) &&
-	       rte_raw_cksum(ip, sizeof *ip) == UINT16_MAX;
+	       ipv4_header_sum((const uint8_t *)ip) == UINT16_MAX;
 }
 
 static bool parse_ipv6(struct segment *segment, uint16_t length, uint8_t *protocol)
@@ -91,11 +93,6 @@ static bool parse(const struct rte_mbuf *frame, struct segment *segment)
 	return true;
 }
 
-static uint16_t sum_pseudo_header(const void *ip, bool is_ipv6)
-{
-	return is_ipv6 ? rte_ipv6_phdr_cksum(ip, 0) : rte_ipv4_phdr_cksum(ip, 0);
-}
-
 /* The checksum will be made anew, which must not hide damage from the receiver. */
 static bool is_intact(const struct segment *segment)
 {
@@ -104,13 +101,11 @@ static bool is_intact(const struct segment *segment)
 
 	if (!segment->is_tcp && !((const struct rte_udp_hdr *)start)->dgram_cksum)
 		return !segment->is_ipv6;
-
-	uint32_t sum = sum_pseudo_header(segment->frame + segment->network, segment->is_ipv6);
-
-	return (sum + rte_raw_cksum(start, length)) % UINT16_MAX == 0;
+	return !transport_checksum(segment->frame + segment->network,
+				   segment->is_tcp ? IPPROTO_TCP : IPPROTO_UDP, start, length);
 }
 
-/* The headers of `from`, with the length, numbers and push flag of `whole`. */
+/* The headers of `from`, with the length, numbers and push flag of `whole`, and no checksums. */
 static void write_headers(uint8_t *headers, const struct segment *from, const struct segment *whole)
 {
 	uint16_t length = from->headers + whole->payload;
@@ -126,7 +121,6 @@ static void write_headers(uint8_t *headers, const struct segment *from, const st
 		ip->total_length = htons(length - from->network);
 		ip->packet_id = htons(whole->id);
 		ip->hdr_checksum = 0;
-		ip->hdr_checksum = ~rte_raw_cksum(ip, sizeof *ip);
 	}
 	if (from->is_tcp) {
 		struct rte_tcp_hdr *tcp = (void *)(headers + from->transport);
@@ -134,24 +128,23 @@ static void write_headers(uint8_t *headers, const struct segment *from, const st
 		tcp->sent_seq = htonl(whole->sequence);
 		tcp->tcp_flags &= ~RTE_TCP_PSH_FLAG;
 		tcp->tcp_flags |= whole->is_pushed ? RTE_TCP_PSH_FLAG : 0;
-		tcp->cksum = sum_pseudo_header(headers + from->network, from->is_ipv6);
+		tcp->cksum = 0;
 	} else {
 		struct rte_udp_hdr *udp = (void *)(headers + from->transport);
 
 		udp->dgram_len = htons(length - from->transport);
-		udp->dgram_cksum = sum_pseudo_header(headers + from->network, from->is_ipv6);
+		udp->dgram_cksum = 0;
 	}
 }
 
 /* Whether the two differ only in what cutting a super-frame sets. */
-static bool have_same_headers(const struct segment *first, const struct segment *next)
+static bool have_same_headers(const struct segment *first, const uint8_t *of_first,
+			      const struct segment *next)
 {
-	_Alignas(uint32_t) uint8_t of_first[COALESCE_MAX_HEADERS];
 	_Alignas(uint32_t) uint8_t of_next[COALESCE_MAX_HEADERS];
 
 	if (next->headers != first->headers || next->network != first->network)
 		return false;
-	write_headers(of_first, first, first);
 	write_headers(of_next, next, first);
 	return !memcmp(of_first, of_next, first->headers);
 }
@@ -164,8 +157,7 @@ static bool continues(const struct segment *first, const struct segment *whole, 
 	return !has_ended && next->payload <= first->payload &&
 	       whole->headers + whole->payload + next->payload <= UINT16_MAX &&
 	       (!first->is_tcp || next->sequence == first->sequence + whole->payload) &&
-	       (!first->keeps_id || next->id == (uint16_t)(first->id + joined)) &&
-	       have_same_headers(first, next) && is_intact(next);
+	       (!first->keeps_id || next->id == (uint16_t)(first->id + joined));
 }
 
 static struct virtio_net_hdr describe(const struct segment *first)
@@ -183,6 +175,18 @@ static struct virtio_net_hdr describe(const struct segment *first)
 	};
 }
 
+/* The kernel finishes the transport's checksum, from the sum of the pseudo-header. */
+static void start_checksums(struct preamble *preamble, const struct segment *first)
+{
+	void *ip = preamble->headers + first->network;
+	uint16_t sum = first->is_ipv6 ? rte_ipv6_phdr_cksum(ip, 0) : rte_ipv4_phdr_cksum(ip, 0);
+
+	memcpy(preamble->headers + first->transport + preamble->offload.csum_offset, &sum,
+	       sizeof sum);
+	if (!first->is_ipv6)
+		ipv4_set_checksum(ip);
+}
+
 uint16_t coalesce(struct rte_mbuf *const *frames, uint16_t count, bool udp_too,
 		  struct preamble *preamble)
 {
@@ -196,8 +200,10 @@ uint16_t coalesce(struct rte_mbuf *const *frames, uint16_t count, bool udp_too,
 
 	struct segment whole = first;
 
+	write_headers(preamble->headers, &first, &first);
 	while (joined < RTE_MIN(count, (uint16_t)COALESCE_MAX_FRAMES) &&
-	       parse(frames[joined], &next) && continues(&first, &whole, joined, &next)) {
+	       parse(frames[joined], &next) && continues(&first, &whole, joined, &next) &&
+	       have_same_headers(&first, preamble->headers, &next) && is_intact(&next)) {
 		if (joined == 1 && !is_intact(&first))
 			break;
 		whole.payload += next.payload;
@@ -207,6 +213,7 @@ uint16_t coalesce(struct rte_mbuf *const *frames, uint16_t count, bool udp_too,
 	if (joined > 1) {
 		preamble->offload = describe(&first);
 		write_headers(preamble->headers, &first, &whole);
+		start_checksums(preamble, &first);
 	}
 	return joined;
 }

@@ -5,6 +5,7 @@
 #include <linux/if_ether.h>
 #include <net/if.h>
 #include <net/if_arp.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -25,7 +26,6 @@ struct linux_device {
 	/* The control thread's. */
 	bool has_vlan[RTE_ETHER_MAX_VLAN_ID + 1];
 	unsigned vlan_count;
-	struct transmit_queue for_control;
 	struct queue_pair {
 		struct receive_queue *receive;
 		struct transmit_queue transmit;
@@ -57,7 +57,7 @@ static uint16_t linux_transmit(struct device *device, uint16_t queue, struct rte
 static uint16_t linux_transmit_for_control(struct device *device, struct rte_mbuf **frames,
 					   uint16_t count)
 {
-	return transmit_queue_send(&whole_of(device)->for_control, frames, count);
+	return transmit_queue_send_beside(&pair_of(device, 0)->transmit, frames, count);
 }
 
 static bool linux_is_backed_up(struct device *device, uint16_t queue)
@@ -112,10 +112,8 @@ static void linux_close(struct device *device)
 
 		if (pair->receive)
 			receive_queue_close(pair->receive);
-		close(pair->transmit.fd);
+		transmit_queue_close(&pair->transmit);
 	}
-	if (whole_of(device)->for_control.fd >= 0)
-		close(whole_of(device)->for_control.fd);
 	free(whole_of(device));
 }
 
@@ -206,23 +204,69 @@ static bool listen_alone(int fd, int ifindex)
 	       packet_socket_bind(fd, ifindex, ETH_P_ALL);
 }
 
+/* One of a queue's two directions, being opened. */
+struct opening {
+	struct queue_pair *pair;
+	const struct device_config *config;
+	int ifindex;
+	bool is_transmit, has_thread;
+	pthread_t thread;
+	int cause; /* errno, or 0 */
+};
+
+static void *open_direction(void *argument)
+{
+	struct opening *opening = argument;
+	struct queue_pair *pair = opening->pair;
+	bool is_open;
+
+	if (opening->is_transmit) {
+		is_open = transmit_queue_open(&pair->transmit, opening->ifindex,
+					      opening->config->mtu);
+	} else {
+		pair->receive = receive_queue_open(opening->config);
+		is_open = pair->receive != NULL;
+	}
+	opening->cause = is_open ? 0 : errno;
+	return NULL;
+}
+
+/* All at once, since the kernel waits some 10 ms, for an RCU grace period, to give each its ring.
+ */
 static bool open_queues(struct device *device, int ifindex, const struct device_config *config)
+{
+	unsigned count = 2U * device->queues;
+	struct opening *all = allocate(count * sizeof *all);
+	int cause = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		all[i] = (struct opening){ .pair = pair_of(device, i / 2),
+					   .config = config,
+					   .ifindex = ifindex,
+					   .is_transmit = i % 2 };
+		all[i].has_thread = !pthread_create(&all[i].thread, NULL, open_direction, &all[i]);
+		if (!all[i].has_thread)
+			open_direction(&all[i]);
+	}
+	for (unsigned i = 0; i < count; i++) {
+		if (all[i].has_thread)
+			pthread_join(all[i].thread, NULL);
+		cause = cause ? cause : all[i].cause;
+	}
+	free(all);
+	errno = cause;
+	return !cause;
+}
+
+static bool start_receiving(struct device *device, int ifindex)
 {
 	int group = 0;
 
-	while (device->queues < config->queues) {
-		struct queue_pair *pair = pair_of(device, device->queues);
-
-		if (!transmit_queue_open(&pair->transmit, ifindex, config->mtu))
+	if (device->queues == 1)
+		return listen_alone(pair_of(device, 0)->receive->fd, ifindex);
+	for (uint16_t queue = 0; queue < device->queues; queue++)
+		if (!join_fanout(pair_of(device, queue)->receive->fd, ifindex, &group))
 			return false;
-		device->queues++;
-		pair->receive = receive_queue_open(config->mtu, config->pool);
-		if (!pair->receive)
-			return false;
-		if (config->queues == 1 ? !listen_alone(pair->receive->fd, ifindex) :
-					  !join_fanout(pair->receive->fd, ifindex, &group))
-			return false;
-	}
 	return true;
 }
 
@@ -300,8 +344,9 @@ struct device *linux_open(const char *name, const struct device_config *config, 
 
 	device->ops = &linux_ops;
 	whole->ifindex = interface.index;
-	if (transmit_queue_open(&whole->for_control, interface.index, config->mtu) &&
-	    open_queues(device, interface.index, config) &&
+	device->queues = config->queues;
+	if (open_queues(device, interface.index, config) &&
+	    start_receiving(device, interface.index) &&
 	    accept_addresses(whole->pairs[0].transmit.fd, &interface, &config->mac))
 		return device;
 	refused(name, error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/sock_diag.h>
+#include <rte_cycles.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "devices/linux/coalesce.h"
 #include "devices/linux/socket.h"
 
 enum {
@@ -44,13 +46,15 @@ static bool map_ring(struct receive_queue *queue)
 	return queue->ring != NULL;
 }
 
-struct receive_queue *receive_queue_open(uint16_t mtu, struct rte_mempool *pool)
+struct receive_queue *receive_queue_open(const struct device_config *config)
 {
 	struct receive_queue *queue = allocate_aligned(sizeof *queue);
 
-	queue->pool = pool;
-	queue->room = rte_pktmbuf_data_room_size(pool) - RTE_PKTMBUF_HEADROOM;
-	queue->slot_size = RTE_CACHE_LINE_ROUNDUP(SLOT_OVERHEAD + mtu);
+	queue->pool = config->pool;
+	queue->room = rte_pktmbuf_data_room_size(config->pool) - RTE_PKTMBUF_HEADROOM;
+	queue->is_moderated = config->may_sleep;
+	queue->cycles_per_us = rte_get_tsc_hz() / US_PER_S;
+	queue->slot_size = RTE_CACHE_LINE_ROUNDUP(SLOT_OVERHEAD + config->mtu);
 	queue->slots_per_block = BLOCK_SIZE / queue->slot_size;
 	queue->slots = RTE_ALIGN_MUL_CEIL((uint32_t)MIN_SLOTS, queue->slots_per_block);
 	queue->fd = packet_socket();
@@ -198,10 +202,23 @@ static struct rte_mbuf *take_slot(struct receive_queue *queue, const struct tpac
 	return NULL;
 }
 
+static uint64_t now_us(const struct receive_queue *queue)
+{
+	return rte_rdtsc() / queue->cycles_per_us;
+}
+
+static bool is_pausing(const struct receive_queue *queue)
+{
+	return queue->moderation.has_stream &&
+	       moderation_is_pausing(&queue->moderation, now_us(queue));
+}
+
 uint16_t receive_queue_take(struct receive_queue *queue, struct rte_mbuf **frames, uint16_t room)
 {
-	uint16_t count = 0;
+	uint16_t count = 0, bulk_frames = 0;
 
+	if (is_pausing(queue))
+		return 0;
 	/* A flood of frames that are all lost must not hold the thread here. */
 	for (uint32_t slots = 0; count < room;) {
 		struct rte_mbuf *frame;
@@ -215,10 +232,13 @@ uint16_t receive_queue_take(struct receive_queue *queue, struct rte_mbuf **frame
 				break;
 			frame = take_slot(queue, slot);
 			release_slot(queue, slot);
+			bulk_frames += frame && frame->data_len >= COALESCE_MIN_PAYLOAD;
 		}
 		if (frame)
 			frames[count++] = frame;
 	}
+	if (count && queue->is_moderated)
+		moderation_note(&queue->moderation, bulk_frames, count < room, now_us(queue));
 	return count;
 }
 
@@ -253,6 +273,8 @@ int receive_queue_wakeup_fd(const struct receive_queue *queue)
 	int pending;
 	socklen_t size = sizeof pending;
 
+	if (is_pausing(queue))
+		return -1;
 	/* A link that went down leaves an error, which wakes every poll until it is read. */
 	getsockopt(queue->fd, SOL_SOCKET, SO_ERROR, &pending, &size);
 	return queue->fd;

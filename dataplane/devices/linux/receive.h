@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "devices/device.h"
+#include "devices/linux/moderation.h"
 #include "devices/linux/segmentation.h"
 
 /* The longest IP packet, with room for link headers. */
@@ -27,6 +28,10 @@ struct receive_queue {
 	struct rte_mempool *pool;
 	uint32_t room; /* in a buffer */
 
+	bool is_moderated; /* not for a thread that polls, which is there for the least delay */
+	uint64_t cycles_per_us;
+	struct moderation moderation;
+
 	_Atomic uint64_t overflow, unusable;
 	uint64_t kernel_drops;
 
@@ -37,7 +42,7 @@ struct receive_queue {
 };
 
 /* Not yet bound to a device. NULL, with errno set, if it fails. */
-struct receive_queue *receive_queue_open(uint16_t mtu, struct rte_mempool *pool);
+struct receive_queue *receive_queue_open(const struct device_config *config);
 void receive_queue_close(struct receive_queue *queue);
 
 /* As in struct device_ops. */

@@ -9,6 +9,8 @@
 #include <rte_udp.h>
 #include <string.h>
 
+#include "net/ip.h"
+
 enum {
 	TCP_CHECKSUM = offsetof(struct rte_tcp_hdr, cksum),
 	UDP_CHECKSUM = offsetof(struct rte_udp_hdr, dgram_cksum),
@@ -19,12 +21,6 @@ enum {
 };
 
 /* Sums are one's complement, and in network order like the words that went into them. */
-
-static uint16_t fold(uint32_t sum)
-{
-	sum = (sum & UINT16_MAX) + (sum >> 16);
-	return (uint16_t)(sum + (sum >> 16));
-}
 
 static uint16_t load(const uint8_t *at)
 {
@@ -42,7 +38,7 @@ static void store(uint8_t *at, uint16_t word)
 /* The field holds the pseudo-header's sum. In UDP, zero would mean that there is no checksum. */
 static void finish(uint8_t *start, uint32_t length, uint32_t field)
 {
-	uint16_t checksum = ~rte_raw_cksum(start, length);
+	uint16_t checksum = ~checksum_fold(checksum_bytes(start, length));
 
 	store(start + field, checksum || field != UDP_CHECKSUM ? checksum : UINT16_MAX);
 }
@@ -187,7 +183,7 @@ static uint16_t sum_pseudo_header(const uint8_t *frame, const struct ip_layer *l
 				     rte_raw_cksum(ip + offsetof(struct rte_ipv4_hdr, src_addr),
 						   2 * sizeof(uint32_t));
 
-	return fold(addresses + htons(layer->protocol));
+	return checksum_fold(addresses + htons(layer->protocol));
 }
 
 /* The sender's own sum is right even where a routing header hides the final destination. */
@@ -196,7 +192,8 @@ static uint16_t recover_pseudo_header(const uint8_t *frame, uint32_t length,
 {
 	uint16_t less_length = ~htons((uint16_t)(length - layer->transport));
 
-	return fold((uint32_t)load(frame + layer->transport + checksum_field(layer)) + less_length);
+	return checksum_fold((uint32_t)load(frame + layer->transport + checksum_field(layer)) +
+			     less_length);
 }
 
 bool segmenter_start(struct segmenter *segmenter, const uint8_t *frame, uint32_t length,
@@ -243,8 +240,7 @@ static void fit_ip(uint8_t *segment, uint32_t length, const struct ip_layer *lay
 
 		ip->total_length = htons(size);
 		ip->packet_id = htons(ntohs(ip->packet_id) + index);
-		ip->hdr_checksum = 0;
-		ip->hdr_checksum = ~rte_raw_cksum(ip, layer->transport - layer->network);
+		ipv4_set_checksum((uint8_t *)ip);
 	}
 }
 
@@ -272,7 +268,7 @@ static void fit_checksum(uint8_t *segment, uint32_t length, const struct ip_laye
 	uint8_t *start = segment + layer->transport;
 	uint16_t size = (uint16_t)(length - layer->transport);
 
-	store(start + checksum_field(layer), fold(pseudo_header + htons(size)));
+	store(start + checksum_field(layer), checksum_fold(pseudo_header + htons(size)));
 	finish(start, size, checksum_field(layer));
 }
 

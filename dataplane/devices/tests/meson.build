@@ -4,6 +4,8 @@ foreach name : ['segmentation', 'coalesce']
        timeout: 300)
 endforeach
 
+test('moderation', executable('test-moderation', 'test_moderation.c', dependencies: [base, cmocka]))
+
 device_rig = declare_dependency(
   link_with: [static_library('device-rig', 'rig.c', dependencies: [devices, cmocka]), test_eal],
   dependencies: [devices, cmocka])

@@ -149,6 +149,39 @@ static void carries_bursts_of_jumbo_frames(void **state)
 	}
 }
 
+/* More than the transmit ring has slots, which they keep while they wait. */
+static void keeps_the_order_of_frames_that_wait_in_a_queueing_discipline(void **state)
+{
+	struct rte_mbuf *frames[BURST];
+
+	plug(RTE_ETHER_MTU, 1);
+	run("tc qdisc add dev near root tbf rate 50mbit burst 2k limit 10m");
+	for (uint32_t i = 0; i < BURST; i++)
+		frames[i] = numbered(1514, i);
+	assert_int_equal(port->ops->transmit(port, 0, frames, BURST), BURST);
+	for (uint32_t i = 0; i < BURST; i++)
+		await_at_far(1514, i);
+	run("tc -s qdisc show dev near | grep -q ' %d pkt'", BURST);
+}
+
+static void never_sends_a_frame_that_it_gave_back(void **state)
+{
+	/* The discipline refuses the third, which is longer than its bucket. */
+	struct rte_mbuf *frames[] = { numbered(60, 0), numbered(60, 1), numbered(1514, 2),
+				      numbered(60, 3) };
+
+	plug(RTE_ETHER_MTU, 1);
+	run("tc qdisc add dev near root tbf rate 50mbit burst 1k limit 10m");
+	assert_int_equal(port->ops->transmit(port, 0, frames, RTE_DIM(frames)), 2);
+	rte_pktmbuf_free_bulk(frames + 2, 2);
+	await_at_far(60, 0);
+	await_at_far(60, 1);
+	transmit_numbered(port, 0, 60, 4);
+	transmit_numbered(port, 0, 60, 5);
+	await_at_far(60, 4);
+	await_at_far(60, 5);
+}
+
 static void keeps_super_frames_in_their_place(void **state)
 {
 	plug(RTE_ETHER_MTU, 1);
@@ -396,6 +429,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(carries_bursts_of_jumbo_frames),
+		TEST(keeps_the_order_of_frames_that_wait_in_a_queueing_discipline),
+		TEST(never_sends_a_frame_that_it_gave_back),
 		TEST(keeps_super_frames_in_their_place),
 		TEST(puts_vlan_tags_back),
 		TEST(carries_tagged_frames_of_the_whole_mtu),

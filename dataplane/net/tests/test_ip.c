@@ -31,6 +31,23 @@ static void the_checksum_agrees_with_rfc_1071(void **state)
 	assert_int_equal(checksum_fold(UINT64_MAX), 0xffff);
 }
 
+static void the_checksum_of_a_long_packet_is_that_of_its_words(void **state)
+{
+	static uint8_t bytes[UINT16_MAX + 1];
+
+	for (unsigned round = 0; round < 200; round++) {
+		unsigned len = round < 4 ? UINT16_MAX - round : 1 + random_below(2000);
+		uint64_t sum = 0;
+
+		for (unsigned i = 0; i < len; i++) {
+			bytes[1 + i] = round < 4 ? UINT8_MAX : 1 + random_below(UINT8_MAX);
+			sum += i % 2 ? bytes[1 + i] : bytes[1 + i] << 8;
+		}
+		assert_int_equal(be16toh(checksum_fold(checksum_bytes(bytes + 1, len))),
+				 1 + (sum - 1) % UINT16_MAX);
+	}
+}
+
 static void lowering_the_ttl_keeps_every_checksum_right(void **state)
 {
 	uint8_t ip[60];
@@ -154,6 +171,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_checksum_agrees_with_rfc_1071),
+		cmocka_unit_test(the_checksum_of_a_long_packet_is_that_of_its_words),
 		cmocka_unit_test(lowering_the_ttl_keeps_every_checksum_right),
 		cmocka_unit_test(ecn_merges_as_rfc_6040_says),
 		cmocka_unit_test(the_mss_is_clamped_wherever_it_sits),

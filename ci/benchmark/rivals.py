@@ -9,7 +9,7 @@ from benchmark.contest import Contest
 from benchmark.figures import Absent, Condition, Finding, Point
 from benchmark.rounds import Effort, figure_of, ratios
 from benchmark.sites import Measures, Sites, power_meters
-from benchmark.vpns import PENSTOCK, Vpn, line_up, penstock_wireguard
+from benchmark.vpns import ESP_IN_UDP, PENSTOCK, RAW_ESP, Vpn, line_up, penstock_wireguard
 from lab.bench import Bench
 
 
@@ -32,6 +32,8 @@ MEASURES = {
 AT_MOST = {"first_packet": 0.5}  # for Penstock
 # The others are too near to zero for some, and a ratio would be noise.
 WITH_RATIOS = ("tcp", "udp", "small_udp", "round_trip")
+# For the ratio of WireGuard to each of these: IPsec is to be no slower.
+AT_MOST = {("tcp", RAW_ESP): 1, ("tcp", ESP_IN_UDP): 1}
 
 SETTINGS = (
     Vpn("The defaults", "", penstock_wireguard),
@@ -89,7 +91,8 @@ def compare(
                 group=group,
                 name=f"{base} over {name}",
                 unit="x",
-                better=better,
+                better=None if (key, name) in AT_MOST else better,
+                at_most=AT_MOST.get((key, name)),
             )
 
 

@@ -24,6 +24,7 @@ from lab.tunnel import Peer, Tunnel
 from lab.wait import wait_for
 
 PENSTOCK = "Penstock, WireGuard"
+RAW_ESP, ESP_IN_UDP = "Penstock, IPsec", "Penstock, IPsec in UDP"
 
 
 class Vpn(NamedTuple):
@@ -84,7 +85,7 @@ def penstock_wireguard(
                 os.sched_setaffinity(thread, os.sched_getaffinity(0))
 
 
-def _penstock_ipsec(bench: Bench, own: End, other: End) -> None:
+def _penstock_ipsec(bench: Bench, own: End, other: End, *, in_udp: bool = False) -> None:
     gateway = _gateway(bench, own, 1500)
     gateway.document["ipsec"] = [
         {
@@ -92,6 +93,7 @@ def _penstock_ipsec(bench: Bench, own: End, other: End) -> None:
             "remote": other.wan,
             "psk": _shared_secret(own, other),
             "initiate": own.calls,
+            "force_nat_t": in_udp,
             "local_subnets": [own.network],
             "remote_subnets": [other.network],
         }
@@ -209,7 +211,8 @@ def line_up() -> Iterator[Vpn | Absent]:
     yield Vpn(
         PENSTOCK, "linux: ports, auto mode on half of the cores at each end", penstock_wireguard
     )
-    yield Vpn("Penstock, IPsec", "likewise; AES-128-GCM, raw ESP", _penstock_ipsec)
+    yield Vpn(RAW_ESP, "likewise; AES-128-GCM, raw ESP", _penstock_ipsec)
+    yield Vpn(ESP_IN_UDP, "likewise, with force_nat_t", partial(_penstock_ipsec, in_udp=True))
     yield Vpn(
         "wireguard-go",
         f"{_version(_wireguard_go_program(), '--version')}, with the offloads that it finds",

@@ -129,6 +129,7 @@ def test_every_rival_carries_traffic_or_is_listed_with_its_reason(run):
         "Plain routing",
         "Penstock, WireGuard",
         "Penstock, IPsec",
+        "Penstock, IPsec in UDP",
         "wireguard-go",
         "strongSwan",
         "OpenVPN",

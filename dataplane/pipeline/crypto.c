@@ -51,6 +51,8 @@ static __rte_always_inline enum drop prepare_to_encrypt(protocol_t protocol, str
 	const struct interface *tunnel = OF(protocol, tunnel_of(packet->key));
 	enum family family = ip_family(packet->bytes);
 
+	/* For the outer headers. Another core may have written this buffer's last ones. */
+	__builtin_prefetch(packet->bytes - RTE_CACHE_LINE_SIZE / 2, 1);
 	if (likely(packet->len)) {
 		packet->ecn = ip_ecn(packet->bytes, family);
 		clamp_for(tunnel, packet->bytes, family, packet->len);

@@ -76,17 +76,21 @@ static inline struct prefix_match prefix_match_v4(const struct prefix_table *tab
 	unsigned bits = 0;
 
 	while (node) {
-		uint32_t astray =
-			(key & (uint32_t)(node->mask >> 96)) ^ (uint32_t)(node->key >> 96);
+		/* A branch, so that the next node is fetched without waiting for this one's depth. */
+		if (node->depth > bits) {
+			uint32_t astray =
+				(key & (uint32_t)(node->mask >> 96)) ^ (uint32_t)(node->key >> 96);
 
-		if (astray)
-			return trie_result(best, __builtin_clz(astray) + 1);
+			if (astray)
+				return trie_result(best, __builtin_clz(astray) + 1);
+			bits = node->depth;
+		}
 
-		unsigned slot = key << node->depth >> (32 - TRIE_STEP);
+		unsigned slot = key << bits >> (32 - TRIE_STEP);
 		uint32_t value = acquire(&node->best[slot]);
 
 		best = value ? value : best;
-		bits = node->depth + TRIE_STEP;
+		bits += TRIE_STEP;
 		node = acquire(&node->child[slot]);
 	}
 	return trie_result(best, bits);

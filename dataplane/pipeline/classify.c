@@ -10,6 +10,7 @@
  * A packet that has gone the general way is followed by a run: the frames after it that are like
  * it, which need no look-up. Each function takes the buffer that it is given.
  */
+#include "base/cache.h"
 #include "packet/drops.h"
 #include "packet/punt.h"
 #include "pipeline/capture.h"
@@ -626,7 +627,7 @@ static __rte_noinline void classify_outside_frames(struct classifier *classifier
 {
 	/* A NIC leaves frames in memory. Asked for together, their cache misses overlap. */
 	for (unsigned i = 0; i < frame_count; i++)
-		__builtin_prefetch(buffer_bytes(frames[i]));
+		fetch_line(buffer_bytes(frames[i]));
 	if (frame_count > 1)
 		protocols_prefetch_to_decrypt(frames, frame_count);
 	for (unsigned i = 0; i < frame_count; i++) {

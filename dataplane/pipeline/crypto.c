@@ -6,6 +6,7 @@
  *   encrypt_batch   prepare_to_encrypt, the cipher, frame_encrypted
  *   decrypt_batch   prepare_to_decrypt, the cipher, admit_decrypted, deliver_decrypted
  */
+#include "base/cache.h"
 #include "net/mss.h"
 #include "packet/framer.h"
 #include "pipeline/protocols.h"
@@ -306,7 +307,7 @@ void crypto_stage(struct worker *worker, struct batch *batch)
 		const struct packet *packet = &batch->packets[i];
 
 		__builtin_prefetch(packet->bytes, 1);
-		__builtin_prefetch(packet->bytes + packet->len + AEAD_TAG_LEN - 1, 1);
+		fetch_line(packet->bytes + packet->len + AEAD_TAG_LEN - 1);
 	}
 	for (unsigned left = batch->to_encrypt; left; left &= left - 1)
 		encrypt_all(__builtin_ctz(left), worker, batch);

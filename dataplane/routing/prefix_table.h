@@ -76,7 +76,8 @@ static inline struct prefix_match prefix_match_v4(const struct prefix_table *tab
 	unsigned bits = 0;
 
 	while (node) {
-		/* A branch, so that the next node is fetched without waiting for this one's depth. */
+		/* A branch, so that the next node is fetched without waiting for this one's depth.
+		 */
 		if (node->depth > bits) {
 			uint32_t astray =
 				(key & (uint32_t)(node->mask >> 96)) ^ (uint32_t)(node->key >> 96);

@@ -138,6 +138,12 @@ static inline uint64_t ipv4_header_sum(const uint8_t *ip)
 	return sum;
 }
 
+/* Folding would leave the remainder as it is, and this takes the compiler one multiplication. */
+static inline bool ipv4_checksum_is_valid(const uint8_t *ip)
+{
+	return ipv4_header_sum(ip) % 0xffff == 0;
+}
+
 /* Checks the header against the `room` bytes that are there, and finds the packet's own length. */
 static inline enum drop ip_validate(const uint8_t *ip, enum family family, unsigned room,
 				    unsigned *len)
@@ -152,8 +158,7 @@ static inline enum drop ip_validate(const uint8_t *ip, enum family family, unsig
 	if (ip[0] < IPV4_WITHOUT_OPTIONS || ip[0] > 0x4f || *len < ipv4_header_len(ip) ||
 	    *len > room)
 		return DROP_BAD_IP_HEADER;
-	/* Folding leaves the remainder as it is, and this takes the compiler one multiplication. */
-	return ipv4_header_sum(ip) % 0xffff == 0 ? DROP_NONE : DROP_BAD_IP_CHECKSUM;
+	return ipv4_checksum_is_valid(ip) ? DROP_NONE : DROP_BAD_IP_CHECKSUM;
 }
 
 /* Returns false, and changes nothing, if the TTL has run out. */

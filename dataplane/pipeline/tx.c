@@ -237,6 +237,14 @@ static void flush(struct transmitter *transmitter, unsigned index)
 	transmitter->trunks_used &= ~(1U << index);
 }
 
+static __rte_always_inline struct rte_mbuf *frame_of(const struct packet *packet)
+{
+	struct rte_mbuf *frame = packet->buffer;
+
+	buffer_select(frame, packet->bytes - RTE_ETHER_HDR_LEN, packet->len);
+	return frame;
+}
+
 /* Takes records while they are like the first, and its device's burst has room. Returns the next.
  */
 static __rte_always_inline const struct packet *
@@ -247,7 +255,7 @@ transmit_run(struct transmitter *transmitter, const struct packet *packet, const
 
 	/* Its routes outlive it for a moment, and its VLAN may be another zone's by now. */
 	if (unlikely(!port)) {
-		drop_on(&transmitter->worker->counters, packet->buffer, port_id,
+		drop_on(&transmitter->worker->counters, frame_of(packet), port_id,
 			DROP_NOT_CONFIGURED, transmitter->now);
 		return packet + 1;
 	}
@@ -264,12 +272,8 @@ transmit_run(struct transmitter *transmitter, const struct packet *packet, const
 	unsigned filled = burst->count;
 
 	do {
-		struct rte_mbuf *frame = packet->buffer;
-		unsigned len = packet->len;
-
-		buffer_select(frame, packet++->bytes - RTE_ETHER_HDR_LEN, len);
-		bytes += len;
-		burst->frames[filled++] = frame;
+		bytes += packet->len;
+		burst->frames[filled++] = frame_of(packet++);
 	} while (packet < end && filled < BURST && packet->action == action &&
 		 packet->port == port_id);
 	if (unlikely(action == ACTION_TRANSMIT_BY_NIC))

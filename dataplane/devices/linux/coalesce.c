@@ -32,7 +32,7 @@ static bool parse_ipv4(struct segment *segment, uint16_t length, uint8_t *protoc
 	return ip->version_ihl == RTE_IPV4_VHL_DEF &&
 	       segment->network + ntohs(ip->total_length) == length &&
 	       !(ntohs(ip->fragment_offset) & ~RTE_IPV4_HDR_DF_FLAG) &&
-	       ipv4_header_sum((const uint8_t *)ip) == UINT16_MAX;
+	       ipv4_checksum_is_valid((const uint8_t *)ip);
 }
 
 static bool parse_ipv6(struct segment *segment, uint16_t length, uint8_t *protocol)

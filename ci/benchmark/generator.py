@@ -118,7 +118,8 @@ class Generator:
         print(name, *shape[1:], round(mpps * 1e6), file=cases, flush=True)
         line = results.readline()
         case: Case = json.loads(line) if line else {}
-        if not case or case["bad"] or case["duplicates"] or not case["delivered"]:
+        has_stopped = not case.get("delivered") or case.get("mpps_median") == 0
+        if has_stopped or case["bad"] or case["duplicates"]:
             raise ChildProcessError(f"wgload failed at {shape!r}: {line or 'see above'}")
         return case
 

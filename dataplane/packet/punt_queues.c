@@ -21,7 +21,9 @@ void punt_queues_init(void)
 	const unsigned flags = RING_F_MP_RTS_ENQ | RING_F_SC_DEQ;
 
 	for (enum punt kind = 0; kind < PUNT_KINDS; kind++)
-		punt_queues.buffers[kind] = ring_create(PUNT_QUEUE_SIZE, sizeof(void *), flags);
+		punt_queues.buffers[kind] =
+			ring_create(kind == PUNT_HANDSHAKE ? HANDSHAKE_QUEUE_SIZE : PUNT_QUEUE_SIZE,
+				    sizeof(void *), flags);
 	punt_queues.solicitations =
 		ring_create(PUNT_QUEUE_SIZE, sizeof(struct solicitation), flags);
 	punt_queues.peer_ids = ring_create(REPORTED_IDS - 1, sizeof(uint32_t), flags);

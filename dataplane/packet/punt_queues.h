@@ -21,6 +21,8 @@ enum punt {
 };
 
 enum { PUNT_QUEUE_SIZE = 1024, REPORTED_IDS = 1 << 17 };
+/* A packet thread that was held up in a flood passes on a port's whole receive queue at once. */
+enum { HANDSHAKE_QUEUE_SIZE = 2 * PUNT_QUEUE_SIZE };
 
 struct solicitation {
 	struct address neighbour;

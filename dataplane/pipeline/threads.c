@@ -115,7 +115,7 @@ bool placement_is_sound(const struct placement *placement, struct error *error)
 unsigned placement_buffers(const struct placement *placement)
 {
 	unsigned buffers = (placement->worker_count + 1) * BUFFERS_CACHED_PER_THREAD +
-			   PUNT_KINDS * PUNT_QUEUE_SIZE;
+			   (PUNT_KINDS - 1) * PUNT_QUEUE_SIZE + HANDSHAKE_QUEUE_SIZE;
 
 	for (unsigned instance = 0; instance < placement->instance_count; instance++) {
 		unsigned threads = conveyor_threads(placement, instance);

@@ -1,12 +1,6 @@
 #include "crypto/vector/avx512.h"
 
-#include "crypto/backends.h"
+#include "crypto/lanes/calls.h"
 #include "crypto/lanes/grouped.h"
 
-const struct aead_backend aead_avx512_ifma = {
-	.name = "avx512",
-	.seal = grouped_seal,
-	.open = grouped_open,
-	.seal_salted = aead_avx512_ifma_seal_salted,
-	.open_salted = aead_avx512_ifma_open_salted,
-};
+DEFINE_BACK_END(aead_avx512_ifma, "avx512", grouped)

@@ -16,7 +16,7 @@ foreach isa, args : isa_args
                                   include_directories: root)
 endforeach
 
-portable_sources = files('aead.c', 'known_answers.c', 'libsodium.c')
+portable_sources = files('aead.c', 'known_answers.c', 'libsodium.c', 'race.c')
 crypto = declare_dependency(
   link_with: static_library('crypto', portable_sources,
                             link_with: isa_libraries, include_directories: root,

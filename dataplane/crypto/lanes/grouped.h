@@ -1,6 +1,9 @@
 /*
  * The AEAD for CPUs with IFMA. Jobs of like length form groups, whose Poly1305 runs across
  * packets; a job that would leave half of a group's lanes idle takes the stitched path.
+ *
+ * The interleaved loop absorbs one group's blocks between the ChaCha20 rounds of another group:
+ * the one after it when sealing, and the one before it when opening.
  */
 #pragma once
 
@@ -12,6 +15,8 @@ enum {
 	SMALLEST_GROUP = POLY_LANES / 2,
 	/* A second path leaves ChaCha20 lanes idle, at about this cost in scalar blocks. */
 	SPLIT_COST = 48,
+	/* As many bytes as a pass has. */
+	STAGED_CHUNKS = LANES / POLY_LANES,
 };
 
 INLINE uint32_t poly_blocks(const struct aead_job *job)
@@ -81,55 +86,104 @@ NOINLINE void form_groups(struct grouping *grouping, const struct aead_job *jobs
 		grouping->jobs[i] = jobs[grouping->origin[i]];
 }
 
-INLINE void tag_groups(const struct batch *batch, enum direction direction)
-{
-	for (unsigned first = 0; first < batch->count; first += POLY_LANES) {
-		unsigned left = batch->count - first;
-		struct poly_group group = { &batch->jobs[first], &batch->keys[first],
-					    left < POLY_LANES ? left : POLY_LANES };
+/* Walks Poly1305 through the batch's groups. */
+struct group_cursor {
+	struct group_sum sum;
+	vec staged[STAGED_CHUNKS * POLY_LANES]; /* for the next pass to absorb */
+	struct aead_job *job;			/* the first without a tag */
+	bool begun;				/* `sum` is that job's group's */
+};
 
-		poly_group_tags(group, direction);
+/*
+ * Finishes the groups that hold any job before `due`. Then goes on through those wholly before
+ * `ready`, until one has whole chunks, and stages these. Returns how many blocks it staged.
+ */
+NOINLINE size_t tag_groups(struct workspace *work, struct group_cursor *cursor,
+			   const struct aead_job *due, const struct aead_job *ready,
+			   enum direction direction)
+{
+	const struct batch *batch = &work->batch;
+	struct group_sum *sum = &cursor->sum;
+
+	note_stack(work);
+	while (cursor->job < batch->end) {
+		struct aead_job *first = cursor->job;
+		const unsigned left = (unsigned)(batch->end - first);
+		const struct poly_group group = { first, &batch->keys[first - batch->jobs],
+						  left < POLY_LANES ? left : POLY_LANES };
+		size_t chunks = 0;
+
+		if (first >= due && first + group.count > ready)
+			break;
+		if (!cursor->begun)
+			group_begin(sum, group);
+		cursor->begun = true;
+		while (first >= due && chunks < STAGED_CHUNKS && group_has_chunk(sum))
+			group_take_chunk(sum, &cursor->staged[chunks++ * POLY_LANES], direction);
+		if (chunks > 0)
+			return chunks * (CHACHA_BLOCK / POLY_BLOCK);
+		group_finish(sum, direction);
+		cursor->job += group.count;
+		cursor->begun = false;
 	}
+	return 0;
 }
 
-INLINE void plain_rounds(vec x[CHACHA_WORDS])
+/* Absorbs the staged `blocks`, one in each double round. */
+INLINE void grouped_rounds(vec x[CHACHA_WORDS], struct group_cursor *cursor, size_t blocks)
 {
+	struct group_sum *sum = &cursor->sum;
 	vec x0 = x[0];
 
 	NOT_UNROLLED
-	for (int round = 0; round < CHACHA_DOUBLE_ROUNDS; round++) {
-		UNROLLED
-		for (int phase = 0; phase < CHACHA_PHASES; phase++)
-			chacha_phase(x, &x0, phase);
+	for (size_t round = 0; round < CHACHA_DOUBLE_ROUNDS; round++) {
+		if (round < blocks) {
+			sum->h = limbs_absorb(sum->h, &sum->by, cursor->staged[2 * round],
+					      cursor->staged[2 * round + 1]);
+		}
+		chacha_part(x, &x0, 0, 2);
+		chacha_part(x, &x0, 1, 2);
 	}
-	x[0] = x0;
+	chacha_end_rounds(x, x0);
 }
 
-/* All one-time keys come first, so that opening can check every tag before it decrypts. */
+/* All one-time keys come first. When opening, a job's tag is checked before it is decrypted. */
 NOINLINE void crypt_groups(struct workspace *work, enum direction direction)
 {
-	struct batch *batch = &work->batch;
-	bool tags_due = direction == OPEN;
+	const bool interleaved = work->loop == INTERLEAVED;
+	struct aead_job *const first = work->batch.jobs;
+	const struct aead_job *const end = work->batch.end;
+	const struct aead_job *ready = first; /* those before it have their key and ciphertext */
+	struct group_cursor cursor;
 
-	for (const struct pass *pass = first_pass(work, MAX_JOBS); pass;) {
-		const struct pass *next = plan_ahead(work, pass, MAX_JOBS);
+	note_stack(work);
+	cursor.job = first;
+	cursor.begun = false;
+	for (const struct pass *pass = first_pass(work, MAX_JOBS, direction); pass;) {
+		const struct pass *next = plan_ahead(work, pass, MAX_JOBS, direction);
+		const struct progress after = pass->after;
+		const struct aead_job *due = interleaved ? after.done + (after.offset > 0) : end;
+		size_t blocks = 0;
 		vec x[CHACHA_WORDS];
 
+		if (interleaved && cursor.job < ready)
+			blocks = tag_groups(work, &cursor, first, ready, direction);
 		chacha_start(x, &work->keys, pass);
-		plain_rounds(x);
-		if (tags_due && pass->after.keyed == batch->count) {
-			workspace_hold(work, x);
-			chacha_apply_only(KEY_LANES, work->held, &work->keys, pass);
-			tag_groups(batch, OPEN);
-			chacha_apply_only(TEXT_LANES, work->held, &work->keys, pass);
-			tags_due = false;
+		grouped_rounds(x, &cursor, blocks);
+		if (direction == OPEN && after.keyed == end && (ready < end || cursor.job < due)) {
+			chacha_hold(work->held, x, &work->keys, pass);
+			chacha_apply_only(KEY_LANES, work->held, pass);
+			tag_groups(work, &cursor, due, first, OPEN);
+			chacha_apply_only(TEXT_LANES, work->held, pass);
+			ready = end;
 		} else {
-			chacha_apply(x, &work->keys, pass, pass->unused);
+			chacha_apply(x, &work->keys, pass);
 		}
+		if (direction == SEAL)
+			ready = after.done;
 		pass = next;
 	}
-	if (direction == SEAL)
-		tag_groups(batch, SEAL);
+	tag_groups(work, &cursor, end, first, direction);
 }
 
 /* The first `grouped` jobs go in groups, and the rest are stitched. */
@@ -140,7 +194,7 @@ INLINE void crypt_split(struct workspace *work, struct aead_job *jobs, unsigned 
 
 	if (grouped > 0) {
 		work->batch.jobs = jobs;
-		work->batch.count = grouped;
+		work->batch.end = jobs + grouped;
 		crypt_groups(work, direction);
 	}
 	if (grouped < count)
@@ -175,15 +229,4 @@ static void grouped_seal_batch(struct workspace *work, struct aead_job *jobs, un
 static void grouped_open_batch(struct workspace *work, struct aead_job *jobs, unsigned count)
 {
 	grouped_crypt(work, jobs, count, OPEN);
-}
-
-static inline void grouped_seal(struct aead_job *jobs, unsigned count)
-{
-	run_batches(jobs, count, grouped_seal_batch);
-}
-
-static inline void grouped_open(struct aead_job *jobs, unsigned count)
-{
-	run_batches(jobs, count, grouped_open_batch);
-	erase_forgeries(jobs, count);
 }

@@ -52,7 +52,7 @@ INLINE void mac_start(struct mac_cursor *cursor, struct mac_state *mac, const st
 	mac->job = batch->jobs;
 	mac->key = batch->keys;
 	mac->limit = batch->jobs;
-	mac->end = batch->jobs + batch->count;
+	mac->end = batch->end;
 }
 
 INLINE void mac_allow(struct mac_state *mac, const struct aead_job *limit, uint32_t readable)
@@ -96,6 +96,9 @@ INLINE void mac_step(struct mac_cursor *cursor, struct mac_state *mac, enum dire
 		mac_absorb_block(cursor, mac);
 	else if (mac->job < mac->limit)
 		mac_finish_job(cursor, mac, direction);
+	/* Or the compiler keeps a limb in MULX's register, and moves it out and back in each step.
+	 */
+	__asm__ volatile("" ::: "rdx");
 }
 
 /* Steps until the jobs before `job` are finished, and `offset` bytes of that one are absorbed. */

@@ -16,6 +16,7 @@
 #include <stddef.h>
 
 #include "crypto/aead.h"
+#include "crypto/lanes/prefetch.h"
 
 #ifndef SALTED
 #define SALTED 0
@@ -29,6 +30,8 @@ enum {
 
 _Static_assert((int)CHACHA_BLOCK <= (int)AEAD_SLACK, "a last block is read and written whole");
 
+enum direction { SEAL, OPEN };
+
 /* Poly1305 takes the first 32 bytes. */
 struct one_time_key {
 	_Alignas(CHACHA_BLOCK) uint64_t r[2];
@@ -36,29 +39,39 @@ struct one_time_key {
 };
 
 struct progress {
-	unsigned keyed;	 /* jobs that have their one-time key */
-	unsigned done;	 /* jobs whose whole text is through ChaCha20 */
-	uint32_t offset; /* bytes of the next job that are */
+	const struct aead_job *keyed; /* the jobs before this one have their one-time key */
+	const struct aead_job *done;  /* those before this one are wholly through ChaCha20 */
+	uint32_t offset;	      /* and so are this many of its own bytes */
 };
 
-/* The arrays are twice as long as needed, so that a whole vector can be stored at any lane. */
+/* Most arrays are twice as long as needed, so that a whole vector can be stored at any lane. */
 struct pass {
 	_Alignas(sizeof(vec)) uint32_t block[2 * LANES];
 	uint32_t nonce_low[2 * LANES];
 	uint32_t nonce_high[2 * LANES];
 	uint8_t *text[2 * LANES];
 	const uint8_t *key[2 * LANES];
-	uint32_t unused[LANES]; /* bytes at the end of the block that are not text */
+	const uint8_t *mask[LANES]; /* ones over the bytes of the block that are text */
 	bool one_key;
+	uint8_t used; /* lanes; the others are idle */
 	struct progress after;
 };
 
 struct batch {
 	struct aead_job *jobs;
-	unsigned count;
+	const struct aead_job *end;
 	struct one_time_key keys[MAX_JOBS];
 	_Alignas(CHACHA_BLOCK) uint8_t idle_text[CHACHA_BLOCK]; /* never changed */
 };
+
+/* The 64 bytes at the result are all ones but for the last `unused`. */
+INLINE const uint8_t *text_mask(size_t unused)
+{
+	static const _Alignas(CHACHA_BLOCK)
+		uint8_t masks[2 * CHACHA_BLOCK] = { [0 ... CHACHA_BLOCK - 1] = 0xff };
+
+	return masks + unused;
+}
 
 INLINE void deal_block(struct pass *pass, size_t lane, const struct aead_job *job, uint32_t block,
 		       uint8_t *text)
@@ -98,57 +111,75 @@ INLINE uint8_t *clear_key(struct one_time_key *key)
 	return (uint8_t *)key;
 }
 
-/* Plans the pass that starts from `at`, which must be short of the batch's end. */
-INLINE void plan_pass(struct pass *pass, struct batch *batch, struct progress at, unsigned lead)
+/* Deals the text of job at->done from `offset` on, as far as it fits. Returns the next lane. */
+INLINE size_t deal_text(struct pass *pass, size_t lane, struct progress *at, uint32_t offset,
+			enum direction direction)
 {
-	const struct aead_job *jobs = batch->jobs;
-	const unsigned count = batch->count;
-	const uint8_t *first_key = jobs[at.done].key;
+	const struct aead_job *job = at->done;
+	const uint32_t left = job->len - offset;
+	const uint32_t block = offset / CHACHA_BLOCK + 1;
+
+	if (left <= CHACHA_BLOCK) {
+		deal_block(pass, lane++, job, block, job->text + offset);
+	} else {
+		const uint32_t room = (LANES - lane) * CHACHA_BLOCK;
+
+		if (direction == SEAL)
+			prefetch_run(job->text + offset, left);
+		deal_run(pass, lane, job, block, job->text + offset);
+		if (left > room) {
+			at->offset = offset + room;
+			return LANES;
+		}
+		lane += (left + CHACHA_BLOCK - 1) / CHACHA_BLOCK;
+	}
+	pass->mask[lane - 1] = text_mask(-left % CHACHA_BLOCK);
+	at->done++;
+	return lane;
+}
+
+/* Plans the pass that starts from `from`, which must be short of the batch's end. */
+INLINE void plan_pass(struct pass *pass, struct batch *batch, struct progress from, size_t lead,
+		      enum direction direction)
+{
+	const struct aead_job *const end = batch->end;
+	const uintptr_t first_key = (uintptr_t)from.done->key;
+	struct progress at = { from.keyed, from.done, 0 };
 	uintptr_t other_keys = 0;
 	size_t lane = 0;
 
-	vec_store(pass->unused, vec_splat32(0));
-	while (at.done < count) {
-		if (at.keyed < count && at.keyed <= at.done + lead) {
-			const struct aead_job *job = &jobs[at.keyed];
+	vec_store(pass->mask, vec_splat64((uintptr_t)text_mask(0)));
+	vec_store(pass->mask + LANES / 2, vec_splat64((uintptr_t)text_mask(0)));
+	if (from.offset > 0)
+		lane = deal_text(pass, 0, &at, from.offset, direction);
+	while (lane < LANES) {
+		if ((size_t)(at.keyed - at.done) <= lead && at.keyed < end) {
+			const struct aead_job *job = at.keyed++;
 
-			if (lane == LANES)
-				break;
+			prefetch_ends(job);
+			if (direction == OPEN)
+				prefetch_head(job);
+			other_keys |= (uintptr_t)job->key ^ first_key;
 			/* The key stream, added to zeros, is the key. */
-			deal_block(pass, lane++, job, 0, clear_key(&batch->keys[at.keyed++]));
-			other_keys |= (uintptr_t)job->key ^ (uintptr_t)first_key;
-			if (at.keyed < count && at.keyed <= at.done + lead)
-				continue;
+			deal_block(pass, lane++, job, 0,
+				   clear_key(&batch->keys[job - batch->jobs]));
+		} else if (at.done == end) {
+			break;
+		} else if (at.done->len == 0) {
+			at.done++;
+		} else {
+			other_keys |= (uintptr_t)at.done->key ^ first_key;
+			lane = deal_text(pass, lane, &at, 0, direction);
 		}
-
-		const struct aead_job *job = &jobs[at.done];
-		uint32_t left = job->len - at.offset;
-		uint32_t room = (LANES - lane) * CHACHA_BLOCK;
-		uint32_t block = at.offset / CHACHA_BLOCK + 1;
-
-		if (left > 0) {
-			if (room == 0)
-				break;
-			other_keys |= (uintptr_t)job->key ^ (uintptr_t)first_key;
-			if (left <= CHACHA_BLOCK) {
-				deal_block(pass, lane++, job, block, job->text + at.offset);
-			} else {
-				deal_run(pass, lane, job, block, job->text + at.offset);
-				if (left > room) {
-					at.offset += room;
-					lane = LANES;
-					break;
-				}
-				lane += (left + CHACHA_BLOCK - 1) / CHACHA_BLOCK;
-			}
-			pass->unused[lane - 1] = -left % CHACHA_BLOCK;
-		}
-		at.done++;
-		at.offset = 0;
 	}
+	/* An empty job needs no lane, so it must not cause another pass. */
+	while (at.keyed == end && at.done < end && at.done->len == 0)
+		at.done++;
+	pass->used = (uint8_t)lane;
+	NOT_UNROLLED
 	for (; lane < LANES; lane++) {
-		deal_block(pass, lane, &jobs[count - 1], 0, batch->idle_text);
-		pass->unused[lane] = CHACHA_BLOCK;
+		deal_block(pass, lane, end - 1, 0, batch->idle_text);
+		pass->mask[lane] = text_mask(CHACHA_BLOCK);
 	}
 	pass->one_key = other_keys == 0;
 	pass->after = at;

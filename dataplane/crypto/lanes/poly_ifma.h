@@ -173,46 +173,86 @@ INLINE vec associated_lengths(struct poly_group group)
 	return vec_load(lengths);
 }
 
-/* Writes or checks the group's tags. */
-NOINLINE void poly_group_tags(struct poly_group group, enum direction direction)
-{
-	const uint32_t shortest = group.jobs[group.count - 1].len;
-	struct limbs h = { vec_splat64(0), vec_splat64(0), vec_splat64(0) };
+/* Poly1305 part of the way through a group. */
+struct group_sum {
+	struct limbs h;
+	struct limb_multiplier by;
 	const uint8_t *texts[POLY_LANES];
 	uint64_t lengths[POLY_LANES];
-	uint64_t sums[3][POLY_LANES];
+	struct poly_group group;
+	uint32_t offset;
+};
+
+INLINE void group_begin(struct group_sum *sum, struct poly_group group)
+{
 	vec words[POLY_LANES];
-	uint32_t offset = 0;
 
 	UNROLLED
 	for (unsigned lane = 0; lane < POLY_LANES; lane++) {
 		unsigned member = group_member(group, lane);
 
-		texts[lane] = group.jobs[member].text;
-		lengths[lane] = group.jobs[member].len;
+		sum->texts[lane] = group.jobs[member].text;
+		sum->lengths[lane] = group.jobs[member].len;
 		words[lane] = vec_load(&group.keys[member]);
 	}
 	vec_transpose64(words);
-
-	const struct limb_multiplier by = limb_multiplier_of(words[0], words[1]);
-
+	sum->by = limb_multiplier_of(words[0], words[1]);
+	sum->h = (struct limbs){ vec_splat64(0), vec_splat64(0), vec_splat64(0) };
 	if (SALTED)
-		h = absorb_associated(h, &by, group);
-	for (; offset + CHACHA_BLOCK <= shortest; offset += CHACHA_BLOCK) {
+		sum->h = absorb_associated(sum->h, &sum->by, group);
+	sum->group = group;
+	sum->offset = 0;
+}
+
+/* A chunk is 64 bytes of every lane. */
+INLINE bool group_has_chunk(const struct group_sum *sum)
+{
+	return sum->offset + CHACHA_BLOCK <= sum->lengths[POLY_LANES - 1];
+}
+
+/* The caller must absorb the chunk: four blocks, each as its low and its high words. */
+INLINE void group_take_chunk(struct group_sum *sum, vec words[POLY_LANES], enum direction direction)
+{
+	const size_t ahead = sum->offset + POLY_PREFETCH_DISTANCE;
+	vec rows[POLY_LANES];
+
+	UNROLLED
+	for (unsigned lane = 0; lane < POLY_LANES; lane++)
+		rows[lane] = vec_load(sum->texts[lane] + sum->offset);
+	if (direction == OPEN && ahead < sum->lengths[0] + CACHE_LINE) {
 		UNROLLED
 		for (unsigned lane = 0; lane < POLY_LANES; lane++)
-			words[lane] = vec_load(texts[lane] + offset);
-		vec_transpose64(words);
+			prefetch(sum->texts[lane], ahead);
+	}
+	vec_transpose64(rows);
+	UNROLLED
+	for (unsigned i = 0; i < POLY_LANES; i++)
+		words[i] = rows[i];
+	sum->offset += CHACHA_BLOCK;
+}
+
+/* Absorbs the rest, and writes or checks the group's tags. */
+INLINE void group_finish(struct group_sum *sum, enum direction direction)
+{
+	const struct poly_group group = sum->group;
+	const struct limb_multiplier by = sum->by;
+	struct limbs h = sum->h;
+	uint64_t sums[3][POLY_LANES];
+
+	while (group_has_chunk(sum)) {
+		vec words[POLY_LANES];
+
+		group_take_chunk(sum, words, direction);
 		UNROLLED
 		for (unsigned i = 0; i < POLY_LANES; i += 2)
 			h = limbs_absorb(h, &by, words[i], words[i + 1]);
 	}
-	for (; offset < group.jobs->len; offset += CHACHA_BLOCK)
-		h = absorb_ragged(h, &by, group, vec_load(lengths), offset);
-	limbs_store(limbs_absorb(h, &by, associated_lengths(group), vec_load(lengths)), sums);
+	for (uint32_t offset = sum->offset; offset < group.jobs->len; offset += CHACHA_BLOCK)
+		h = absorb_ragged(h, &by, group, vec_load(sum->lengths), offset);
+	limbs_store(limbs_absorb(h, &by, associated_lengths(group), vec_load(sum->lengths)), sums);
 	for (unsigned lane = 0; lane < group.count; lane++) {
-		struct poly_sum sum = { sums[0][lane], sums[1][lane], sums[2][lane] };
+		struct poly_sum whole = { sums[0][lane], sums[1][lane], sums[2][lane] };
 
-		poly_conclude(sum, &group.keys[lane], &group.jobs[lane], direction);
+		poly_conclude(whole, &group.keys[lane], &group.jobs[lane], direction);
 	}
 }

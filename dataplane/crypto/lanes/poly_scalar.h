@@ -16,7 +16,6 @@
 #include "crypto/lanes/plan.h"
 
 enum { POLY_BLOCK = 16 };
-enum direction { SEAL, OPEN };
 
 #define POLY_CLAMP_LOW UINT64_C(0x0ffffffc0fffffff)
 #define POLY_CLAMP_HIGH UINT64_C(0x0ffffffc0ffffffc)

@@ -60,9 +60,10 @@ INLINE vec vec_pin(vec a, int number)
 }
 
 /* An assignment, with a hint: this value belongs in memory if registers are short. */
-INLINE void vec_park(vec *place, vec a)
+INLINE vec vec_park(vec *place, vec a)
 {
 	*place = a;
+	return a;
 }
 
 /* Zeroes every vector register of the instruction set. Plain C has none. */

@@ -36,7 +36,7 @@ static void check_tags(unsigned count)
 	check_with(plain_variant.scalar_tags, count);
 	check_with(plain_variant.ifma_tags, count);
 	check_with(simde_variant.ifma_tags, count);
-	if (aead_cpu_runs(&aead_avx512_ifma))
+	if (aead_cpu_runs(aead_avx512_ifma))
 		check_with(native_variant.ifma_tags, count);
 }
 

@@ -76,7 +76,7 @@ static void make_call(void)
 	uint8_t registers[32][64];
 
 	call.crypt(jobs, call.count);
-	if (subject == &aead_avx2) {
+	if (strcmp(subject->name, "avx2") == 0) {
 		__asm__ volatile(".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n\t"
 				 "vmovdqu %%ymm\\n, 64 * \\n(%1)\n\t"
 				 ".endr"

@@ -4,18 +4,21 @@
 
 static void auto_is_the_widest_that_runs(void **state)
 {
-	const struct aead_backend *widening[] = { &aead_avx2, &aead_avx512, &aead_avx512_ifma };
+	const struct aead_backend *widening[] = { aead_avx2, aead_avx512, aead_avx512_ifma };
 	const struct aead_backend *expected = &aead_libsodium;
 	const char *why;
 
 	for (size_t i = 0; i < COUNT_OF(widening); i++)
 		expected = aead_cpu_runs(widening[i]) ? widening[i] : expected;
-	assert_ptr_equal(aead_select("auto", &why), expected);
+
+	const struct aead_backend *chosen = aead_select("auto", &why);
+
+	assert_true(chosen == expected || chosen == &expected[INTERLEAVED]);
 }
 
 static void a_name_gets_that_back_end_or_a_reason(void **state)
 {
-	const struct aead_backend *named[] = { &aead_libsodium, &aead_avx2, &aead_avx512 };
+	const struct aead_backend *named[] = { &aead_libsodium, aead_avx2, aead_avx512 };
 	const char *why;
 
 	for (size_t i = 0; i < COUNT_OF(named); i++) {
@@ -78,12 +81,45 @@ static void faulty_back_ends_fail_the_known_answers(void **state)
 	}
 }
 
+static struct {
+	uint64_t now;
+	unsigned fast_calls;
+} fake;
+
+static uint64_t fake_ticks(void)
+{
+	return fake.now;
+}
+
+static void slow_call(struct aead_job *jobs, unsigned count)
+{
+	fake.now += 101;
+}
+
+static void fast_but_interrupted_call(struct aead_job *jobs, unsigned count)
+{
+	fake.now += fake.fast_calls++ % 7 == 0 ? 1000000 : 100;
+}
+
+static void the_faster_loop_wins_despite_interrupts(void **state)
+{
+	for (size_t fast = 0; fast < AEAD_LOOPS; fast++) {
+		struct aead_backend loops[AEAD_LOOPS];
+
+		for (size_t i = 0; i < AEAD_LOOPS; i++)
+			loops[i].seal = loops[i].open =
+				i == fast ? fast_but_interrupted_call : slow_call;
+		assert_ptr_equal(aead_race(loops, fake_ticks), &loops[fast]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(auto_is_the_widest_that_runs),
 		cmocka_unit_test(a_name_gets_that_back_end_or_a_reason),
 		cmocka_unit_test(faulty_back_ends_fail_the_known_answers),
+		cmocka_unit_test(the_faster_loop_wins_despite_interrupts),
 	};
 
 	return test_subject("libsodium", tests, COUNT_OF(tests));

@@ -16,14 +16,27 @@ static const struct {
 	const struct aead_backend *needs_cpu_of;
 } subjects[] = {
 	{ "libsodium", &aead_libsodium, &aead_libsodium },
-	{ "avx2", &aead_avx2, &aead_avx2 },
-	{ "avx512", &aead_avx512, &aead_avx512 },
-	{ "avx512-ifma", &aead_avx512_ifma, &aead_avx512_ifma },
-	{ "plain", &plain_variant.stitched, &aead_avx2 },
-	{ "plain-ifma", &plain_variant.grouped, &aead_avx2 },
-	{ "simde", &simde_variant.stitched, &aead_avx2 },
-	{ "simde-ifma", &simde_variant.grouped, &aead_avx2 },
+	{ "avx2", aead_avx2, aead_avx2 },
+	{ "avx512", aead_avx512, aead_avx512 },
+	{ "avx512-ifma", aead_avx512_ifma, aead_avx512_ifma },
+	{ "plain", plain_stitched, aead_avx2 },
+	{ "plain-ifma", plain_grouped, aead_avx2 },
+	{ "simde", simde_stitched, aead_avx2 },
+	{ "simde-ifma", simde_grouped, aead_avx2 },
 };
+
+static bool test_each_loop(const char *name, const struct aead_backend *loops,
+			   const struct CMUnitTest *tests, size_t count)
+{
+	const struct aead_backend *end = loops + (loops == &aead_libsodium ? 1 : AEAD_LOOPS);
+	bool failed = false;
+
+	for (subject = loops; subject < end; subject++) {
+		printf("%s, loop %td\n", name, subject - loops);
+		failed |= _cmocka_run_group_tests(name, tests, count, NULL, NULL) != 0;
+	}
+	return failed;
+}
 
 int test_subject(const char *name, const struct CMUnitTest *tests, size_t count)
 {
@@ -36,8 +49,7 @@ int test_subject(const char *name, const struct CMUnitTest *tests, size_t count)
 			printf("Skipped: this CPU lacks the instructions for %s.\n", name);
 			return EXIT_SKIPPED;
 		}
-		subject = subjects[i].backend;
-		return _cmocka_run_group_tests(name, tests, count, NULL, NULL) != 0;
+		return test_each_loop(name, subjects[i].backend, tests, count);
 	}
 	printf("Name a back end to test, such as avx2.\n");
 	return 1;

@@ -15,7 +15,7 @@
 /* The back end of the running group of tests. */
 extern const struct aead_backend *subject;
 
-/* Runs the tests on the named subject. Returns an exit status: 77 if this CPU cannot run it. */
+/* Runs the tests on each loop of a subject. Returns an exit status: 77 if this CPU cannot. */
 int test_subject(const char *name, const struct CMUnitTest *tests, size_t count);
 
 /* Seeded, so that every run sees the same. */

@@ -2,12 +2,16 @@
 #include VECTOR_HEADER
 
 #include "crypto/tests/variant.h"
+#include "crypto/lanes/calls.h"
 #include "crypto/lanes/grouped.h"
+
+DEFINE_VARIANT_BACK_END(NAME_IN(VARIANT, stitched), stitched)
+DEFINE_VARIANT_BACK_END(NAME_IN(VARIANT, grouped), grouped)
 
 static void fill_batch(struct batch *batch, struct aead_job *jobs, const uint8_t (*keys)[32],
 		       unsigned count)
 {
-	*batch = (struct batch){ .jobs = jobs, .count = count };
+	*batch = (struct batch){ .jobs = jobs, .end = jobs + count };
 	for (unsigned i = 0; i < count; i++)
 		memcpy(&batch->keys[i], keys[i], sizeof(keys[i]));
 }
@@ -26,18 +30,14 @@ static void scalar_tags(struct aead_job *jobs, const uint8_t (*keys)[32], unsign
 
 static void ifma_tags(struct aead_job *jobs, const uint8_t (*keys)[32], unsigned count)
 {
-	struct batch batch;
+	struct workspace work = { 0 };
+	struct group_cursor cursor = { .job = jobs };
 
-	fill_batch(&batch, jobs, keys, count);
-	tag_groups(&batch, SEAL);
+	fill_batch(&work.batch, jobs, keys, count);
+	tag_groups(&work, &cursor, jobs + count, jobs, SEAL);
 }
 
 const struct variant NAME_IN(VARIANT, variant) = {
-	.stitched = { "stitched", stitched_seal, stitched_open,
-		      NAME_IN(VARIANT, stitched_seal_salted),
-		      NAME_IN(VARIANT, stitched_open_salted) },
-	.grouped = { "grouped", grouped_seal, grouped_open, NAME_IN(VARIANT, grouped_seal_salted),
-		     NAME_IN(VARIANT, grouped_open_salted) },
 	.scalar_tags = scalar_tags,
 	.ifma_tags = ifma_tags,
 };

@@ -1,14 +1,12 @@
 /* The 16-lane logic, built over each header of vector operations, with its insides exposed. */
 #pragma once
 
-#include "crypto/aead.h"
+#include "crypto/backends.h"
 
 /* Writes the tags of up to eight jobs, the longest first, under chosen one-time keys. */
 typedef void tag_function(struct aead_job *jobs, const uint8_t (*keys)[32], unsigned count);
 
 struct variant {
-	struct aead_backend stitched;
-	struct aead_backend grouped;
 	tag_function *scalar_tags;
 	tag_function *ifma_tags;
 };
@@ -16,10 +14,11 @@ struct variant {
 #define JOINED(variant, what) variant##_##what
 #define NAME_IN(variant, what) JOINED(variant, what)
 
-#ifdef VARIANT
-aead_call NAME_IN(VARIANT, stitched_seal_salted), NAME_IN(VARIANT, stitched_open_salted);
-aead_call NAME_IN(VARIANT, grouped_seal_salted), NAME_IN(VARIANT, grouped_open_salted);
-#endif
+/* These expand NAME_IN() before the name is pasted into others. */
+#define DEFINE_VARIANT_CALLS(prefix, path) DEFINE_CALLS(prefix, path)
+#define DEFINE_VARIANT_BACK_END(loops, path) DEFINE_BACK_END(loops, #path, path)
 
 /* All need BMI2, and the last AVX-512 with IFMA. */
 extern const struct variant plain_variant, simde_variant, native_variant;
+extern const struct aead_backend plain_stitched[AEAD_LOOPS], plain_grouped[AEAD_LOOPS];
+extern const struct aead_backend simde_stitched[AEAD_LOOPS], simde_grouped[AEAD_LOOPS];

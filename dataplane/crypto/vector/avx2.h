@@ -9,31 +9,13 @@
 enum { LANES = 8 };
 typedef __m256i vec;
 
-#define PIN_CASE(n) \
-	case n: { \
-		register vec pinned __asm__("ymm" #n) = a; \
-		__asm__ volatile("" : "+x"(pinned)); \
-		return pinned; \
-	}
+#include "crypto/vector/pin.h"
 
-/* Unaided, the compiler spills half of ChaCha20's state, which costs a sixth of the speed. */
-INLINE vec vec_pin(vec a, int number)
-{
-	/* clang-format off */
-	switch (number) {
-	PIN_CASE(1) PIN_CASE(2) PIN_CASE(3) PIN_CASE(4) PIN_CASE(5)
-	PIN_CASE(6) PIN_CASE(7) PIN_CASE(8) PIN_CASE(9) PIN_CASE(10)
-	PIN_CASE(11) PIN_CASE(12) PIN_CASE(13) PIN_CASE(14) PIN_CASE(15)
-	default:
-		return a;
-	}
-	/* clang-format on */
-}
-
-INLINE void vec_park(vec *place, vec a)
+INLINE vec vec_park(vec *place, vec a)
 {
 	*place = a;
 	__asm__ volatile("" : "+m"(*place));
+	return a;
 }
 
 INLINE void vec_wipe_registers(void)
@@ -86,19 +68,31 @@ INLINE vec vec_xor(vec a, vec b)
 	return _mm256_xor_si256(a, b);
 }
 
-INLINE vec vec_rotate32(vec a, int bits)
+INLINE vec rotate_bytes(vec a, int bits)
 {
 	const vec by_16 = _mm256_setr_epi8(2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13, 2,
 					   3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13);
 	const vec by_8 = _mm256_setr_epi8(3, 0, 1, 2, 7, 4, 5, 6, 11, 8, 9, 10, 15, 12, 13, 14, 3,
 					  0, 1, 2, 7, 4, 5, 6, 11, 8, 9, 10, 15, 12, 13, 14);
 
-	if (bits == 16)
-		return _mm256_shuffle_epi8(a, by_16);
-	if (bits == 8)
-		return _mm256_shuffle_epi8(a, by_8);
-	return _mm256_or_si256(_mm256_slli_epi32(a, bits), _mm256_srli_epi32(a, 32 - bits));
+	return _mm256_shuffle_epi8(a, bits == 16 ? by_16 : by_8);
 }
+
+/* Assembly, as the compiler adds a move when only one register is free. */
+#define rotate_bits(a, bits) \
+	({ \
+		vec rotated = (a); \
+		vec low; \
+		__asm__("vpsrld %3, %0, %1\n\t" \
+			"vpslld %2, %0, %0\n\t" \
+			"vpor %1, %0, %0" \
+			: "+x"(rotated), "=&x"(low) \
+			: "n"(bits), "n"(32 - (bits))); \
+		rotated; \
+	})
+
+/* A macro, since the count must be literal even in an unoptimised build. */
+#define vec_rotate32(a, bits) ((bits) % 8 == 0 ? rotate_bytes(a, bits) : rotate_bits(a, bits))
 
 INLINE void vec_transpose32(vec rows[LANES])
 {

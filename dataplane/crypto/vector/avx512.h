@@ -15,15 +15,12 @@
 enum { LANES = 16 };
 typedef __m512i vec;
 
-/* With 32 registers the compiler needs no help. */
-INLINE vec vec_pin(vec a, int number)
-{
-	return a;
-}
+#include "crypto/vector/pin.h"
 
-INLINE void vec_park(vec *place, vec a)
+INLINE vec vec_park(vec *place, vec a)
 {
-	*place = a;
+	*place = vec_pin(a, 0);
+	return *place;
 }
 
 INLINE void vec_wipe_registers(void)

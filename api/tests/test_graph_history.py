@@ -1,5 +1,6 @@
 """What the graphs remember, and through what."""
 
+import itertools
 import struct
 import threading
 import time
@@ -180,6 +181,24 @@ def test_a_file_that_others_can_write_is_not_believed(tmp_path):
     state.graphs.chmod(0o666)
     with pytest.raises(PenstockError, match=r"Another user can change .*graphs"):
         state.require_guarded()
+
+
+def test_a_gateway_without_packets_has_its_points_and_its_breaks(monkeypatch):
+    monkeypatch.setattr(sampling, "_QUIET_SECONDS", 0.001)
+    monkeypatch.setattr(sampling, "_now", itertools.count(1).__next__)
+    seconds, stop = [0, 1, 2, 3, 4, 20, 21, 22, 23], threading.Event()
+
+    def request(_op, **_):
+        if len(seconds) == 1:
+            stop.set()
+        still = reading(1) | {"pulses": [{"thread": 7}]}
+        return still | {"cycles": seconds.pop(0) * still["cycles_per_second"]}
+
+    sampler = sampling.Sampler(SimpleNamespace(request=request), lambda _: CALM)
+    sampler.run(stop)
+    assert [(p.time, p.unbroken_since, p.sealed_bits) for p in sampler.history()] == [
+        (at, 1 if at < 5 else 5, 0) for at in range(1, 9)
+    ]
 
 
 def test_the_sampler_marks_every_break_however_short(monkeypatch):

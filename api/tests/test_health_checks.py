@@ -197,7 +197,7 @@ def test_a_dataplane_that_is_replaced_between_two_readings_is_not_yet_believed(
     agent = Mock(fault=None, launches=1, **{"subsystems.dataplane.placement": None})
     agent.jobs.closed = threading.Event()
     agent.jobs.closed.set()
-    gather = HealthService(agent, StateDirectory(tmp_path))._gather
+    gather = HealthService(agent, StateDirectory(tmp_path), lambda: None)._gather
     assert gather()
     agent.launches += 1
     assert not gather() and gather().is_starting

@@ -25,7 +25,7 @@ FOREVER = 1_000  # past pytest's limit, so waiting it out fails
 @pytest.fixture(autouse=True)
 def short_patience(monkeypatch):
     monkeypatch.setattr(sampling, "INTERVAL_SECONDS", 0.01)
-    monkeypatch.setattr(sampling, "_QUIET_SECONDS", FOREVER)
+    monkeypatch.setattr(sampling, "_QUIET_SECONDS", FOREVER**3)
     monkeypatch.setattr(sampling, "_PATIENCE_SECONDS", 0.05)
     monkeypatch.setattr(sampling, "_SLOW_SECONDS", FOREVER)
 

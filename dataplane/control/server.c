@@ -9,7 +9,8 @@
 
 #include "base/memory.h"
 
-enum { READ_SIZE = 65536 };
+/* Most requests are short, and all the room that one is given has to be wiped. */
+enum { FIRST_READ_SIZE = 1024, READ_SIZE = 65536 };
 
 struct client {
 	struct watch watch;
@@ -48,7 +49,8 @@ static void disconnect(struct client *client)
 static bool read_some(struct client *client)
 {
 	alignas(struct cmsghdr) char space[CMSG_SPACE(sizeof client->passed.fds)];
-	struct iovec room = { text_reserve(&client->input, READ_SIZE), READ_SIZE };
+	size_t size = client->input.len ? READ_SIZE : FIRST_READ_SIZE;
+	struct iovec room = { text_reserve(&client->input, size), size };
 	struct msghdr message = { .msg_iov = &room,
 				  .msg_iovlen = 1,
 				  .msg_control = space,

@@ -31,6 +31,7 @@ from penstock.supervision.stop import Stop
 from penstock.views.changes import Outcome, Pending
 
 DEFAULT_CONFIRM_SECONDS = 60
+_FILE_SECONDS = 1  # between looks at the configuration file
 
 log = logging.getLogger(__name__)
 
@@ -141,10 +142,15 @@ class Agent:
 
     def supervise(self) -> NoReturn:
         """Ends only with StopRequested."""
+        file_due_at = 0.0
         while True:
-            self._stop.wait(self.subsystems.patience, [self.jobs.waiting, *self.subsystems.events])
-            self._follow_file()
-            self.jobs.run_next()
+            events = [self.jobs.waiting, *self.subsystems.events]
+            has_job = self.jobs.waiting in self._stop.wait(self.subsystems.patience, events)
+            if has_job or time.monotonic() >= file_due_at:
+                file_due_at = time.monotonic() + _FILE_SECONDS
+                self._follow_file()
+            if has_job:
+                self.jobs.run_next()
             if fate := self.subsystems.tend():
                 self.restarts += 1
                 self._fail(f"penstockd {fate}; starting it again")

@@ -31,7 +31,7 @@ def operations_of(agent: Agent, state: StateDirectory) -> Operations:
         diagnostics=DiagnosticsService(agent, state, ipsec),
         document=DocumentService(agent, wireguard, ipsec),
         hardware=hardware,
-        health=HealthService(agent, state),
+        health=HealthService(agent, state, telemetry.fresh_reading),
         ipsec=ipsec,
         metrics=MetricsService(agent, state),
         network=NetworkService(agent, state),

@@ -33,6 +33,7 @@ from penstock.app.privileges import drop_privileges
 from penstock.app.transport.https import Https
 from penstock.app.transport.listener import address_of
 from penstock.app.transport.lobby import Lobby
+from penstock.app.transport.quiet_server import QuietServer
 from penstock.app.transport.self_signed import default_context, ensure_certificate
 from penstock.app.webui import find_webui
 from penstock.channel.client import agent_at
@@ -80,13 +81,6 @@ def _only_metrics(app: ASGIApp) -> ASGIApp:
     return narrowed
 
 
-class _Server(uvicorn.Server):
-    async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second. Once will do for the `Date` header."""
-        while not await self.on_tick(0):  # noqa: ASYNC110
-            await asyncio.sleep(1)
-
-
 def _server(app: ASGIApp, *, has_websockets: bool = False) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
@@ -102,7 +96,7 @@ def _server(app: ASGIApp, *, has_websockets: bool = False) -> uvicorn.Server:
         timeout_graceful_shutdown=3,
     )
     config.load()
-    return _Server(config)
+    return QuietServer(config)
 
 
 async def _serve(servers: dict[uvicorn.Server, socket.socket]) -> None:

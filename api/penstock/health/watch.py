@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -17,6 +18,7 @@ from penstock.health.findings import Finding, Kind
 from penstock.health.tracker import Health
 
 _INTERVAL_SECONDS = 1
+_LAG_SECONDS = 0.005  # behind the whole second, at which the sampler reads a quiet gateway
 _UNCHECKED = Kind("unchecked", "checks cannot be made", "/diagnostics")
 _UNCHECKED_SECONDS = 5
 _EVERYTHING = "the gateway"
@@ -50,7 +52,7 @@ class Watch:
 
     def run(self, until: threading.Event) -> None:
         """For a thread of its own."""
-        while not until.wait(_INTERVAL_SECONDS):
+        while not until.wait((_LAG_SECONDS - time.monotonic()) % _INTERVAL_SECONDS):
             self.look()
 
     def look(self) -> None:

@@ -76,7 +76,7 @@ class Recorder:
         if interval := interval_of(tick.rates, tick.tunnels, tick.point.time, document):
             self.driver_meter.add(interval)
             records.append(("drivers", interval.model_dump_json()))
-        if step := self._collect_if_due(tick.point, document):
+        if step := self._collect_if_due(tick, document):
             self.traffic.add(step)
             records += _step_records([step], serials)
         if self._journal.needs_rewriting:
@@ -87,11 +87,12 @@ class Recorder:
     def close(self, history: Sequence[Point]) -> None:
         self._journal.close(self._records(history))
 
-    def _collect_if_due(self, point: Point, document: Document) -> Step | None:
+    def _collect_if_due(self, tick: Tick, document: Document) -> Step | None:
+        point = tick.point
         is_unbroken = point.unbroken_since == self._collected_in
         # After a change at once, so that a tunnel has its history under its new name.
         is_due = time.monotonic() >= self._collect_at or document is not self._collected_under
-        if is_unbroken and not is_due:
+        if is_unbroken and not (is_due or tick.is_quiet):
             return None
         try:
             reply = self._client.request(

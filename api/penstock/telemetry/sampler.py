@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
@@ -28,7 +28,7 @@ from penstock.telemetry.span import HISTORY_SECONDS, INTERVAL_SECONDS, UNBROKEN_
 from penstock.telemetry.verdict import Verdict
 from penstock.views import View
 
-_QUIET_SECONDS = 1
+_QUIET_SECONDS, _FRESH_SECONDS = 1, 0.05
 _QUIET_PACKETS_PER_SECOND = 1000  # no core or queue would show so few
 _BUSIEST_PORTS = 16  # 1,024 would make the stream 700 kB a second
 _READINGS_JUDGED, _JUDGED_SECONDS = 8, 1.5  # a verdict on each interval would flicker
@@ -70,6 +70,7 @@ class Tick:
     point: Point
     rates: Rates  # without tunnels, unless somebody watches
     tunnels: TrafficRates  # all together
+    is_quiet: bool = False  # then the next may be a whole second away
 
 
 def _fill(queue: QueueRates) -> float:
@@ -78,8 +79,12 @@ def _fill(queue: QueueRates) -> float:
     return round(min(max(queue.peak - passing, 0) / max(queue.room - passing, 1), 1), 3)
 
 
+def _now() -> float:
+    return round(time.time(), 3)
+
+
 def _point(rates: Rates, tunnels: TrafficRates, unbroken_since: float | None) -> Point:
-    now = round(time.time(), 3)
+    now = _now()
     latency = rates.latency
     return Point(
         time=now,
@@ -98,6 +103,15 @@ def _point(rates: Rates, tunnels: TrafficRates, unbroken_since: float | None) ->
 
 def _is_quiet(point: Point) -> bool:
     return max(point.received_packets, point.sent_packets) < _QUIET_PACKETS_PER_SECOND
+
+
+def _is_still(earlier: Reading, later: Reading) -> bool:
+    """Whether one dataplane has had no packet between them, and there is no gap."""
+    return bool(
+        earlier["packets"] == later["packets"]
+        and earlier["pulses"][0]["thread"] == later["pulses"][0]["thread"]
+        and later["cycles"] - earlier["cycles"] <= _GAP_SECONDS * later["cycles_per_second"]
+    )
 
 
 def _first_judged(readings: Sequence[Reading]) -> Reading:
@@ -128,7 +142,9 @@ class Sampler:
         self._latest_readings: Sequence[Reading] = ()  # the two that it lies between
         self._has_ended = False
         self._unbroken_since: float | None = None
+        self._still: Tick | None = None  # the last, if it had no packet
         self._watched_until = 0.0
+        self._last_read: tuple[float, Reading] = 0, {}
         self._nudge = threading.Event()
 
     def run(self, until: threading.Event) -> None:
@@ -140,9 +156,10 @@ class Sampler:
             is_watched, is_quiet = time.monotonic() < self._watched_until, False
             try:
                 readings.append(self._client.request("telemetry", brief=not is_watched))
+                self._last_read = time.monotonic(), readings[-1]
                 if len(readings) > 1:
                     tick = self._take(readings, is_sample=is_watched and was_watched)
-                    is_quiet = not is_watched and _is_quiet(tick.point)
+                    is_quiet = not is_watched and tick.is_quiet
                 was_watched = is_watched
             except (DataplaneTimeoutError, UnrelatedReadingsError):
                 readings.clear()
@@ -154,8 +171,8 @@ class Sampler:
                 readings.clear()
                 self._wake_callers()
                 until.wait(_PATIENCE_SECONDS)
-            if is_quiet:
-                self._nudge.wait(due - INTERVAL_SECONDS + _QUIET_SECONDS - time.monotonic())
+            if is_quiet:  # until just before the health checks, which then share the reading
+                self._nudge.wait(_QUIET_SECONDS - time.monotonic() % _QUIET_SECONDS)
                 due = time.monotonic()
         self._has_ended = True
         self._wake_callers()
@@ -163,6 +180,11 @@ class Sampler:
     def hurry(self) -> None:
         """Ends a pause between readings, so that `run` sees at once that it is to end."""
         self._nudge.set()
+
+    def fresh_reading(self) -> Reading | None:
+        """The last, if it was taken just now."""
+        at, reading = self._last_read
+        return reading if time.monotonic() < at + _FRESH_SECONDS else None
 
     def history(self) -> list[Point]:
         with self._changed:
@@ -195,13 +217,22 @@ class Sampler:
         with self._changed:
             self._changed.notify_all()
 
-    def _take(self, readings: Sequence[Reading], *, is_sample: bool) -> Tick:
-        earlier, later = readings[-2], readings[-1]
+    def _tick(self, earlier: Reading, later: Reading, *, is_first: bool, is_sample: bool) -> Tick:
+        is_still = not (is_first or is_sample) and _is_still(earlier, later)
+        if is_still and (tick := self._still):  # it would only come to the same zeros
+            return replace(tick, point=tick.point.model_copy(update={"time": _now()}))
         rates = rates_between(earlier, later, most_ports=_BUSIEST_PORTS)
         tunnels = all_tunnels_between(earlier, later)
-        follows_gap = len(readings) == 2 or rates.seconds > _GAP_SECONDS
+        follows_gap = is_first or rates.seconds > _GAP_SECONDS
         point = _point(rates, tunnels, None if follows_gap else self._unbroken_since)
-        self._unbroken_since, sample = point.unbroken_since, self._latest
+        tick = Tick(point, rates, tunnels, not is_sample and _is_quiet(point))
+        self._unbroken_since, self._still = point.unbroken_since, tick if is_still else None
+        return tick
+
+    def _take(self, readings: Sequence[Reading], *, is_sample: bool) -> Tick:
+        earlier, later = readings[-2], readings[-1]
+        tick = self._tick(earlier, later, is_first=len(readings) == 2, is_sample=is_sample)
+        point, rates, sample = tick.point, tick.rates, self._latest
         if is_sample:
             verdict = self._judge(rates_between(_first_judged(readings), later, most_ports=0))
             sample = Sample.model_construct(point=point, rates=rates, verdict=verdict)
@@ -215,5 +246,5 @@ class Sampler:
             if is_sample:
                 self._latest = sample
                 self._changed.notify_all()
-        self._record(tick := Tick(point, rates, tunnels))
+        self._record(tick)
         return tick

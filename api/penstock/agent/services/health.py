@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -26,9 +27,12 @@ _START_SECONDS = 15
 
 
 class HealthService(HealthOperations):
-    def __init__(self, agent: Agent, state: StateDirectory) -> None:
+    def __init__(
+        self, agent: Agent, state: StateDirectory, fresh_reading: Callable[[], Reading | None]
+    ) -> None:
         """It watches until the agent's jobs are closed."""
         self._agent = agent
+        self._fresh_reading = fresh_reading
         self._client = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
         self._readings: deque[Reading] = deque(maxlen=_READINGS_JUDGED)
         self._running_since = time.monotonic()
@@ -45,7 +49,7 @@ class HealthService(HealthOperations):
     def _gather(self) -> Facts | None:
         agent, reading, silence = self._agent, None, None
         try:
-            reading = self._client.request("telemetry", keep_peaks=True, brief=True)
+            reading = self._read()
         except DataplaneError as error:
             silence = str(error)
         agent.health.report("fault", of_fault(agent.fault or silence))
@@ -71,6 +75,12 @@ class HealthService(HealthOperations):
             why_ipsec_is_down=agent.subsystems.ike.why_down,
             why_name_is_unresolved=agent.subsystems.dataplane.endpoints.failure_of,
         )
+
+    def _read(self) -> Reading:
+        reading = self._fresh_reading()
+        if reading and reading["revision"] == self._agent.current.revision:
+            return reading
+        return self._client.request("telemetry", keep_peaks=True, brief=True)
 
     def _limit(self, reading: Reading, document: Document) -> Limit | None:
         self._readings.append(reading)

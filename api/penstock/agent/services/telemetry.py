@@ -30,6 +30,7 @@ class TelemetryService(TelemetryOperations):
         journal = Journal(_IN_MEMORY / f"penstock-graphs-{state.identity}", state.graphs)
         self._recorder = Recorder(journal, client, lambda: agent.current.configuration.document)
         self._sampler = Sampler(client, self._judge, self._recorder.restore(), self._record)
+        self.fresh_reading = self._sampler.fresh_reading
         self.driver_meter = self._recorder.driver_meter
         threading.Thread(target=self._sample, name="sampler").start()
         agent.jobs.at_close.append(self._sampler.hurry)

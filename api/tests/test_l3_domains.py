@@ -168,6 +168,16 @@ def test_a_far_worker_pays_more_and_so_do_the_serial_stages_for_its_packets(monk
     assert limits(0, 1, 1)["cores"] == pytest.approx(3000 / 260)
 
 
+def test_a_nics_driver_pays_nothing_for_far_workers():
+    def rx_slowdown(kind):
+        costs = model.costs_of(reference("avx512"), 1420, "sealing", (kind, kind))
+        near, far = (model.pipeline_limits(costs, model.seats_for(16, 3, n)) for n in (0, 8))
+        return near["rx"] / far["rx"]
+
+    assert rx_slowdown("pci") == pytest.approx(1, abs=0.05)
+    assert rx_slowdown("memif") > 1.2
+
+
 def test_the_forecast_knows_the_domains(epyc):
     def here(cores):
         machine, wanted = new_machine(epyc), document(NEAR, mode="pipeline", cores=list(cores))

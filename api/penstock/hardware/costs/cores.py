@@ -1,7 +1,7 @@
 """What the cores can do, in Mpps, from what a packet costs them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
@@ -41,6 +41,8 @@ class Costs:
     stages: ByStage  # with the drivers'
     crossing: ByStage
     scaling: float
+    # Crossing of what no worker touches, a NIC's descriptors and the buffers' own headers.
+    serial_crossing: ByStage = field(default_factory=dict)
 
 
 def _between(small: ByStage, large: ByStage, share: float) -> ByStage:
@@ -108,15 +110,19 @@ def costs_of(
     crossing = crossing_of(calibration, size, direction)
     for_headers = crossing_of(calibration, size, "sealing", in_driver=True)
     for_a_copy = crossing_of(calibration, size, "opening", in_driver=True)["rx"]
+    serial_crossing = {}
     if kinds:
         drivers = drivers or nominal_drivers(calibration, size, direction, kinds)
         for stage, kind in port_of_stage(direction, kinds).items():
             stages[stage] += drivers[stage]
-            crossing[stage] += for_a_copy if kind == "memif" else for_headers[stage]
+            if kind == "pci":
+                serial_crossing[stage] = for_headers[stage]
+            else:
+                crossing[stage] += for_a_copy if kind == "memif" else for_headers[stage]
 
     scaling = calibration.scaling or reference(calibration.crypto).scaling
     assert scaling
-    return Costs(stages, crossing, scaling)
+    return Costs(stages, crossing, scaling, serial_crossing)
 
 
 def imix_costs(calibration: Calibration, direction: Direction, kinds: tuple[str, str]) -> Costs:
@@ -126,7 +132,12 @@ def imix_costs(calibration: Calibration, direction: Direction, kinds: tuple[str,
     def mean(rows: Sequence[ByStage]) -> ByStage:
         return {stage: fmean(row[stage] for row in rows) for stage in rows[0]}
 
-    return Costs(mean([c.stages for c in each]), mean([c.crossing for c in each]), each[0].scaling)
+    return Costs(
+        mean([c.stages for c in each]),
+        mean([c.crossing for c in each]),
+        each[0].scaling,
+        mean([c.serial_crossing for c in each]),
+    )
 
 
 def instance_limits(costs: Costs, instances: int) -> Limits:
@@ -135,31 +146,39 @@ def instance_limits(costs: Costs, instances: int) -> Limits:
     return {"cores": 1000 * instances * scaling / sum(costs.stages.values())}
 
 
-def _pipeline_work(costs: Costs, seats: Sequence[Seat]) -> tuple[float, float]:
-    """Packets a nanosecond with all cores busy, and the share that far workers take."""
-    homes = {seat.domain for seat in seats if seat.stages}
+def _far_share(costs: Costs, seats: Sequence[Seat]) -> float:
+    """Of the packets, when all cores are busy."""
+    (home,) = {seat.domain for seat in seats if seat.stages}
+    far = sum(seat.domain != home for seat in seats)
+    near_ns, far_ns = (sum(_with_crossing(costs, dearer).values()) for dearer in (1, FAR_CROSSING))
+    far_rate = min(far / _with_crossing(costs, FAR_CROSSING)["crypto"], len(seats) / far_ns)
+    near_rate = (len(seats) - far_rate * far_ns) / near_ns
+    return far_rate / (far_rate + near_rate)
+
+
+def _with_crossing(costs: Costs, dearer: float, serial_dearer: float = 1) -> ByStage:
     # A batch that is encrypted where it was received pays as much: its buffers were last elsewhere.
-    near_ns = sum(costs.stages.values()) + sum(costs.crossing.values())
-    far_ns = sum(costs.stages.values()) + sum(costs.crossing.values()) * FAR_CROSSING
-    if len(homes) > 1:
-        return len(seats) / far_ns, 1
-    far = sum(seat.domain not in homes for seat in seats)
-    far_rate = far / (costs.stages["crypto"] + costs.crossing["crypto"] * FAR_CROSSING)
-    far_rate = min(far_rate, len(seats) / far_ns)
-    rate = far_rate + (len(seats) - far_rate * far_ns) / near_ns
-    return rate, far_rate / rate
+    return {
+        stage: ns
+        + costs.crossing[stage] * dearer
+        + costs.serial_crossing.get(stage, 0) * serial_dearer
+        for stage, ns in costs.stages.items()
+    }
 
 
 def pipeline_limits(costs: Costs, seats: Sequence[Seat]) -> Limits:
     """A packet that visits another L3 domain pays more for crossing, in every stage."""
     if len(seats) == 1:
         return instance_limits(costs, 1)
-    rate, far_share = _pipeline_work(costs, seats)
-    dearer = 1 + far_share * (FAR_CROSSING - 1)
-    limits = {"cores": 1000 * costs.scaling * rate}
+    if len({seat.domain for seat in seats if seat.stages}) > 1:
+        ns = _with_crossing(costs, FAR_CROSSING, FAR_CROSSING)
+    else:
+        ns = _with_crossing(costs, 1 + _far_share(costs, seats) * (FAR_CROSSING - 1))
+    limits = {"cores": 1000 * len(seats) * costs.scaling / sum(ns.values())}
     for stages in (seat.stages for seat in seats if seat.stages):
-        own = {stage: costs.stages[stage] + costs.crossing[stage] * dearer for stage in stages}
-        limits[max(own, key=own.__getitem__)] = 1000 * costs.scaling / sum(own.values())
+        limits[max(stages, key=ns.__getitem__)] = (
+            1000 * costs.scaling / sum(map(ns.__getitem__, stages))
+        )
     return limits
 
 

@@ -51,7 +51,7 @@ static struct port *add_port(const char *name, struct trunk *trunk, unsigned vla
 		port_set(&(struct port_config){ name, trunk, vlan, ONLY_OUTSIDE, 1500 }, &error);
 
 	route_add(&(struct route){ OUTSIDE, parsed(subnet),
-				   .hop = { port->interface.id, HOP_PORT } });
+				   .hop = { port->interface.id, .kind = HOP_PORT } });
 	return port;
 }
 

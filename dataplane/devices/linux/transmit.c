@@ -144,7 +144,8 @@ uint16_t transmit_queue_send_beside(const struct transmit_queue *queue, struct r
 	struct call call;
 	struct iovec *part = call.parts;
 
-	for (call.count = 0; call.count < RTE_MIN(count, (uint16_t)FRAMES_PER_CALL);) {
+	count = RTE_MIN(count, (uint16_t)FRAMES_PER_CALL);
+	for (call.count = 0; call.count < count;) {
 		call.preambles[call.count].offload = (struct virtio_net_hdr){ 0 };
 		part = add_message(&call, part, frames + call.count, 1);
 	}

@@ -62,7 +62,7 @@ uint16_t transmit_ring_room(const struct transmit_ring *ring, struct rte_mbuf *c
 {
 	uint16_t room = 0;
 
-	for (; room < RTE_MIN(count, (uint16_t)SLOTS); room++) {
+	for (; room < count && room < SLOTS; room++) {
 		const struct slot *slot = slot_at(ring, room);
 
 		if (status_of(slot) & TP_STATUS_SENDING ||

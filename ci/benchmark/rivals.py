@@ -33,7 +33,7 @@ AT_MOST = {"first_packet": 0.5}  # for Penstock
 # The others are too near to zero for some, and a ratio would be noise.
 WITH_RATIOS = ("tcp", "udp", "small_udp", "round_trip")
 # For the ratio of WireGuard to each of these: IPsec is to be no slower.
-AT_MOST = {("tcp", RAW_ESP): 1, ("tcp", ESP_IN_UDP): 1}
+RATIO_AT_MOST = {("tcp", RAW_ESP): 1, ("tcp", ESP_IN_UDP): 1}
 
 SETTINGS = (
     Vpn("The defaults", "", penstock_wireguard),
@@ -91,8 +91,8 @@ def compare(
                 group=group,
                 name=f"{base} over {name}",
                 unit="x",
-                better=None if (key, name) in AT_MOST else better,
-                at_most=AT_MOST.get((key, name)),
+                better=None if (key, name) in RATIO_AT_MOST else better,
+                at_most=RATIO_AT_MOST.get((key, name)),
             )
 
 

@@ -28,8 +28,7 @@
 	[loop] = { name, prefix##_seal_##loop, prefix##_open_##loop, prefix##_salted_seal_##loop, \
 		   prefix##_salted_open_##loop }
 
-/* Defines the array `loops`. Another file, with SALTED, must have DEFINE_CALLS(loops_salted, path).
- */
+/* Defines the array `loops`. A file with SALTED must have DEFINE_CALLS(loops_salted, path). */
 #define DEFINE_BACK_END(loops, name, path) \
 	DEFINE_CALLS(loops, path) \
 	DECLARE_CALLS(loops##_salted); \

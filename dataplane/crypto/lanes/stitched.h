@@ -19,8 +19,7 @@ enum { LANE_TURNS = 8 };
 INLINE void stitched_rounds(vec x[CHACHA_WORDS], struct workspace *work, struct mac_cursor *cursor,
 			    const struct pass *held, enum direction direction)
 {
-	/* Only the turns below LANE_TURNS add key stream: a limit to compare with takes a register.
-	 */
+	/* Only turns below LANE_TURNS add key stream. A variable limit would take a register. */
 	const size_t first = held ? 0 : LANE_TURNS;
 	vec x0 = x[0];
 
@@ -28,13 +27,13 @@ INLINE void stitched_rounds(vec x[CHACHA_WORDS], struct workspace *work, struct 
 	for (size_t turn = first; turn != first + CHACHA_DOUBLE_ROUNDS; turn++) {
 		if (direction == OPEN)
 			prefetch(cursor->next, POLY_PREFETCH_DISTANCE);
-		if (__builtin_expect(turn < LANE_TURNS, true)) {
-			UNROLLED
-			for (size_t i = 0; i < LANES; i += LANE_TURNS)
-				chacha_apply_lane(work->held, held, i + turn);
-		}
 		UNROLLED
 		for (int step = 0; step < STEPS_PER_DOUBLE_ROUND; step++) {
+			if (step == 1 && __builtin_expect(turn < LANE_TURNS, true)) {
+				UNROLLED
+				for (size_t i = 0; i < LANES; i += LANE_TURNS)
+					chacha_apply_lane(work->held, held, i + turn);
+			}
 			mac_step(cursor, &work->mac, direction);
 			chacha_part(x, &x0, step, STEPS_PER_DOUBLE_ROUND);
 		}

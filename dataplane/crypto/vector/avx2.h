@@ -8,6 +8,7 @@
 
 enum { LANES = 8 };
 typedef __m256i vec;
+#define VEC_REGISTER "ymm"
 
 #include "crypto/vector/pin.h"
 

@@ -14,6 +14,7 @@
 
 enum { LANES = 16 };
 typedef __m512i vec;
+#define VEC_REGISTER "zmm"
 
 #include "crypto/vector/pin.h"
 

@@ -1,11 +1,11 @@
-/* Keeps each word of ChaCha20's state in a register of its own. Included after `vec`. */
+/* Keeps each word of ChaCha20's state in its own register. Needs `vec` and VEC_REGISTER. */
 #pragma once
 
 #include "crypto/vector/inline.h"
 
 #define PIN_CASE(n) \
 	case n: { \
-		register vec pinned __asm__("xmm" #n) = a; \
+		register vec pinned __asm__(VEC_REGISTER #n) = a; \
 		__asm__ volatile("" : "+v"(pinned)); \
 		return pinned; \
 	}

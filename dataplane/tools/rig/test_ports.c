@@ -417,6 +417,16 @@ static unsigned held_for_neighbours(void)
 	return held;
 }
 
+static bool newest_sample_is_for(enum drop reason, const struct address *destination)
+{
+	struct drop_sample newest[SAMPLES_PER_REASON];
+	unsigned found = 0;
+
+	for (unsigned i = 0; i < worker_count; i++)
+		found = samples_collect(&workers[i]->counters.samples, reason, newest, found);
+	return found && address_equal(&newest->destination, destination);
+}
+
 static void what_was_for_an_inside_port_never_leaves_by_its_outside_successor(void **state)
 {
 	struct port *port = add_port(40, ONLY_INSIDE);
@@ -433,7 +443,9 @@ static void what_was_for_an_inside_port_never_leaves_by_its_outside_successor(vo
 	neighbour_set(port->interface.id, &host, (uint8_t[MAC_LEN]){ 2, 2 }, false);
 	release_held_packets();
 	AWAIT(rig_drops(DROP_NONE) == dropped + 1);
+	usleep(110000); /* so that the next drop is sampled */
 	expect_drop(DROP_NOT_CONFIGURED, WAN, frame_of(CIPHERTEXT), NO_TAG); /* by the old route */
+	AWAIT(newest_sample_is_for(DROP_NOT_CONFIGURED, &host));
 	route_remove(&route);
 }
 

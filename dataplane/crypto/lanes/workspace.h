@@ -83,6 +83,17 @@ NOINLINE void wipe_spills(uintptr_t deepest)
 	explicit_bzero(__builtin_alloca(size), size);
 }
 
+/* Poly1305's sum passes through these. The others are the caller's again on return. */
+INLINE void wipe_scratch_registers(void)
+{
+	__asm__ volatile(".irp name, eax,ecx,edx,esi,edi,r8d,r9d,r10d,r11d\n\t"
+			 "xor %%\\name, %%\\name\n\t"
+			 ".endr"
+			 :
+			 :
+			 : "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
+}
+
 NOINLINE void run_batches(struct aead_job *jobs, unsigned count, batch_function *crypt,
 			  enum aead_loop loop)
 {
@@ -98,6 +109,7 @@ NOINLINE void run_batches(struct aead_job *jobs, unsigned count, batch_function 
 	explicit_bzero(work.batch.keys, keys_used * sizeof(work.batch.keys[0]));
 	wipe_spills(work.deepest);
 	vec_wipe_registers();
+	wipe_scratch_registers();
 }
 
 /*

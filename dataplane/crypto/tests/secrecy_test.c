@@ -70,12 +70,20 @@ static struct {
 	unsigned count;
 } call;
 
-/* Leaves the vector registers on the stack after the call, as a signal would. */
+static uint64_t scratch_registers[9];
+
+/* Leaves the registers on the stack after the call, as a signal would. */
 static void make_call(void)
 {
 	uint8_t registers[32][64];
 
 	call.crypt(jobs, call.count);
+	__asm__ volatile(".set place, 0\n\t"
+			 ".irp name, rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11\n\t"
+			 "mov %%\\name, place + %0\n\t"
+			 ".set place, place + 8\n\t"
+			 ".endr"
+			 : "=m"(scratch_registers));
 	if (strcmp(subject->name, "avx2") == 0) {
 		__asm__ volatile(".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n\t"
 				 "vmovdqu %%ymm\\n, 64 * \\n(%1)\n\t"
@@ -108,6 +116,7 @@ static void record_stack(const ucontext_t *registers, uint8_t record[STACK])
 	callee.uc_link = &caller;
 	makecontext(&callee, make_call, 0);
 	assert_int_equal(swapcontext(&caller, &callee), 0);
+	memcpy(stack, scratch_registers, sizeof(scratch_registers)); /* its unused end */
 	memcpy(record, stack, sizeof(stack));
 }
 

@@ -110,7 +110,8 @@ def _mean_rates(history: Iterable[RatesAt], since: float) -> dict[str, float]:
     sums: defaultdict[str, float] = defaultdict(float)
     start, total = since, 0.0
     for point in (point for point in history if point.time > since):
-        seconds = point.time - max(start, point.unbroken_since - INTERVAL_SECONDS)
+        began = max(start, point.unbroken_since - INTERVAL_SECONDS)
+        seconds = point.time - began if began < point.time else INTERVAL_SECONDS  # a clock set back
         for reason, rate in point.drops.items():
             sums[reason] += rate * seconds
         start, total = point.time, total + seconds

@@ -1,7 +1,9 @@
 """Nothing crosses between the zones unencrypted. Each capture is shown to see what does cross."""
 
+import shutil
 import socket
 from ipaddress import ip_address
+from pathlib import Path
 
 import pytest
 from scapy.layers.inet import TCP
@@ -22,6 +24,7 @@ from lab.addresses import (
 from lab.flow import MARK, Flow
 from lab.process import held_still
 from lab.traffic import ping
+from lab.wait import wait_for
 from lab.wire import Wire, lan_wire, wan_wire
 
 SECRET = b"this must not be seen on the other side"
@@ -236,6 +239,25 @@ def test_everything_through_the_tunnel_does_not_loop(new_site):
             assert flow.tunnelled() == [SECRET]
         assert ping(site.router, GATEWAY_WAN[family])
     assert wan.frames() and not wan.saw(SECRET)
+
+
+def test_it_is_closed_while_the_dataplane_cannot_start(new_site):
+    site, gateway = new_site, new_site.gateway
+    route_everything(site)
+    peer = site.add_peer()
+
+    def way_to_peer():
+        return site.box.run("ip", "route", "get", peer.host[4], check=False).stdout
+
+    site.start()
+    gateway.stop()
+    assert "via" in way_to_peer()
+    gateway.dataplane = Path(shutil.which("false"))
+    gateway.launch(stored=True)
+    wait_for(lambda: gateway.health() == 503, "the api")
+    wait_for(lambda: gateway.api.get("status")["fault"], "the failure")
+    assert not way_to_peer()
+    assert "eth-wan" in site.box.run("nft", "list", "ruleset").stdout
 
 
 def test_it_stays_closed_after_sigkill_of_everything(new_site):

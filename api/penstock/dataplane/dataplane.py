@@ -3,7 +3,7 @@ a restart if it must."""
 
 import logging
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -215,14 +215,17 @@ class Dataplane(Subsystem):
             filtered=network.filtered,
             outline=outline_of(new.public),
         )
-        record = self.process.start(network.locks_for(slot, document), record_of)
-        floor = {"timestamp_floor_ms": self._floor.for_new_dataplane()}
-        # Clearing hugepages and resetting NICs can take long.
-        starter = self.process.patient if provision.start_fields else client
-        with configure.preparing(starter, document, record, provision.start_fields | floor):
-            network.take(document)
-            layout.guard(planned)
-            self.process.note_if_possible(filtered=set(network.filtered))
+        with ExitStack() as closing_off:
+            # They run beside DPDK's start; or, if the launch fails before that, as it fails.
+            closing_off.callback(layout.guard, planned)
+            closing_off.callback(network.take, document)
+            record = self.process.start(network.locks_for(slot, document), record_of)
+            floor = {"timestamp_floor_ms": self._floor.for_new_dataplane()}
+            # Clearing hugepages and resetting NICs can take long.
+            starter = self.process.patient if provision.start_fields else client
+            with configure.preparing(starter, document, record, provision.start_fields | floor):
+                closing_off.close()
+                self.process.note_if_possible(filtered=set(network.filtered))
         starter.request("start")
         ports.set_all(client, ports.settings_of(document, planned.mtus), {}, {})
         configure.set_tunnels(client, document.wireguard, planned.mtus)

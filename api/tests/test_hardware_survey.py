@@ -170,7 +170,9 @@ def test_cores_on_the_wrong_node(server):
     (finding,) = nic(server, SINGLE, SINGLE, cores=[2, 3, 9]).findings
     assert finding.kind == "wrong_node"
     assert "is on NUMA node 1, away from packet cores 2, 3," in finding.text
-    assert warnings(server, SINGLE, cores=[2, 3, 9]) == [f"Port 'p0': {finding.text}"]
+    spanning, misplaced = warnings(server, SINGLE, cores=[2, 3, 9])
+    assert "spans L3 domains: crypto on cores 2, 3 " in spanning
+    assert misplaced == f"Port 'p0': {finding.text}"
 
 
 def test_a_sibling_in_the_way(server):

@@ -6,6 +6,8 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from array import array
+from base64 import b64encode
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -50,10 +52,20 @@ def read(data, tmp_path, monkeypatch):
             down = {} if names[key] == "up" else {"down": names[key]}
             return {"public_key": key, "endpoint": endpoint, **down, **dict.fromkeys(zeros, 0)}
 
-        def request(_self, _op, tunnel=None, public_keys=(), **_options):
+        def table(keys):
+            rows = array("Q", [n for place in range(len(keys)) for n in (place + 1, 0, 0, 0, 0, 0)])
+            conditions = [(state(key).get("down"), False) for key in keys]
+            return {"rows": b64encode(rows), "conditions": conditions}
+
+        def request(_self, op, tunnel=None, public_keys=(), in_endpoint=None, **_options):
             if error := (errors or {}).get(tunnel):
                 raise error
             stranger = {"public_key": "no peer's", "endpoint": STRANGER}
+            if op == "peers.table":
+                return {**table(public_keys), "strangers": [stranger]}
+            if in_endpoint:
+                seen = [key for key in names if state(key)["endpoint"]]
+                return {"public_keys": seen if in_endpoint in STRANGER["address"] else []}
             return {"peers": [*map(state, public_keys)], "strangers": [stranger]}
 
         monkeypatch.setattr(DataplaneClient, "request", request)
@@ -79,12 +91,13 @@ def two_tunnels(data, tunnel):
 
 
 def names_in(counters):
-    return [row.name for tunnel in counters.tunnels.values() for row in tunnel.peers]
+    return [name for tunnel in counters.tunnels.values() for name in tunnel.names]
 
 
 def test_a_fault_is_told_from_idleness(read, tunnel):
     tunnel["peers"] += map(peer_named, ["up", "idle", "waiting", "no_route", "no_reply"])
-    assert [(row.state, row.cause) for row in read().tunnels["wg0"].peers] == [
+    peers = read().tunnels["wg0"]
+    assert list(zip(peers.states, peers.causes, strict=True)) == [
         ("down", "name_not_resolved"),
         ("up", None),
         ("idle", "idle"),

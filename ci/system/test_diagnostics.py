@@ -214,6 +214,7 @@ def test_the_log_has_all_three_processes_and_outlasts_the_agent(new_site):
 
     assert logged(gateway, "api", "no account yet")[0]["level"] == "info"
     wait_for(lambda: logged(gateway, "agent", "Running at"), "the agent's line")
+    assert logged(gateway, "agent", "Mode "), "from before the dataplane forwarded"
     gateway.process.stop(signal.SIGKILL)
     upset_the_dataplane()
     gateway.start_stored()

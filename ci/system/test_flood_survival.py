@@ -57,6 +57,7 @@ def survives(site, manager, burst, meanwhile=lambda: None):
     admin = Api(manager, URL, site.gateway.api.token)
     with repeating(lambda: bursts.append(burst()), 0.03):
         wait_for(lambda: len(bursts) > BURSTS, "the flood", 4 * PATIENCE)
+        pids = set(pids) & set(site.box.pids())  # without the agent's passing commands
         before, so_far = resident_bytes(pids), len(bursts)
         assert admin.request("GET", "/").is_success and admin.status()["healthy"]
         meanwhile()

@@ -16,11 +16,12 @@ from penstock.agent.services.status import StatusService
 from penstock.agent.services.telemetry import TelemetryService
 from penstock.agent.services.wireguard import WireguardService
 from penstock.channel.operations import Operations
+from penstock.diagnostics.log import RecentLog
 from penstock.state import StateDirectory
 from penstock.wgquick.branches import Branches
 
 
-def operations_of(agent: Agent, state: StateDirectory) -> Operations:
+def operations_of(agent: Agent, state: StateDirectory, logs: list[RecentLog]) -> Operations:
     wireguard, ipsec = WireguardService(agent, state), IpsecService(agent, state)
     status = StatusService(agent, state, wireguard)
     hardware, telemetry = HardwareService(agent, status), TelemetryService(agent, state)
@@ -28,7 +29,7 @@ def operations_of(agent: Agent, state: StateDirectory) -> Operations:
         appliance=ApplianceService(agent),
         branches=Branches(lambda: agent.current.configuration),
         capacity=CapacityService(agent, hardware, telemetry.driver_meter),
-        diagnostics=DiagnosticsService(agent, state, ipsec),
+        diagnostics=DiagnosticsService(agent, state, ipsec, logs),
         document=DocumentService(agent, wireguard, ipsec),
         hardware=hardware,
         health=HealthService(agent, state, telemetry.fresh_reading),

@@ -60,7 +60,14 @@ class RecentLog(logging.Handler):
         ]
 
 
-def follow_dataplane(control_socket: Path) -> RecentLog:
+def keep_logs(control_socket: Path) -> list[RecentLog]:
+    """The agent's and the dataplane's, from now on. Call it before the first launch."""
+    own = RecentLog("agent")
+    logging.getLogger("penstock").addHandler(own)
+    return [own, _follow_dataplane(control_socket)]
+
+
+def _follow_dataplane(control_socket: Path) -> RecentLog:
     """penstockd copies its standard error to a FIFO, which outlasts the agent as it does."""
     path, recent = Path(f"{control_socket}.log"), RecentLog("penstockd")
     try:

@@ -1,6 +1,5 @@
 """Ping, capture and the logs."""
 
-import logging
 import threading
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from penstock.diagnostics.capture import (
     SnapLength,
 )
 from penstock.diagnostics.filters import Kind, compile_filter, refuse_vlan_terms
-from penstock.diagnostics.log import LogEntry, RecentLog, follow_dataplane, newest_first
+from penstock.diagnostics.log import LogEntry, RecentLog, newest_first
 from penstock.diagnostics.ping import Count, PingResult, PingSource, ping, sources_of
 from penstock.errors import PenstockError
 from penstock.revisions.vault import Json
@@ -62,17 +61,16 @@ class _LiveState:
 
 
 class DiagnosticsService(DiagnosticsOperations):
-    def __init__(self, agent: Agent, state: StateDirectory, ipsec: IpsecOperations) -> None:
-        """It keeps what is logged from now on."""
+    def __init__(
+        self, agent: Agent, state: StateDirectory, ipsec: IpsecOperations, logs: list[RecentLog]
+    ) -> None:
         self._agent = agent
         self._client = DataplaneClient(state.path, timeout=_READ_SECONDS, places=READERS)
         self._live = _LiveState(agent, self._client, ipsec)
         self._pings = threading.Semaphore(_MOST_PINGS)
         self._capturing = threading.Lock()
         self._running: tuple[str, Capture] | None = None  # with its ticket
-        self._own_log = RecentLog("agent")
-        self._dataplane_log = follow_dataplane(state.control_socket)
-        logging.getLogger("penstock").addHandler(self._own_log)
+        self._logs = logs
 
     def ping_sources(self) -> list[PingSource]:
         document = self._agent.current.configuration.document
@@ -131,7 +129,7 @@ class DiagnosticsService(DiagnosticsOperations):
         return False
 
     def log_entries(self) -> list[LogEntry]:
-        return newest_first(self._own_log.entries() + self._dataplane_log.entries())
+        return newest_first(entry for log in self._logs for entry in log.entries())
 
     def system_logs(self) -> dict[str, str]:
         """Any other host's logs are its owner's, and not Penstock's to hand out."""

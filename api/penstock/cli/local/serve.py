@@ -25,6 +25,7 @@ from penstock.config.model import Document
 from penstock.config.values import IPAddress
 from penstock.database import refuse_later_format
 from penstock.dataplane.dataplane import Dataplane
+from penstock.diagnostics.log import keep_logs
 from penstock.hardware.machine import Machine
 from penstock.health.timeline import Timeline
 from penstock.health.tracker import Health
@@ -117,13 +118,14 @@ def _open_store(state: StateDirectory) -> Store:
 @contextmanager
 def _open_to_api(agent: Agent, state: StateDirectory) -> Iterator[Callable[[], object]]:
     """The services wait for the first request, or for what this yields: traffic comes first."""
+    logs = keep_logs(state.control_socket)
 
     @once
     def services() -> Callable[[bytes], bytes]:
         from penstock.agent.operations import operations_of
         from penstock.channel.offers import offering
 
-        return offering(operations_of(agent, state))
+        return offering(operations_of(agent, state, logs))
 
     def answer(request: bytes) -> bytes:
         return services()(request)

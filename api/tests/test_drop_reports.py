@@ -23,3 +23,15 @@ def test_a_current_trickle_comes_before_an_earlier_flood():
         ("bad_tag", 0),
         ("too_big", 0),
     ]
+
+
+def test_a_clock_that_is_set_back_gives_no_point_a_negative_weight():
+    reason = {"name": "no_peer", "explanation": "", "is_sampled": True, "samples": []}
+    replies = {"drops": {"reasons": [reason]}, "status": {"drops": {"no_peer": 9}}}
+    now = time.time()
+    history = [
+        SimpleNamespace(time=now + ahead, unbroken_since=now + 90, drops={"no_peer": rate})
+        for ahead, rate in ((90, 4), (30, 6))
+    ]
+    (report,) = report_drops(replies.__getitem__, SimpleNamespace(wireguard=[], ports=[]), history)
+    assert report.per_second == 5
